@@ -1,0 +1,3 @@
+from attrwalk_stream.cli import main
+
+main()

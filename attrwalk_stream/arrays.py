@@ -1,0 +1,84 @@
+"""Arrays that grow, and objects whose state is a set of named arrays."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+Snapshot = dict[str, np.ndarray]
+
+NEVER = np.iinfo(np.int64).min
+"""The time of something that has not happened."""
+
+
+class Rows:
+    """An array that grows at the end in amortised constant time. New rows are `blank`."""
+
+    def __init__(self, dtype: DTypeLike, blank: Any = 0) -> None:
+        self._blank = blank
+        self._buffer = np.zeros(0, dtype)
+        self.array = self._buffer
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def grow_to(self, length: int) -> None:
+        """Make `array` at least this long. Earlier references to it go stale."""
+        used = len(self.array)
+        if length <= used:
+            return
+        if length > len(self._buffer):
+            self._buffer = np.zeros((length + length // 2, *self.array.shape[1:]), self.array.dtype)
+            self._buffer[:used] = self.array
+        self.array = self._buffer[:length]
+        self.array[used:] = self._blank
+
+    def append(self, rows: np.ndarray) -> None:
+        used = len(self.array)
+        self.grow_to(used + len(rows))
+        self.array[used:] = rows
+
+    def truncate(self, length: int) -> None:
+        self.array = self._buffer[: min(length, len(self.array))]
+
+    def replace(self, rows: np.ndarray) -> None:
+        self.array = self._buffer = rows
+
+
+class Stateful:
+    """An object that a checkpoint can save: `SAVED` names the attributes that hold its state.
+
+    The names are part of the store's format.
+    """
+
+    SAVED: ClassVar[tuple[str, ...]]
+
+    def snapshot(self, prefix: str = "") -> Snapshot:
+        """The state as named arrays. They are views, valid until the object next changes."""
+        arrays: Snapshot = {}
+        for name in self.SAVED:
+            value = getattr(self, name)
+            if isinstance(value, Stateful):
+                arrays |= value.snapshot(f"{prefix}{name}.")
+            elif isinstance(value, Rows):
+                arrays[prefix + name] = value.array
+            elif isinstance(value, str):
+                arrays[prefix + name] = np.frombuffer(value.encode(), np.uint8)
+            else:
+                arrays[prefix + name] = np.asarray(value)
+        return arrays
+
+    def restore(self, arrays: Snapshot, prefix: str = "") -> None:
+        """Fill a newly made object from a snapshot."""
+        for name in self.SAVED:
+            value = getattr(self, name)
+            if isinstance(value, Stateful):
+                value.restore(arrays, f"{prefix}{name}.")
+            elif isinstance(value, Rows):
+                value.replace(arrays[prefix + name])
+            elif isinstance(value, str):
+                setattr(self, name, arrays[prefix + name].tobytes().decode())
+            elif isinstance(value, np.ndarray):
+                setattr(self, name, arrays[prefix + name])
+            else:
+                setattr(self, name, arrays[prefix + name].item())

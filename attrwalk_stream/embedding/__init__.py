@@ -1,0 +1,1 @@
+"""Role vectors: random walks written as roles, and Skip-Gram over them."""

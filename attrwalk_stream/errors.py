@@ -1,0 +1,26 @@
+"""Errors that a user can act on. Each message is one line that names the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AttrwalkError(Exception):
+    """Base of every error that is the input's fault or the environment's, not a bug."""
+
+
+class InputError(AttrwalkError, ValueError):
+    """A record, argument or setting cannot be used."""
+
+
+class SourceError(AttrwalkError):
+    """A file or broker cannot be read."""
+
+
+class StoreError(AttrwalkError):
+    """The store is missing, busy or unusable."""
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A clause that offers the nearest known name, or nothing."""
+    nearest = get_close_matches(typed, list(known), n=1)
+    return f" (did you mean {nearest[0]!r}?)" if nearest else ""

@@ -1,0 +1,203 @@
+"""The few subgraph counts that are kept exactly as edges come and go.
+
+`orbits.py` derives all 15 orbits from them. The counts here are not induced: a 4-clique also
+counts as three 4-cycles. One scan of the neighbours' neighbours of one endpoint finds every
+subgraph that an edge completes, and removing the edge runs the same scan with the sign reversed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.arrays import Rows, Stateful
+from attrwalk_stream.graph.adjacency import (
+    Adjacency,
+    Lists,
+    are_linked,
+    has_room,
+    link,
+    neighbours_of,
+    unlink,
+)
+from attrwalk_stream.graph.node_set import Members, NodeSet, include
+from attrwalk_stream.graph.pairs import find_pair
+from attrwalk_stream.kernels import kernel
+from attrwalk_stream.keys import KeyTable
+
+LOOKUP_COST = 24
+"""A hash lookup takes about as long as scanning this many list entries."""
+
+
+class Counts(NamedTuple):
+    triangles: np.ndarray  # by node
+    squares: np.ndarray  # by node: 4-cycles through it
+    diamond_tips: np.ndarray  # by node: diamonds in which it has degree two
+    cliques: np.ndarray  # by node: 4-cliques
+    edge_triangles: np.ndarray  # by pair
+
+
+class Scratch(NamedTuple):
+    beside_far: np.ndarray  # by node: 1 if it is a neighbour of the far endpoint
+    beside_both: np.ndarray  # by node: 1 if it is a neighbour of both endpoints
+    common: np.ndarray
+    hits: np.ndarray
+    scanned: np.ndarray  # [1]: list entries read so far, the measure of work
+
+
+@kernel
+def _raise(counts: np.ndarray, node: int, amount: int, affected: Members) -> None:
+    before, after = counts[node], counts[node] + amount
+    counts[node] = after
+    # Roles read counts on a log scale, so only crossing a power of two makes a node affected.
+    if before ^ after > min(before, after):
+        include(affected, node)
+
+
+@kernel
+def _shared_neighbours(
+    lists: Lists, table: KeyTable, scratch: Scratch, node: int, far: int, marked: bool, out: np.ndarray
+) -> int:
+    """Write the common neighbours of `node` and `far` to `out`, the cheapest way. Returns how many."""
+    found = 0
+    if marked and lists.degree[node] <= LOOKUP_COST * lists.degree[far]:
+        scratch.scanned[0] += lists.degree[node]
+        for candidate in neighbours_of(lists, node):
+            out[np.uint32(found)] = candidate  # kept only if marked: no branch to mispredict
+            found += scratch.beside_far[candidate]
+        return found
+    smaller, larger = (node, far) if lists.degree[node] < lists.degree[far] else (far, node)
+    scratch.scanned[0] += lists.degree[smaller]
+    for candidate in neighbours_of(lists, smaller):
+        out[found] = candidate
+        found += are_linked(lists, table, candidate, larger)
+    return found
+
+
+@kernel
+def _scan_cost(lists: Lists, near: int, far: int) -> int:
+    cost = 0
+    for node in neighbours_of(lists, near):
+        cost += min(lists.degree[node], LOOKUP_COST * lists.degree[far])
+    return cost
+
+
+@kernel
+def _plan_scan(lists: Lists, a: int, b: int) -> tuple[int, int, bool]:
+    """The endpoint to scan from, the other one, and whether marking the other's neighbours pays."""
+    near, far = (a, b) if lists.degree[a] <= lists.degree[b] else (b, a)
+    cost = _scan_cost(lists, near, far)
+    if lists.degree[far] > LOOKUP_COST * cost:
+        return near, far, False  # a leaf joins a hub: the hub's list is never read
+    if cost > 4 * lists.degree[far] and _scan_cost(lists, far, near) < cost:
+        return far, near, True
+    return near, far, True
+
+
+@kernel
+def _count_edge(
+    lists: Lists, table: KeyTable, counts: Counts, scratch: Scratch, affected: Members, a: int, b: int, sign: int
+) -> int:
+    """Add (`sign` 1) or take away (-1) the subgraphs that use edge a-b, which is not in `lists`.
+
+    Returns the number of triangles on that edge.
+    """
+    near, far, marked = _plan_scan(lists, a, b)
+    if marked:
+        for node in neighbours_of(lists, far):
+            scratch.beside_far[node] = 1
+
+    triangles = _shared_neighbours(lists, table, scratch, near, far, marked, scratch.common)
+    for apex in scratch.common[:triangles]:
+        scratch.beside_both[apex] = 1
+        _raise(counts.triangles, apex, sign, affected)
+        _raise(counts.diamond_tips, apex, sign * (triangles - 1), affected)
+        for end, tip in ((near, far), (far, near)):
+            side = find_pair(table, end, apex)
+            other_triangles = counts.edge_triangles[side] - (sign < 0)
+            counts.diamond_tips[tip] += sign * other_triangles
+            counts.edge_triangles[side] += sign
+
+    squares = cliques_twice = 0
+    for second in neighbours_of(lists, near):
+        # Each hit closes a path near - second - third - far.
+        paths = _shared_neighbours(lists, table, scratch, np.int64(second), far, marked, scratch.hits)
+        if paths == 0:
+            continue
+        apexes = 0
+        for third in scratch.hits[:paths]:
+            _raise(counts.squares, third, sign, affected)
+            apexes += scratch.beside_both[third]
+        squares += paths
+        _raise(counts.squares, second, sign * paths, affected)
+        _raise(counts.diamond_tips, second, sign * apexes, affected)
+        if scratch.beside_both[second]:
+            for third in scratch.hits[:paths]:
+                _raise(counts.diamond_tips, third, sign, affected)
+            _raise(counts.cliques, second, sign * apexes, affected)
+            cliques_twice += apexes
+
+    for end in (near, far):
+        counts.triangles[end] += sign * triangles
+        counts.squares[end] += sign * squares
+        counts.cliques[end] += sign * (cliques_twice // 2)
+        include(affected, end)
+    for apex in scratch.common[:triangles]:
+        scratch.beside_both[apex] = 0
+    if marked:
+        for node in neighbours_of(lists, far):
+            scratch.beside_far[node] = 0
+    return triangles
+
+
+@kernel
+def _apply(
+    lists: Lists, table: KeyTable, counts: Counts, scratch: Scratch, affected: Members, changes: np.ndarray
+) -> int:
+    """Apply changes until the pool of lists is full. Returns how many were applied."""
+    for i in range(len(changes)):
+        change = changes[i]
+        if not change.flips_edge:
+            continue
+        a, b, sign = np.int64(change.src), np.int64(change.dst), np.int64(change.sign)
+        if sign < 0:
+            unlink(lists, a, b, change.pair)
+        elif not has_room(lists, a, b):
+            return i
+        counts.edge_triangles[change.pair] += sign * _count_edge(
+            lists, table, counts, scratch, affected, a, b, sign
+        )
+        if sign > 0:
+            link(lists, a, b, change.pair)
+    return len(changes)
+
+
+class Graphlets(Stateful):
+    SAVED = ("adjacency", *Counts._fields, "scanned")
+
+    def __init__(self) -> None:
+        self.adjacency = Adjacency()
+        self.triangles = Rows(np.int64)
+        self.squares = Rows(np.int64)
+        self.diamond_tips = Rows(np.int64)
+        self.cliques = Rows(np.int64)
+        self.edge_triangles = Rows(np.int32)
+        self.scanned = np.zeros(1, np.int64)
+        self._scratch = Rows(np.uint8), Rows(np.uint8), Rows(np.uint32), Rows(np.uint32)
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(*(getattr(self, name).array for name in Counts._fields))
+
+    def apply(self, changes: np.ndarray, table: KeyTable, nodes: int, affected: NodeSet) -> None:
+        """Apply edge changes, and add the nodes whose role may have changed to `affected`."""
+        self.adjacency.grow_to(nodes, len(table.keys))
+        self.edge_triangles.grow_to(len(table.keys))
+        for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques, *self._scratch):
+            rows.grow_to(nodes)
+        scratch = Scratch._make([*(rows.array for rows in self._scratch), self.scanned])
+        while True:
+            done = _apply(self.adjacency.lists, table, self.counts, scratch, affected.members, changes)
+            if done == len(changes):
+                return
+            changes = changes[done:]
+            self.adjacency.repack()

@@ -1,0 +1,81 @@
+"""How kernels are compiled.
+
+A kernel is a module-level function over arrays. It never allocates, which lets numba leave out
+reference counting: with it, passing a tuple of arrays to a helper costs more than the helper.
+"""
+
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_digest_of_module: dict[str, str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    return _compile(function, inline="never")
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is pasted into the kernels that call it, which lets it return a view."""
+    return _compile(function, inline="always")
+
+
+def _compile(function: Function, inline: str) -> Function:
+    users_folder = numba.config.CACHE_DIR
+    folder = Path(users_folder or Path(inspect.getfile(function)).parent / "__pycache__")
+    numba.config.CACHE_DIR = str(folder / f"kernels-{_source_digest(function)}")
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline, _nrt=False)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def _source_digest(function: Callable[..., Any]) -> str:
+    # numba watches only a kernel's own file, and would go on running an imported helper's old code.
+    if function.__module__ not in _digest_of_module:
+        imported = {v.py_func.__module__ for v in function.__globals__.values() if hasattr(v, "py_func")}
+        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())
+        for module in sorted(imported):
+            digest.update(_digest_of_module[module].encode())
+        _digest_of_module[function.__module__] = digest.hexdigest()[:12]
+    return _digest_of_module[function.__module__]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__ in _digest_of_module:
+            self.given = True
+            logging.getLogger(__name__).info("Compiling kernels. This happens once per install.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@kernel
+def scramble(value: int) -> np.uint64:
+    """The SplitMix64 finaliser: 64 well-mixed bits from any integer."""
+    bits = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def uniform(seed: int, counter: int) -> float:
+    """The `counter`-th number in [0, 1) of the random sequence `seed`. There is no state to save."""
+    return float(scramble(int(np.int64(scramble(seed))) + counter) >> np.uint64(11)) / 2.0**53

@@ -1,0 +1,57 @@
+"""Each node's role as walks see it, and which nodes need typing again."""
+
+import numpy as np
+
+from attrwalk_stream.arrays import Rows, Stateful
+from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.roles.bins import cached_bins, exact_bins, orbit_bins
+from attrwalk_stream.roles.factor import FactorPhi
+
+UNTYPED = -1
+
+
+class Assignment(Stateful):
+    """A cache of φ: a node is typed again only when its bins or φ itself have changed."""
+
+    SAVED = ("bins", "roles", "fits", "sweep", "retyped")
+
+    def __init__(self, columns: int) -> None:
+        self.bins = Rows(np.dtype((np.uint8, columns)))
+        self.roles = Rows(np.int32, blank=UNTYPED)
+        self.fits = Rows(np.int32, blank=UNTYPED)  # which fit of φ gave the role
+        self.sweep = 0
+        self.retyped = 0
+
+    def next_in_sweep(self, nodes: int, count: int) -> np.ndarray:
+        """The next nodes of a round that catches what no event announces, such as a neighbour's growth."""
+        swept = (self.sweep + np.arange(min(count, nodes))) % nodes
+        self.sweep = (self.sweep + count) % nodes
+        return swept.astype(np.int32)
+
+    def retype(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
+        """Bring distinct nodes up to date, orbits included. Returns those whose role changed."""
+        graph.history.set_orbit_bins(nodes, orbit_bins(graph, nodes))
+        self._grow_to(len(graph))
+        before = self.roles.array[nodes]
+        return nodes[self.of(graph, phi, nodes) != before]
+
+    def of(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
+        """The roles of distinct nodes, with their orbits as last re-typed."""
+        self._grow_to(len(graph))
+        bins = cached_bins(graph, nodes, phi.columns)
+        stale = (self.fits.array[nodes] != phi.fits) | (self.bins.array[nodes] != bins).any(axis=1)
+        nodes_to_type, bins = nodes[stale], bins[stale]
+        self.bins.array[nodes_to_type] = bins
+        self.roles.array[nodes_to_type] = phi(bins)
+        self.fits.array[nodes_to_type] = phi.fits
+        self.retyped += len(nodes_to_type)
+        return self.roles.array[nodes]
+
+    def _grow_to(self, nodes: int) -> None:
+        for rows in (self.bins, self.roles, self.fits):
+            rows.grow_to(nodes)
+
+
+def exact_roles(graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
+    """The roles that are shown: φ of the attributes as they are now. Reading never touches the cache."""
+    return phi(exact_bins(graph, nodes, phi.columns))

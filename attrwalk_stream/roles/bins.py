@@ -1,0 +1,74 @@
+"""The attribute vector that φ reads, quantised to half-octaves so that most changes leave it alone.
+
+Its columns are the local orbits, the in- and out-degree, and then, unless roles are purely
+structural, the decayed counts of events sent and received.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.history import Past, read
+from attrwalk_stream.graph.orbits import LOCAL_ORBITS, local_orbits
+from attrwalk_stream.graph.tally import HALF_LIVES, decayed
+from attrwalk_stream.kernels import kernel
+
+ORBIT_COLUMNS = len(LOCAL_ORBITS)
+STRUCTURAL_COLUMNS = ORBIT_COLUMNS + 2
+ALL_COLUMNS = STRUCTURAL_COLUMNS + 2 * len(HALF_LIVES)
+ACTIVITY_RESOLUTION = 16
+"""Decayed counts are fractions; this many steps make one event."""
+
+
+@kernel
+def log_bin(value: float) -> int:
+    return int(2 * math.log2(1.0 + value))
+
+
+@kernel
+def write_bins(node: Any, beat: int, bins: np.ndarray) -> None:
+    """A history record's bins. Degrees and activity are current; other orbits are as last re-typed."""
+    bins[0] = log_bin(float(node.degree))
+    for column in range(1, ORBIT_COLUMNS):
+        bins[column] = node.orbit_bins[column]
+    bins[ORBIT_COLUMNS] = log_bin(float(node.in_degree))
+    bins[ORBIT_COLUMNS + 1] = log_bin(float(node.out_degree))
+    for scale in range((len(bins) - STRUCTURAL_COLUMNS) // 2):
+        column = STRUCTURAL_COLUMNS + 2 * scale
+        bins[column] = log_bin(ACTIVITY_RESOLUTION * decayed(node.sent, scale, beat))
+        bins[column + 1] = log_bin(ACTIVITY_RESOLUTION * decayed(node.received, scale, beat))
+
+
+@kernel
+def _write_all_bins(past: Past, nodes: np.ndarray, bins: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        write_bins(read(past.nodes, np.int64(nodes[row]), False), past.now[0].adds, bins[row])
+
+
+@kernel
+def _quantise(counts: np.ndarray, bins: np.ndarray) -> None:
+    for row in range(counts.shape[0]):
+        for column in range(counts.shape[1]):
+            bins[row, column] = log_bin(float(counts[row, column]))
+
+
+def orbit_bins(graph: Graph, nodes: np.ndarray) -> np.ndarray:
+    bins = np.empty((len(nodes), ORBIT_COLUMNS), np.uint8)
+    _quantise(local_orbits(graph.graphlets, nodes), bins)
+    return bins
+
+
+def cached_bins(graph: Graph, nodes: np.ndarray, columns: int) -> np.ndarray:
+    """Bins at a constant cost per node, with the orbits as of each node's last re-typing."""
+    bins = np.empty((len(nodes), columns), np.uint8)
+    _write_all_bins(graph.history.past, nodes, bins)
+    return bins
+
+
+def exact_bins(graph: Graph, nodes: np.ndarray, columns: int) -> np.ndarray:
+    """Bins of the attributes as they are now."""
+    bins = cached_bins(graph, nodes, columns)
+    bins[:, :ORBIT_COLUMNS] = orbit_bins(graph, nodes)
+    return bins

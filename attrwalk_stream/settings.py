@@ -1,0 +1,133 @@
+"""Settings, their checks, and where the command reads them from."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from attrwalk_stream.errors import InputError, suggestion
+
+SETTINGS_FILE = Path("attrwalk.toml")
+EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
+SECONDS_IN = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+
+SHAPING = ("window", "undirected", "bipartite", "time_unit", "structural", "max_roles", "dimensions", "seed")
+"""Settings that a store remembers, and that cannot change once it holds events."""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    window: str | None = None
+    undirected: bool = False
+    bipartite: bool = False
+    time_unit: TimeUnit | None = None
+    structural: bool = False
+    max_roles: int = Field(128, ge=2, le=1_024)
+    dimensions: int = Field(32, ge=2, le=1_024)
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    columns: Annotated[tuple[str, ...] | None, NoDecode] = None
+    fields: Annotated[dict[str, str], NoDecode] = {}
+    comments: bool | None = None
+    skip_bad: bool = False
+    batch_size: int = Field(16_384, ge=1)
+
+    @field_validator("window")
+    @classmethod
+    def _check_window(cls, window: str | None) -> str | None:
+        if window is not None:
+            parse_window(window)
+        return window
+
+    @field_validator("time_unit", mode="before")
+    @classmethod
+    def _accept_micro_sign(cls, unit: Any) -> Any:
+        return "us" if unit in ("\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s") else unit
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _split_columns(cls, columns: Any) -> Any:
+        return [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
+
+    @field_validator("columns")
+    @classmethod
+    def _check_columns(cls, columns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if columns is not None:
+            named = [name for name in columns if name not in ("", "_", "-", "skip")]
+            _check_field_names(named, "; write _ for a column to skip")
+            if len(set(named)) < len(named) or not {"src", "dst"} <= set(named):
+                raise ValueError("name src and dst, and no field twice, as in ts,src,dst")
+        return columns
+
+    @field_validator("fields", mode="before")
+    @classmethod
+    def _split_fields(cls, fields: Any) -> Any:
+        if not isinstance(fields, str):
+            return fields
+        entries = [entry.partition("=") for entry in fields.split(",")]
+        if not all(theirs for _, _, theirs in entries):
+            raise ValueError("write pairs such as src=payer.id,dst=payee.id")
+        return {ours.strip(): theirs.strip() for ours, _, theirs in entries}
+
+    @field_validator("fields")
+    @classmethod
+    def _check_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        _check_field_names(list(fields), "")
+        return fields
+
+
+def _check_field_names(names: list[str], advice: str) -> None:
+    for name in names:
+        if name not in EVENT_FIELDS:
+            raise ValueError(f"{name!r} is not one of {', '.join(EVENT_FIELDS)}{advice}")
+
+
+def parse_window(window: str) -> tuple[Fraction, bool]:
+    """A window's length, and whether that is in seconds rather than in the events' own unit."""
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", window)
+    if not match or match[2] not in ("", *SECONDS_IN) or Fraction(match[1]) == 0:
+        raise ValueError(f"{window!r} is not a length of time such as 90s, 15m, 12h, 30d, 2w or a plain number")
+    return Fraction(match[1]) * Fraction(SECONDS_IN.get(match[2], 1)), bool(match[2])
+
+
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise _explained(error) from None
+
+
+class _Configured(Settings, BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ATTRWALK_", env_ignore_empty=True)
+
+    store: str = "attrwalk-store"
+
+
+def configured(flags: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
+    """The store, and the settings given in `attrwalk.toml`, `ATTRWALK_*` or flags, the later winning."""
+    try:
+        given = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.exists() else {}
+        given |= _Configured().model_dump(exclude_unset=True)
+        given |= {name: value for name, value in flags.items() if value is not None}
+        settings = _Configured(**given)
+    except ValidationError as error:
+        raise _explained(error) from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, SettingsError) as error:
+        raise InputError(f"{SETTINGS_FILE} cannot be read: {error}") from None
+    return Path(settings.store), settings.model_dump(exclude_unset=True, exclude={"store"})
+
+
+def _explained(error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    name = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        return InputError(f"there is no setting {name!r}{suggestion(name, Settings.model_fields)}")
+    return InputError(f"setting {name}: {first['msg'].removeprefix('Value error, ')}")
