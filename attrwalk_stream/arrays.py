@@ -42,7 +42,8 @@ class Rows:
         self.array = self._buffer[: min(length, len(self.array))]
 
     def replace(self, rows: np.ndarray) -> None:
-        self.array = self._buffer = rows
+        # A saved record type comes back without its alignment flag, which numba would compile anew for.
+        self.array = self._buffer = rows.view(self.array.dtype)
 
 
 class Stateful:

@@ -17,6 +17,9 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Inside a kernel: the integer as 64 bits, so that a helper is compiled once and not for each width."""
+
 _digest_of_module: dict[str, str] = {}
 
 
@@ -78,4 +81,4 @@ def scramble(value: int) -> np.uint64:
 @kernel
 def uniform(seed: int, counter: int) -> float:
     """The `counter`-th number in [0, 1) of the random sequence `seed`. There is no state to save."""
-    return float(scramble(int(np.int64(scramble(seed))) + counter) >> np.uint64(11)) / 2.0**53
+    return float(scramble(wide(scramble(seed)) + counter) >> np.uint64(11)) / 2.0**53

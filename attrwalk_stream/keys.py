@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.arrays import Rows, Snapshot, Stateful
-from attrwalk_stream.kernels import kernel, scramble
+from attrwalk_stream.kernels import kernel, scramble, wide
 
 ABSENT = -1
 """The number of a key, node or pair that is not known."""
@@ -20,7 +20,7 @@ class KeyTable(NamedTuple):
 def slot_of(table: KeyTable, key: int) -> int:
     """The slot that holds `key`, or the free one where it belongs."""
     mask = len(table.slots) - 1
-    slot = int(np.int64(scramble(key))) & mask
+    slot = wide(scramble(key)) & mask
     while table.slots[slot] != ABSENT and table.keys[table.slots[slot]] != key:
         slot = (slot + 1) & mask
     return slot

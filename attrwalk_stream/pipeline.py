@@ -37,6 +37,10 @@ REFIT_SAMPLE = 4_096
 RunTask = Callable[[str, Callable[[], Any]], Any]
 
 
+def run_directly(name: str, work: Callable[[], Any]) -> Any:
+    return work()
+
+
 def _after(position: int, longest_wait: int) -> int:
     """When something is next due: after half as many events again, at first."""
     return position + min(max(position // 2, 1), longest_wait)
@@ -53,7 +57,7 @@ class Pipeline(Stateful):
         self.assignment = Assignment(columns)
         self.predictor = Predictor(Model(FactorPhi(columns), untrained, Scorer()), settings.seed)
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
-        self.run_task: RunTask = lambda name, work: work()
+        self.run_task: RunTask = run_directly
         """Runs the occasional heavy stages. An orchestrator may put its own here."""
 
     @property

@@ -18,7 +18,7 @@ SECONDS_IN = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "min": 60, "h": 3_600, "
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
-SHAPING = ("window", "undirected", "bipartite", "time_unit", "structural", "max_roles", "dimensions", "seed")
+SHAPING = ("window", "undirected", "bipartite", "structural", "max_roles", "dimensions", "seed")
 """Settings that a store remembers, and that cannot change once it holds events."""
 
 
@@ -98,11 +98,17 @@ def parse_window(window: str) -> tuple[Fraction, bool]:
     return Fraction(match[1]) * Fraction(SECONDS_IN.get(match[2], 1)), bool(match[2])
 
 
-def make_settings(values: Mapping[str, Any]) -> Settings:
+def settings_for_store(given: Mapping[str, Any], remembered: Mapping[str, Any]) -> Settings:
+    """The user's settings over those that shaped a store, which they may repeat but not change."""
     try:
-        return Settings(**values)
+        settings = Settings(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
     except ValidationError as error:
         raise _explained(error) from None
+    for name, was in remembered.items():
+        now = getattr(settings, name)
+        if now != was and not (name == "window" and was and parse_window(now) == parse_window(was)):
+            raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; use a new store")
+    return settings
 
 
 class _Configured(Settings, BaseSettings):

@@ -21,7 +21,7 @@ from attrwalk_stream.graph.adjacency import (
 )
 from attrwalk_stream.graph.node_set import Members, NodeSet, include
 from attrwalk_stream.graph.pairs import find_pair
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import KeyTable
 
 LOOKUP_COST = 24
@@ -120,7 +120,7 @@ def _count_edge(
     squares = cliques_twice = 0
     for second in neighbours_of(lists, near):
         # Each hit closes a path near - second - third - far.
-        paths = _shared_neighbours(lists, table, scratch, np.int64(second), far, marked, scratch.hits)
+        paths = _shared_neighbours(lists, table, scratch, wide(second), far, marked, scratch.hits)
         if paths == 0:
             continue
         apexes = 0
@@ -158,14 +158,12 @@ def _apply(
         change = changes[i]
         if not change.flips_edge:
             continue
-        a, b, sign = np.int64(change.src), np.int64(change.dst), np.int64(change.sign)
+        a, b, sign = wide(change.src), wide(change.dst), wide(change.sign)
         if sign < 0:
             unlink(lists, a, b, change.pair)
         elif not has_room(lists, a, b):
             return i
-        counts.edge_triangles[change.pair] += sign * _count_edge(
-            lists, table, counts, scratch, affected, a, b, sign
-        )
+        counts.edge_triangles[change.pair] += sign * _count_edge(lists, table, counts, scratch, affected, a, b, sign)
         if sign > 0:
             link(lists, a, b, change.pair)
     return len(changes)

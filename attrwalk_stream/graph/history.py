@@ -13,7 +13,7 @@ from attrwalk_stream.arrays import NEVER, Rows, Stateful
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
 from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import ABSENT
 
 RECENT_PARTNERS = 16
@@ -127,10 +127,10 @@ def _note_add(past: Past, src: int, dst: int, pair: int, ts: int) -> None:
 
 @kernel
 def _note_change(past: Past, change: Any) -> None:
-    pair = _edit(past.pairs, np.int64(change.pair))
+    pair = _edit(past.pairs, wide(change.pair))
     for src, dst in ((change.src, change.dst), (change.dst, change.src)):
-        _edit(past.nodes, np.int64(src)).out_degree += change.sign
-        _edit(past.nodes, np.int64(dst)).in_degree += change.sign
+        _edit(past.nodes, wide(src)).out_degree += change.sign
+        _edit(past.nodes, wide(dst)).in_degree += change.sign
         pair.live[int(src > dst)] = change.sign > 0
         if not past.undirected:
             break
@@ -153,7 +153,7 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
             now.newest, now.beat = events.ts[i], now.adds
             past.nodes.size[0] = past.pairs.size[0] = 1
         if not events.is_delete[i]:
-            src, dst, pair = np.int64(events.src[i]), np.int64(events.dst[i]), np.int64(step.pairs[i])
+            src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
             _note_add(past, src, dst, pair, events.ts[i])
         while change < len(step.changes) and step.changes[change].event == i:
             _note_change(past, step.changes[change])
@@ -164,7 +164,7 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
 @kernel
 def _set_orbit_bins(table: Journaled, nodes: np.ndarray, bins: np.ndarray) -> None:
     for row in range(len(nodes)):
-        node = _edit(table, np.int64(nodes[row]))
+        node = _edit(table, wide(nodes[row]))
         for column in range(bins.shape[1]):
             node.orbit_bins[column] = bins[row, column]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from attrwalk_stream.graph.adjacency import Lists, neighbours_of
 from attrwalk_stream.graph.graphlets import Counts, Graphlets
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.kernels import kernel, wide
 
 ORBITS = 15
 PATH_END = 4
@@ -29,15 +29,15 @@ def _derive(lists: Lists, counts: Counts, nodes: np.ndarray, orbits: np.ndarray)
     """Fill `orbits` [len(nodes), 15]. Orbit 4 still lacks its sum over the neighbours."""
     for row in range(len(nodes)):
         node = nodes[row]
-        degree, triangles = np.int64(lists.degree[node]), counts.triangles[node]
+        degree, triangles = wide(lists.degree[node]), counts.triangles[node]
         wedge_ends = star_leaves = triangles_beside = paw_sides = diamond_spines = 0
         for entry in range(lists.start[node], lists.start[node] + degree):
-            onward = np.int64(lists.degree[lists.neighbours[entry]]) - 1
+            onward = wide(lists.degree[lists.neighbours[entry]]) - 1
             wedge_ends += onward
             star_leaves += onward * (onward - 1) // 2
             triangles_beside += counts.triangles[lists.neighbours[entry]]
             if triangles:
-                on_edge = np.int64(counts.edge_triangles[lists.edges[entry]])
+                on_edge = wide(counts.edge_triangles[lists.edges[entry]])
                 paw_sides += on_edge * (onward - 1)
                 diamond_spines += on_edge * (on_edge - 1) // 2
 

@@ -24,9 +24,7 @@ ARC = np.dtype(
         ("queued", np.bool_),  # has an entry in the expiry heap
     ]
 )
-TOTALS = np.dtype(
-    [(name, np.int64) for name in ("newest", "edges", "late", "absent_deletes", "expired", "queued")]
-)
+TOTALS = np.dtype([(name, np.int64) for name in ("newest", "edges", "late", "absent_deletes", "expired", "queued")])
 NO_WINDOW = 0
 
 

@@ -11,7 +11,7 @@ from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.history import Past, advance, beat_at, read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import KeyTable
 from attrwalk_stream.roles.bins import write_bins
 
@@ -82,7 +82,7 @@ def _write_acquaintance(
     known = 0.0
     for rank in range(other.partner_count):
         if other.partners[rank] != index:
-            pair = read(past.pairs, find_pair(table, index, np.int64(other.partners[rank])), at.before_newest)
+            pair = read(past.pairs, find_pair(table, index, wide(other.partners[rank])), at.before_newest)
             known += (pair.upward.count + pair.downward.count > 0) / (2.0 + rank)
     row[column + 1] = known
     return column + 2
@@ -105,7 +105,7 @@ def _write_paths(
     common = paths = 0
     common_weight = paths_weight = 0.0
     for rank in range(src.partner_count if dst.partner_count else 0):
-        second_index = np.int64(src.partners[rank])
+        second_index = wide(src.partners[rank])
         if second_index == dst_index:
             continue
         weight = _freshness(src, rank, at)
@@ -127,12 +127,12 @@ def _describe(
     scratch: np.ndarray, out: Described,
 ) -> None:  # fmt: skip
     """Record `step` in the history, describing each query just before the event `before` names."""
-    recorded = change = np.int64(0)
+    recorded = change = wide(0)
     for i in range(len(queries.src)):
         if before[i] > recorded:
             change = advance(past, step, recorded, before[i], change)
             recorded = before[i]
-        ts, src_index, dst_index = queries.ts[i], np.int64(queries.src[i]), np.int64(queries.dst[i])
+        ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
         at = Moment(ts, beat_at(past, ts), ts <= past.now[0].newest, ticks_per_second)
         src, dst = read(past.nodes, src_index, at.before_newest), read(past.nodes, dst_index, at.before_newest)
         pair = read(past.pairs, find_pair(table, src_index, dst_index), at.before_newest)
@@ -140,7 +140,7 @@ def _describe(
         write_bins(dst, at.beat, out.dst_bins[i])
 
         row = out.history[i]
-        column = _write_node(dst, at, row, _write_node(src, at, row, np.int64(0)))
+        column = _write_node(dst, at, row, _write_node(src, at, row, wide(0)))
         for downward in (src_index > dst_index, src_index < dst_index):
             column = _write_tally(pair.downward if downward else pair.upward, at, row, column)
             row[column] = pair.live[int(downward)]

@@ -56,8 +56,10 @@ class Sampler(Stateful):
         self.nodes, self.destinations, self.arcs = Pool(), Pool(), Pool()
         self.kind_links = np.zeros(0, np.int64)  # source kind << 32 | destination kind
 
-    def kinds_linked_from(self, kind: int) -> list[int]:
-        return (self.kind_links[self.kind_links >> 32 == kind] & 0xFFFFFFFF).tolist()
+    def kinds_linked_from(self, kind: int | None) -> list[int]:
+        """The kinds that this one, or any, has sent events to."""
+        links = self.kind_links if kind is None else self.kind_links[self.kind_links >> 32 == kind]
+        return np.unique(links & 0xFFFFFFFF).tolist()
 
     def kinds_linked_to(self, kind: int) -> list[int]:
         return (self.kind_links[self.kind_links & 0xFFFFFFFF == kind] >> 32).tolist()

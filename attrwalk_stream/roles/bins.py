@@ -13,7 +13,7 @@ from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.history import Past, read
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS, local_orbits
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.kernels import kernel, wide
 
 ORBIT_COLUMNS = len(LOCAL_ORBITS)
 STRUCTURAL_COLUMNS = ORBIT_COLUMNS + 2
@@ -44,7 +44,7 @@ def write_bins(node: Any, beat: int, bins: np.ndarray) -> None:
 @kernel
 def _write_all_bins(past: Past, nodes: np.ndarray, bins: np.ndarray) -> None:
     for row in range(len(nodes)):
-        write_bins(read(past.nodes, np.int64(nodes[row]), False), past.now[0].adds, bins[row])
+        write_bins(read(past.nodes, wide(nodes[row]), False), past.now[0].adds, bins[row])
 
 
 @kernel

@@ -10,6 +10,8 @@ from attrwalk_stream.kernels import kernel
 
 RANK = 8
 KMEANS_ROUNDS = 10
+WORTH_A_FRESH_START = 1.25
+"""Roles are reshuffled only if keeping them would leave this many times the squared error."""
 
 
 @kernel
@@ -69,7 +71,8 @@ class FactorPhi(Stateful):
             fitted._fit(distinct, weights, roles, self.prototypes[: len(self) if self.fits else 0], seed)
         overlap = np.zeros((len(fitted.offsets), len(self)))
         np.add.at(overlap, (fitted._nearest(distinct), self._nearest(distinct)), weights)
-        fitted.ids = _carried_ids(overlap, self.ids, roles)
+        distance = np.linalg.norm(fitted.prototypes[:, None] - self.prototypes, axis=2)
+        fitted.ids = _carried_ids(overlap + 0.1 / (1 + distance), self.ids, roles)  # distance breaks ties
         return fitted, self.ids[overlap.argmax(axis=1)]
 
     def _nearest(self, bins: np.ndarray) -> np.ndarray:
@@ -95,6 +98,8 @@ class FactorPhi(Stateful):
 
 def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray, seed: int) -> np.ndarray:
     """At most `k` centres. They start from the earlier ones, unless a fresh start fits clearly better."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
     from sklearn.cluster import KMeans  # a second of start-up that reading commands never need
 
     different = np.unique(points.round(6), axis=0)
@@ -105,10 +110,15 @@ def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray
         kmeans = KMeans(k, init=start, n_init=1, max_iter=KMEANS_ROUNDS, random_state=seed)
         return kmeans.fit(points, sample_weight=weights)
 
-    fits = [fit("k-means++")]
-    if len(earlier) == k and (warm := fit(earlier)).inertia_ < 1.1 * fits[0].inertia_:
-        fits.append(warm)
-    return fits[-1].cluster_centers_
+    fresh = fit("k-means++")
+    if not len(earlier):
+        return fresh.cluster_centers_
+    # Where there are more centres than before, the fresh fit says where the further ones go.
+    start = fresh.cluster_centers_.copy()
+    replaced, by = linear_sum_assignment(cdist(start, earlier))
+    start[replaced] = earlier[by]
+    warm = fit(start)
+    return (warm if warm.inertia_ < WORTH_A_FRESH_START * fresh.inertia_ else fresh).cluster_centers_
 
 
 def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.ndarray:
@@ -117,7 +127,7 @@ def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.nda
 
     by_id = np.zeros((len(overlap), max(roles, old_ids.max() + 1)))
     by_id[:, old_ids] = overlap
-    lowest_first = np.linspace(0, 1e-3, by_id.shape[1])
+    lowest_first = np.linspace(0, 1e-6, by_id.shape[1])
     return linear_sum_assignment(by_id - lowest_first, maximize=True)[1].astype(np.int32)
 
 

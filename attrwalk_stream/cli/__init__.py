@@ -1,0 +1,45 @@
+"""The `attrwalk` command. Commands import what they need when they run, so that help is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+from cyclopts import App, CycloptsError
+
+from attrwalk_stream.cli import demo, reading, writing
+from attrwalk_stream.errors import AttrwalkError
+
+app = App(
+    name="attrwalk",
+    help="Role embeddings and link prediction that stay current on a changing graph.",
+    help_format="markdown",
+    result_action="return_value",
+)
+COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.produce]
+COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql]
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar redirects it
+
+
+def main() -> None:
+    log = logging.getLogger("attrwalk_stream")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_StderrHandler()], False
+    logging.getLogger("kafka").propagate = False  # its retries are noise; what fails is raised
+    try:
+        app(sys.argv[1:], exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (AttrwalkError, CycloptsError) as error:
+        print("attrwalk:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(1 if isinstance(error, AttrwalkError) else 2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again at exit
+        sys.exit(141)

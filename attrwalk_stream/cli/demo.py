@@ -1,0 +1,74 @@
+"""The whole product on a synthetic stream."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from attrwalk_stream.cli.output import print_aligned
+from attrwalk_stream.cli.writing import start, summary_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from attrwalk_stream.engine import Engine
+
+SETTINGS = {"max_roles": 10, "batch_size": 1_000}
+"""Few roles, to fit a screen, and small batches, for the progress bar."""
+SHOWN_NODES = ("customer-7", "shop-3", "clerk-20")
+
+
+def demo(
+    *, store: str | None = None, seed: int = 0, no_prefect: Annotated[bool, Parameter(negative="")] = False
+) -> None:
+    """Send a synthetic stream with planted roles through the whole product. Needs no broker.
+
+    Parameters
+    ----------
+    store
+        Keep the store in this new folder, to try the other commands on.
+    seed
+        Of the stream.
+    no_prefect
+        Run the same loop without Prefect.
+    """
+    import pyarrow as pa
+
+    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.errors import InputError
+    from attrwalk_stream.sources.synthetic import marketplace
+
+    if store and Path(store).is_dir() and any(Path(store).iterdir()):
+        raise InputError(f"{store} is not empty, and the demo's synthetic events must not mix with real ones")
+    print("A synthetic marketplace: customers buy from shops, shops order from suppliers, and clerks write")
+    print("to their teams. The model sees who linked to whom and when, and never reads a name.\n", flush=True)
+    with TemporaryDirectory() as scratch:
+        events, folder = Path(scratch, "marketplace.parquet"), Path(store or Path(scratch, "store"))
+        marketplace(seed=abs(seed)).to_parquet(events)
+        print(summary_of(start(str(events), folder, SETTINGS, until_caught_up=True, with_prefect=not no_prefect)))
+        engine = Engine.open(folder, read_only=True)
+
+    print("\nThe roles it found, beside the planted ones\n")
+    print_aligned(pa.Table.from_pandas(_roles(engine)))
+    for node in SHOWN_NODES:
+        print(f"\nLikeliest next links of {node}\n")
+        print_aligned(pa.Table.from_pandas(engine.recommend(node, k=3)))
+    if store:
+        print(f"\nTry: attrwalk recommend customer-12 --store {store}")
+    else:
+        print("\nNext: attrwalk run YOUR_EVENTS.csv, or attrwalk demo --store DIR to keep this store")
+
+
+def _roles(engine: "Engine") -> "pd.DataFrame":
+    from attrwalk_stream.sources.synthetic import planted_role
+
+    nodes = engine.attributes().join(engine.roles())
+    nodes["planted"] = nodes.index.map(planted_role)
+    by_role = nodes.groupby("role")
+    medians = by_role[["degree", "orbit_3", "sent", "received"]].median().astype(int)
+    roles = medians.rename(columns={"orbit_3": "triangles"}).rename(columns="median {}".format)
+    roles.insert(0, "nodes", by_role.size())
+    shares = by_role["planted"].apply(lambda planted: planted.value_counts(normalize=True).head(1))
+    roles["planted"] = [f"{share:.0%} {name}" for (_, name), share in shares.items()]
+    return roles.reset_index().sort_values("planted", key=lambda text: text.str.split().str[1], ignore_index=True)

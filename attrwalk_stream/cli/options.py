@@ -1,0 +1,53 @@
+"""Options that several commands share, so that each means the same everywhere."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Parameter
+
+StoreOption = Annotated[str | None, Parameter(help="The store's folder. Default: attrwalk-store.")]
+JsonOption = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
+Switch = Annotated[bool | None, Parameter(negative="")]
+
+
+@Parameter(name="*", group="Reading records")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    columns: str | None = None
+    """The columns of a text file in order, such as ts,src,dst. A _ skips one."""
+    fields: str | None = None
+    """Your own names for fields, such as src=payer.id,dst=payee.id."""
+    comments: bool | None = None
+    """Whether a line that starts with # or % is a comment, where it could be an id."""
+
+
+@Parameter(name="*", group="Reading records")
+@dataclass(frozen=True, kw_only=True)
+class Checking:
+    time_unit: str | None = None
+    """The unit of numeric times: s, ms, us or ns. Default: whichever gives plausible dates."""
+    skip_bad: Switch = None
+    """Go on past bad records."""
+
+
+@Parameter(name="*", group="Shaping a new store")
+@dataclass(frozen=True, kw_only=True)
+class Shaping:
+    window: str | None = None
+    """Edges expire this long after their last add, such as 30d. Default: never."""
+    undirected: Switch = None
+    """a→b and b→a are the same."""
+    bipartite: Switch = None
+    """Sources and destinations are nodes of two kinds, even where ids coincide."""
+    structural: Switch = None
+    """Roles come from the graph's structure alone, without recent activity."""
+    max_roles: int | None = None
+    """The most roles there may be. Default: 128."""
+    dimensions: int | None = None
+    """The length of a role's vector. Default: 32."""
+    seed: int | None = None
+    """The seed of all learning. Default: 0."""
+
+
+def flags(*groups: Reading | Checking | Shaping | None) -> dict[str, object]:
+    return {name: value for group in groups if group for name, value in vars(group).items()}

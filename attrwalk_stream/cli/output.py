@@ -1,0 +1,68 @@
+"""Results on standard output: aligned on a terminal, CSV in a pipe, JSON on request."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ROWS_ON_A_TERMINAL = 200
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
+
+
+def print_table(table: "pa.Table", as_json: bool = False) -> None:
+    from attrwalk_stream.cli.export import with_bytes_as_text, write_csv
+
+    if as_json:
+        print_json(with_bytes_as_text(table).to_pylist())
+    elif sys.stdout.isatty():
+        print_aligned(table)
+    else:
+        write_csv(table, sys.stdout.buffer)
+
+
+def print_aligned(table: "pa.Table") -> None:
+    from rich.cells import cell_len
+
+    from attrwalk_stream.cli.export import with_bytes_as_text
+
+    columns = []
+    shown = with_bytes_as_text(table[:ROWS_ON_A_TERMINAL])
+    for name, column in zip(shown.column_names, shown.columns, strict=True):
+        values = column.to_pylist()
+        cells = [_cell(name), *map(_cell, values)]
+        width = max(map(cell_len, cells))
+        cells.insert(1, "─" * width)
+        to_right = any(isinstance(value, int | float) for value in values)
+        pads = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([pad + cell if to_right else cell + pad for cell, pad in zip(cells, pads, strict=True)])
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())
+    if len(table) > len(shown):
+        print(f"… and {len(table) - len(shown):,} more rows; --output, --json or a pipe gives them all")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or abs(value) >= 1e-3 else f"{value:.1e}"
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else repr(text)  # an id must not steer the terminal
+
+
+def print_status(status: dict[str, Any]) -> None:
+    rows = {name.replace("_", " "): value for name, value in status.items() if not isinstance(value, dict)}
+    rows["settings"] = ", ".join(f"{k} = {v}" for k, v in status["settings"].items() if v not in (None, False))
+    lines = [(name, f"{value:,}" if isinstance(value, int) else value) for name, value in rows.items() if value != ""]
+    for key, position in status["positions"].items():
+        if "offsets" in position:
+            offsets = ", ".join(f"{partition}: {offset:,}" for partition, offset in position["offsets"].items())
+            lines.append(("topic", f"{key.rpartition('/')[2]}, next offsets {offsets}"))
+    files = {p["path"]: p["start"] + p["taken"] for p in status["positions"].values() if "path" in p}
+    lines += [("file", f"{path}, {rows_read:,} rows read") for path, rows_read in files.items()]
+    for name, value in lines:
+        print(f"{name:<16}{_cell(value)}")

@@ -1,0 +1,157 @@
+"""Commands that ask a store something."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from attrwalk_stream.cli.options import JsonOption, Reading, StoreOption, flags
+from attrwalk_stream.cli.output import print_json, print_status, print_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+EXPORTS = {
+    "attributes": "FROM node_attributes",
+    "roles": "FROM node_roles",
+    "embeddings": """
+        SELECT * EXCLUDE (role, place) FROM (SELECT *, row_number() OVER () AS place FROM node_roles)
+        JOIN role_vectors USING (role) ORDER BY place
+    """,
+    "edges": "FROM edges",
+    "dead-letters": "FROM dead_letters",
+}
+OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write a .csv or .parquet file.")]
+
+
+def _folder(store: str | None) -> Path:
+    from attrwalk_stream.settings import configured
+
+    return configured({"store": store})[0]
+
+
+def _query(store: str | None, query: str) -> "pa.Table":
+    from attrwalk_stream.store.database import Store
+    from attrwalk_stream.store.query import run_query
+
+    with Store(_folder(store), writing=False) as opened:
+        if opened.head.checkpointed == opened.head.events:
+            return run_query(opened, query, {})
+        from attrwalk_stream.engine import Engine  # the last run was killed, so its tables are behind its log
+
+        return run_query(opened, query, Engine(opened, {}).published_tables())
+
+
+def _deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
+    if output is None:
+        print_table(table, as_json)
+    else:
+        from attrwalk_stream.cli.export import write_table
+
+        write_table(table, output)
+
+
+def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Show what a store holds."""
+    from attrwalk_stream.store.database import Store
+
+    with Store(_folder(store), writing=False) as opened:
+        (print_json if as_json else print_status)(opened.status())
+
+
+def recommend(
+    node: str,
+    /,
+    *,
+    k: Annotated[int, Parameter(name="-k")] = 10,
+    kind: str | None = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a node's likeliest next links.
+
+    Example: `attrwalk recommend alice -k 5 --store messages`
+
+    Parameters
+    ----------
+    node
+        The node's id.
+    k
+        How many to show.
+    kind
+        The node's kind, where nodes of several kinds have this id. With --bipartite: src or dst.
+    """
+    import pyarrow as pa
+
+    from attrwalk_stream.engine import Engine
+
+    best = Engine.open(_folder(store), read_only=True).recommend(node, k, kind=kind)
+    print_table(pa.Table.from_pandas(best), as_json)
+
+
+def score(
+    pairs: Annotated[Path, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    store: StoreOption = None,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+    reading: Reading | None = None,
+) -> None:
+    """Score pairs: the higher, the likelier a next link.
+
+    Example: `echo alice,bob | attrwalk score - --store messages`
+
+    Parameters
+    ----------
+    pairs
+        A file with src, dst and optionally ts, or - for standard input.
+    """
+    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.settings import configured, settings_for_store
+    from attrwalk_stream.sources.files import place_in, read_file, read_text
+
+    folder, given = configured({"store": store} | flags(reading))
+    # Columns in the settings describe the file of events, not this one.
+    settings = settings_for_store(given | {"columns": reading and reading.columns}, {})
+    if pairs == Path("-"):
+        raw, place = read_text(sys.stdin.buffer, settings, "standard input"), "standard input, line"
+    else:
+        raw, place = read_file(pairs, settings), place_in(pairs)
+    scores = Engine.open(folder, read_only=True).score_records(raw, place)
+    shown = [name for name in ("src_kind", "dst_kind", "ts") if raw[name].null_count < len(raw)]
+    _deliver(raw.select(["src", "dst", *shown]).append_column("score", [scores]), output, as_json)
+
+
+def export(
+    what: Literal["attributes", "roles", "embeddings", "edges", "dead-letters"],
+    /,
+    *,
+    output: OutputOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one of a store's tables to a CSV or Parquet file, or print it.
+
+    Example: `attrwalk export embeddings -o vectors.parquet --store messages`
+
+    Parameters
+    ----------
+    what
+        The table.
+    """
+    _deliver(_query(store, EXPORTS[what]), output, as_json)
+
+
+def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None, as_json: JsonOption = False) -> None:
+    """Run a read-only DuckDB query.
+
+    Example: `attrwalk sql "SELECT node, orbit_3 FROM node_attributes ORDER BY 2 DESC LIMIT 5"`
+
+    Parameters
+    ----------
+    query
+        One SELECT over node_attributes, node_roles, role_vectors, edges and dead_letters.
+    """
+    _deliver(_query(store, query), output, as_json)

@@ -1,0 +1,125 @@
+"""Commands that move events: into a store, or into a topic."""
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter, validators
+
+from attrwalk_stream.cli.options import Checking, JsonOption, Reading, Shaping, StoreOption, flags
+from attrwalk_stream.cli.output import print_json
+
+if TYPE_CHECKING:
+    from attrwalk_stream.orchestration.loop import Outcome
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    store: StoreOption = None,
+    until_caught_up: Annotated[bool, Parameter(negative="")] = False,
+    no_prefect: Annotated[bool, Parameter(negative="")] = False,
+    batch_size: int | None = None,
+    as_json: JsonOption = False,
+    shaping: Shaping | None = None,
+    reading: Reading | None = None,
+    checking: Checking | None = None,
+) -> None:
+    """Ingest events into a store, going on from where it stopped.
+
+    Example: `attrwalk run kafka://localhost:9092/payments --store payments --window 30d`
+
+    Parameters
+    ----------
+    source
+        A file (delimited text or JSON Lines, also .gz, or Parquet), - for standard input, or
+        kafka://HOST:PORT/TOPIC.
+    until_caught_up
+        Stop at the records that the topic held at the start. Files always end.
+    no_prefect
+        Run the same loop without Prefect, which saves starting its server.
+    batch_size
+        The most records in one commit. It never changes a result. Default: 16384.
+    """
+    from attrwalk_stream.settings import configured
+
+    folder, settings = configured(flags(shaping, reading, checking) | {"store": store, "batch_size": batch_size})
+    outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
+    if as_json:
+        timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
+        print_json(outcome.status | timing)
+    else:
+        print(summary_of(outcome))
+
+
+def start(
+    source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool
+) -> "Outcome":
+    from attrwalk_stream.sources.addresses import require_source
+
+    require_source(source)
+    if not with_prefect:
+        from attrwalk_stream.orchestration.loop import ingest
+
+        return ingest(source, str(store), settings, until_caught_up)
+
+    # Prefect's own log would repeat every task, and wrap a user's mistake in a traceback.
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    from attrwalk_stream.orchestration.server import prefect_server
+
+    with prefect_server():
+        from attrwalk_stream.orchestration.flow import ingest_flow
+
+        return ingest_flow(source, str(store), settings, until_caught_up)
+
+
+def summary_of(outcome: "Outcome") -> str:
+    counts = ", ".join(f"{outcome.status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
+    return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
+
+
+def produce(
+    file: Path,
+    topic: str,
+    /,
+    *,
+    rate: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    partitions: Annotated[int, Parameter(validator=validators.Number(gt=0))] = 3,
+    as_json: JsonOption = False,
+    reading: Reading | None = None,
+    checking: Checking | None = None,
+) -> None:
+    """Replay a file to a Kafka topic as JSON events, in order of time.
+
+    Example: `attrwalk produce messages.csv kafka://localhost:9092/messages --rate 5000`
+
+    Parameters
+    ----------
+    file
+        Any file that `run` reads.
+    topic
+        kafka://HOST:PORT/TOPIC. A missing topic is created.
+    rate
+        The most events to send per second. Default: no limit.
+    partitions
+        Of a topic that has to be created.
+    """
+    from attrwalk_stream.progress import progress
+    from attrwalk_stream.settings import configured, settings_for_store
+    from attrwalk_stream.sources import producer
+    from attrwalk_stream.sources.topic import Topic
+
+    destination = Topic.parse(topic)
+    events = producer.events_in(file, settings_for_store(configured(flags(reading, checking))[1], {}))
+    destination.create_if_missing(partitions)
+    with progress("Producing", len(events)) as advance:
+        for confirmed in producer.produce(events, destination, rate):
+            advance(confirmed)
+    if as_json:
+        print_json({"events": len(events), "topic": str(destination)})
+    else:
+        print(f"Produced {len(events):,} events to {destination}.")

@@ -1,0 +1,83 @@
+"""Between users' ids and the indices that kernels work on, which never show."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from attrwalk_stream.arrays import Rows
+from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.keys import ABSENT
+
+NO_KIND = ""
+
+
+class NodeIndex:
+    """Numbers nodes, and their kinds, in order of first appearance."""
+
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.kinds = Rows(np.int32)
+        self.kind_names: list[str] = []
+        self._by_kind: dict[str, dict[str, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def has_kinds(self) -> bool:
+        return any(self.kind_names)
+
+    def intern(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
+        """Each node's index. New nodes get the next ones."""
+        rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
+        for kind in dict.fromkeys(distinct_kinds):
+            if kind not in self._by_kind:
+                self._by_kind[kind] = {}
+                self.kind_names.append(kind)
+        kind_numbers = {kind: number for number, kind in enumerate(self.kind_names)}
+        indices, new_kinds = [], []
+        for node, kind in zip(distinct_ids, distinct_kinds, strict=True):
+            index = self._by_kind[kind].setdefault(node, len(self.ids))
+            if index == len(self.ids):
+                self.ids.append(node)
+                new_kinds.append(kind_numbers[kind])
+            indices.append(index)
+        self.kinds.append(np.array(new_kinds, np.int32))
+        return np.array(indices, np.int32)[rows]
+
+    def look_up(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
+        rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
+        return np.fromiter(map(self.find, distinct_ids, distinct_kinds), np.int32)[rows]
+
+    def find(self, node: str, kind: str = NO_KIND) -> int:
+        """A node's index, or ABSENT. The kind may be left out where the id is of one kind only."""
+        if kind != NO_KIND:
+            if self.ids and kind not in self._by_kind:
+                raise InputError(f"there is no kind {kind!r}{suggestion(kind, self.kind_names)}")
+            return self._by_kind.get(kind, {}).get(node, ABSENT)
+        if node in self._by_kind.get(NO_KIND, ()):
+            return self._by_kind[NO_KIND][node]
+        found = [name for name, nodes in self._by_kind.items() if node in nodes]
+        if len(found) > 1:
+            raise InputError(f"{node!r} is a node of kinds {' and '.join(map(repr, found))}; give its kind")
+        return self._by_kind[found[0]][node] if found else ABSENT
+
+    def id_column(self, indices: np.ndarray) -> pa.Array:
+        return pa.array([self.ids[index] for index in indices.tolist()], pa.large_string())
+
+    def kind_column(self, indices: np.ndarray) -> pa.Array:
+        return pa.array(self.kind_names, pa.large_string()).take(self.kinds.array[indices])
+
+    def columns(self, indices: np.ndarray, id_name: str = "node", kind_name: str = "kind") -> dict[str, pa.Array]:
+        """The columns that name nodes in a table: the id, and the kind where there are kinds."""
+        columns = {id_name: self.id_column(indices)}
+        return columns | {kind_name: self.kind_column(indices)} if self.has_kinds else columns
+
+
+def _distinct(ids: pa.Array, kinds: pa.Array) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each row's place among the distinct nodes, and their ids and kinds in order of first appearance."""
+    ids, kinds = ids.dictionary_encode(), kinds.fill_null(NO_KIND).dictionary_encode()
+    count = max(len(kinds.dictionary), 1)
+    rows, codes = pd.factorize(ids.indices.to_numpy().astype(np.int64) * count + kinds.indices.to_numpy())
+    names = kinds.dictionary.to_pylist()
+    return rows, ids.dictionary.take(codes // count).to_pylist(), [names[kind] for kind in (codes % count).tolist()]

@@ -1,0 +1,1 @@
+"""Where events come from, and the rules that decide what counts as one."""

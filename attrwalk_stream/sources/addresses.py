@@ -1,0 +1,34 @@
+"""From what a user types (a path, `-` or `kafka://…`) to a source."""
+
+from pathlib import Path
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.base import Positions, Source
+from attrwalk_stream.sources.clock import Clock
+from attrwalk_stream.sources.consumer import KafkaSource
+from attrwalk_stream.sources.files import FileSource, require_file
+from attrwalk_stream.sources.stdin import StdinSource
+from attrwalk_stream.sources.topic import Topic
+
+STDIN = "-"
+
+
+def require_source(address: str) -> None:
+    """Fail early, before a store is made or Prefect is started, if nothing is there."""
+    if address.startswith("kafka:"):
+        Topic.parse(address).identify()
+    elif "://" in address:
+        raise InputError("a source is a file, - for standard input, or kafka://HOST:PORT/TOPIC")
+    elif address != STDIN:
+        require_file(Path(address))
+
+
+def open_source(
+    address: str, settings: Settings, clock: Clock | None, positions: Positions, until_caught_up: bool
+) -> Source:
+    if address.startswith("kafka:"):
+        return KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up)
+    if address == STDIN:
+        return StdinSource(settings, clock)
+    return FileSource(Path(address), settings, clock, positions)

@@ -1,0 +1,162 @@
+"""The last gate before the log: drops duplicates, and holds back an event that would make the clock jump."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from attrwalk_stream.arrays import NEVER, Rows
+from attrwalk_stream.errors import SourceError
+from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, slot_of
+from attrwalk_stream.sources.base import Batch
+from attrwalk_stream.sources.clock import PLAUSIBLE_DATES, Clock
+from attrwalk_stream.sources.records import CHECKED, TEXT, TOMBSTONE, flags
+
+ACCEPTED, DUPLICATE, LONE, HELD = range(4)
+LONE_REASON = "ts is more than a window ahead of the events before and after it"
+RECENT_RECORDS, ENOUGH_TO_JUDGE, NEARLY_ALL = 200, 20, 0.95
+
+
+class Arrivals(NamedTuple):
+    ts: np.ndarray  # NEVER where there is none; filled in as events are accepted
+    has_id: np.ndarray
+    fingerprints: np.ndarray  # [event, 2]: 128 bits
+    in_stream: np.ndarray
+    verdicts: np.ndarray
+
+
+class Seen(NamedTuple):
+    table: KeyTable  # of the fingerprints' first halves
+    second_halves: np.ndarray
+    count: np.ndarray  # [1]
+
+
+@kernel
+def _accept(arrivals: Arrivals, seen: Seen, event: int) -> None:
+    arrivals.verdicts[event] = ACCEPTED
+    if arrivals.has_id[event]:
+        slot = slot_of(seen.table, arrivals.fingerprints[event, 0])
+        if seen.table.slots[slot] == ABSENT:
+            seen.table.slots[slot] = number = seen.count[0]
+            seen.table.keys[number] = arrivals.fingerprints[event, 0]
+            seen.second_halves[number] = arrivals.fingerprints[event, 1]
+            seen.count[0] += 1
+
+
+@kernel
+def _is_duplicate(arrivals: Arrivals, seen: Seen, event: int, held: int) -> bool:
+    if not arrivals.has_id[event]:
+        return False
+    first, second = arrivals.fingerprints[event, 0], arrivals.fingerprints[event, 1]
+    if held != ABSENT and arrivals.fingerprints[held, 0] == first and arrivals.fingerprints[held, 1] == second:
+        return True
+    number = seen.table.slots[slot_of(seen.table, first)]
+    return number != ABSENT and seen.second_halves[number] == second
+
+
+@kernel
+def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, is_last: bool) -> None:
+    ts, held = arrivals.ts, wide(ABSENT)
+    for event in range(len(ts)):
+        if _is_duplicate(arrivals, seen, event, held):
+            arrivals.verdicts[event] = DUPLICATE
+            continue
+        if held != ABSENT:
+            arrivals.verdicts[held] = LONE
+            if newest == NEVER if ts[event] == NEVER else ts[held] - window <= ts[event]:
+                _accept(arrivals, seen, held)
+                newest = max(newest, ts[held])
+            held = wide(ABSENT)
+        if ts[event] == NEVER:  # rows count 1, 2, 3, but among real dates they must not run ahead
+            ts[event] = unit if newest == NEVER else newest + (unit if newest < PLAUSIBLE_DATES[0] else 1)
+        elif window and arrivals.in_stream[event] and (newest == NEVER or ts[event] - window > newest):
+            arrivals.verdicts[event], held = HELD, event
+            continue
+        _accept(arrivals, seen, event)
+        newest = max(newest, ts[event])
+    if is_last and held != ABSENT and newest == NEVER:  # a stream's only event has nothing to expire
+        _accept(arrivals, seen, held)
+
+
+def _fingerprints(records: pa.Table, has_id: np.ndarray) -> np.ndarray:
+    fingerprints = np.zeros((len(records), 2), np.int64)
+    if has_id.any():
+        named = records.filter(has_id)
+        columns = [named[name] for name in ("id", "src", "dst", "src_kind", "dst_kind", "is_delete")]
+        columns.append(pc.if_else(named["ts_given"], named["ts"], None))  # a resend's arrival time differs
+        identities = map(msgspec.msgpack.encode, zip(*(column.to_pylist() for column in columns), strict=True))
+        digests = b"".join(map(xxhash.xxh3_128_digest, identities))
+        fingerprints[has_id] = np.frombuffer(digests, "<i8").reshape(-1, 2)
+    return fingerprints
+
+
+@dataclass(frozen=True)
+class Admitted:
+    events: pa.Table  # CHECKED, each with its time
+    fingerprints: np.ndarray
+    rejected: pa.Table  # CHECKED, each with its problem
+    duplicates: int
+    tombstones: int
+
+
+class Admission:
+    def __init__(self, fingerprints: np.ndarray, held: pa.Table) -> None:
+        """Go on from the fingerprints in the log, and the event (at most one) that awaits confirmation."""
+        self.held = held
+        self._seen, self._second_halves = KeyIndex(), Rows(np.int64)
+        numbers = self._seen.intern(np.ascontiguousarray(fingerprints[:, 0]))
+        self._second_halves.grow_to(len(self._seen))
+        self._second_halves.array[numbers[::-1]] = fingerprints[::-1, 1]
+        self._recent_problems: deque[str | None] = deque(maxlen=RECENT_RECORDS)
+
+    def require_mostly_good(self, batch: Batch, store_is_empty: bool) -> None:
+        """Stop a stream of nearly nothing but bad records, whose cause is likely one wrong setting."""
+        problems = batch.records["problem"]
+        problems = problems.filter(pc.not_equal(problems, TOMBSTONE).fill_null(True))
+        self._recent_problems.extend(problems[-RECENT_RECORDS:].to_pylist())
+        found = Counter(filter(None, self._recent_problems))
+        records = max(len(problems), len(self._recent_problems))
+        bad = max(len(problems) - problems.null_count, found.total())
+        enough = records >= ENOUGH_TO_JUDGE or (batch.is_last and store_is_empty)
+        if found and enough and bad >= NEARLY_ALL * records:
+            raise SourceError(
+                f"nearly every record from {batch.source} is bad: {found.most_common(1)[0][0]}; "
+                "correct the settings, or go on with --skip-bad"
+            )
+
+    def admit(self, batch: Batch, clock: Clock, newest: int, window: int) -> Admitted:
+        problems = batch.records["problem"]
+        records = pa.concat_tables([self.held, batch.records.filter(problems.is_null())]).combine_chunks()
+        has_id = flags(records["id"].is_valid()).copy()
+        arrivals = Arrivals(
+            ts=records["ts"].fill_null(NEVER).to_numpy().copy(),
+            has_id=has_id,
+            fingerprints=_fingerprints(records, has_id),
+            in_stream=(np.arange(len(records)) < len(self.held)) | batch.is_stream,
+            verdicts=np.empty(len(records), np.uint8),
+        )
+        count = np.array([self._seen.make_room(int(has_id.sum()))])
+        self._second_halves.grow_to(len(self._seen))
+        seen = Seen(self._seen.table, self._second_halves.array, count)
+        _judge(arrivals, seen, newest, window, clock.ticks_per_number, batch.is_last)
+        self._seen.keys.truncate(count[0])
+
+        records = records.set_column(CHECKED.get_field_index("ts"), "ts", pa.array(arrivals.ts))
+        self.held = records.filter(arrivals.verdicts == HELD)
+        lone = records.filter(arrivals.verdicts == LONE)
+        reasons = pa.repeat(pa.scalar(LONE_REASON, TEXT), len(lone))
+        lone = lone.set_column(CHECKED.get_field_index("problem"), "problem", reasons)
+        accepted = arrivals.verdicts == ACCEPTED
+        return Admitted(
+            events=records if accepted.all() else records.filter(accepted),
+            fingerprints=arrivals.fingerprints[accepted],
+            rejected=pa.concat_tables([batch.records.filter(pc.not_equal(problems, TOMBSTONE)), lone]),
+            duplicates=int((arrivals.verdicts == DUPLICATE).sum()),
+            tombstones=int(flags(pc.equal(problems, TOMBSTONE)).sum()),
+        )

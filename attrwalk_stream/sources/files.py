@@ -1,0 +1,147 @@
+"""Files as a source: read whole, checked, sorted by time, and known again by their content."""
+
+import gzip
+import logging
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from io import TextIOWrapper
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from attrwalk_stream.errors import InputError, SourceError
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.base import Batch, Positions
+from attrwalk_stream.sources.clock import Clock
+from attrwalk_stream.sources.frames import read_frame
+from attrwalk_stream.sources.lines import LineReader
+from attrwalk_stream.sources.records import CHECKED, RAW, checked, joined_rows, refuse_bad, time_order
+
+log = logging.getLogger(__name__)
+
+CHARACTERS_AT_ONCE = 4_000_000
+KEY_PREFIX = "file:"
+SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
+
+
+def require_file(path: Path) -> None:
+    if path.is_dir():
+        raise SourceError(f"{path} is a folder, not a file")
+    if not path.exists():
+        raise SourceError(f"there is no file {path}")
+
+
+def place_in(path: Path) -> str:
+    return f"{path}, {'row' if _is_parquet(path) else 'line'}"
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def read_file(path: Path, settings: Settings) -> pa.Table:
+    """Every record of a file, as a `RAW` table in the file's order."""
+    require_file(path)
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if _is_parquet(path):
+                return read_frame(pq.read_table(file), settings.fields, str(path))
+            return read_text(file, settings, str(path))  # type: ignore[arg-type]
+    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+        raise SourceError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_text(file: IO[bytes], settings: Settings, name: str) -> pa.Table:
+    reader = LineReader(settings, name, is_stream=False)
+    text = TextIOWrapper(file, "utf-8", "surrogateescape")
+    return pa.concat_tables([RAW.empty_table(), *map(reader.read, _runs_of_lines(text))])
+
+
+def _runs_of_lines(text: IO[str]) -> Iterator[list[str]]:
+    while run := text.read(CHARACTERS_AT_ONCE) + text.readline():
+        if run.count('"') % 2:  # a quoted field goes on past the cut
+            run += text.read()
+        yield run.removesuffix("\n").split("\n")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One reading of a file: rows `start` to `stop`, of which the first `taken` by time are committed."""
+
+    path: str
+    start: int
+    stop: int
+    taken: int
+    serial: int
+
+
+def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
+    """A hash of the first n records, for each n. Line ends, comments and compression do not count."""
+    rows = joined_rows(raw, "\x1f")
+    ends = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :]
+    content, lengths_hash = xxhash.xxh3_128(), xxhash.xxh3_64()
+    keys, done = {}, 0
+    for length in sorted(n for n in set(lengths) if n <= len(raw)):
+        content.update(rows.buffers()[2][ends[done] : ends[length]])
+        lengths_hash.update(np.diff(ends[done : length + 1]).tobytes())
+        keys[length], done = KEY_PREFIX + content.hexdigest() + lengths_hash.hexdigest(), length
+    return keys
+
+
+def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, Mark]:
+    """What is left to read: any interrupted reading, then the rows that no reading has covered."""
+    marks = {key: Mark(**value) for key, value in positions.items() if key.startswith(KEY_PREFIX)}
+    keys = _prefix_keys(raw, [len(raw), *(mark.stop for mark in marks.values())])
+    known = {key: marks[key] for key in keys.values() if key in marks}
+    parts = {key: mark for key, mark in known.items() if mark.taken < mark.stop - mark.start}
+    covered = max((mark.stop for mark in known.values()), default=0)
+    if covered < len(raw):
+        here = str(path.resolve())
+        latest = max((key for key in marks if marks[key].path == here), key=lambda k: marks[k].serial, default=None)
+        if latest and latest not in known:
+            raise SourceError(
+                f"{path} was read before, and its earlier rows have changed or are now read differently; "
+                "copy it to a new name to add it as another file, or use a new store"
+            )
+        parts[keys[len(raw)]] = Mark(here, covered, len(raw), taken=0, serial=len(marks))
+    return parts
+
+
+class FileSource:
+    def __init__(self, path: Path, settings: Settings, clock: Clock | None, positions: Positions) -> None:
+        self._name, self._batch_size = str(path), settings.batch_size
+        raw = read_file(path, settings)
+        if not len(raw):
+            raise InputError(f"{path} holds no events")
+        self._parts: deque[tuple[str, Mark, pa.Table, pa.Array]] = deque()
+        for key, mark in _unread_parts(path, raw, positions).items():
+            records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
+            if not settings.skip_bad:
+                refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
+            self._parts.append((key, mark, records.combine_chunks(), time_order(records)))
+        self._clock = clock
+        if self.remaining < len(raw):
+            log.info("%s of its %s rows are in the store already", f"{len(raw) - self.remaining:,}", f"{len(raw):,}")
+
+    @property
+    def remaining(self) -> int:
+        return sum(len(records) - mark.taken for _, mark, records, _ in self._parts)
+
+    def next_batch(self) -> Batch:
+        if not self._parts:
+            return Batch(CHECKED.empty_table(), self._clock, self._name, is_last=True)
+        key, mark, records, order = self._parts.popleft()
+        batch = records.take(order[mark.taken : mark.taken + self._batch_size])
+        mark = replace(mark, taken=mark.taken + len(batch))
+        if mark.taken < len(records):
+            self._parts.appendleft((key, mark, records, order))
+        return Batch(batch, self._clock, self._name, {key: asdict(mark)}, is_last=not self._parts)
+
+    def close(self) -> None:
+        self._parts.clear()

@@ -1,0 +1,42 @@
+"""Reads tables with named, typed columns: pandas, polars, Arrow and Parquet, or plain Python."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.sources.names import field_columns
+from attrwalk_stream.sources.records import TEXT, raw_table
+from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
+
+
+def read_frame(frame: Any, renamed: Mapping[str, str], source: str) -> pa.Table:
+    """A `RAW` table, with rows counted from 1."""
+    if isinstance(frame, Mapping | list):
+        try:
+            frame = pd.DataFrame(frame, dtype=object)
+        except ValueError as error:
+            raise InputError(f"{source} is not a table: {error}") from None
+    if isinstance(frame, pd.DataFrame):
+        names, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
+    elif hasattr(frame, "__arrow_c_stream__"):
+        frame = pa.table(frame)
+        names, columns = frame.column_names, frame.columns
+    else:
+        raise InputError(f"{source} must be a pandas, polars or Arrow table, not {type(frame).__name__}")
+    if not len(frame):
+        return raw_table(0, {})
+
+    fields, problems = {}, pa.nulls(len(frame), TEXT)
+    for field, at in field_columns(names, renamed, source).items():
+        column = columns[at]
+        if isinstance(column, pd.Series) and pd.api.types.is_object_dtype(column):
+            fields[field], unusable = text_of_values(column.tolist())
+        else:
+            array = pa.array(column) if isinstance(column, pd.Series) else column
+            fields[field], unusable = text_of_array(array, is_id=field not in ("ts", "weight"))
+        problems = with_unusable(problems, unusable, field)
+    return raw_table(len(frame), fields | {"problem": problems, "position": np.arange(1, len(frame) + 1)})

@@ -1,0 +1,126 @@
+"""Reads text line by line, as JSON Lines or as delimited rows. No line goes unaccounted for."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.json_records import read_json
+from attrwalk_stream.sources.layout import COMMENT_MARKS, Layout, find_layout, split, stripped
+from attrwalk_stream.sources.records import RAW, raw_table
+
+log = logging.getLogger(__name__)
+
+SAMPLE_LINES = 1_000
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_PLAIN_COMMENT = re.compile(r"[#%]($|[\s#%])")
+
+
+def decoded(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive, so that their line can be named and kept as a dead letter."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _encoded(line: str) -> bytes:
+    return line.encode("utf-8", "surrogateescape")
+
+
+class LineReader:
+    """Turns successive runs of lines into `RAW` tables. The first rows decide the format."""
+
+    def __init__(self, settings: Settings, source: str, *, is_stream: bool) -> None:
+        self._settings, self._source, self._is_stream = settings, source, is_stream
+        self._lines_read = 0
+        self._is_json = False
+        self._layout: Layout | None = None
+
+    def read(self, lines: list[str]) -> pa.Table:
+        if lines and not self._lines_read:
+            lines[0] = lines[0].removeprefix("\N{BYTE ORDER MARK}")
+        first_number = self._lines_read + 1
+        self._lines_read += len(lines)
+        skipped = 0 if self._is_json or self._layout else self._choose_format(lines)
+        if self._is_json:
+            numbered = {number: line for number, line in enumerate(lines, first_number) if line.strip()}
+            values = [_encoded(line) for line in numbered.values()]
+            return read_json(values, self._settings.fields, position=list(numbered))
+        if self._layout:
+            return self._read_rows(lines[skipped:], first_number + skipped, self._layout)
+        return RAW.empty_table()
+
+    def _choose_format(self, lines: list[str]) -> int:
+        """Returns how many of the lines come before the first record."""
+        sample = lines[:SAMPLE_LINES]
+        starts = [line.lstrip()[0] for line in sample if line.strip()]
+        if re.match(r'\s*(\[\s*\{|\{\s*\n\s*")', "\n".join(sample[:3])):
+            raise InputError(f"{self._source} looks like one JSON document; write one event per line (JSON Lines)")
+        if starts and 2 * starts.count("{") >= len(starts):
+            self._is_json = True
+            log.info("Reading %s as JSON Lines", self._source)
+            return 0
+        if sample and "\0" in sample[0]:
+            raise InputError(f"{self._source} is not UTF-8 text; save it as UTF-8, or name it .gz or .parquet if it is")
+        self._layout = find_layout(sample, self._settings, self._source)
+        if self._layout is None:
+            marked = [line for line in sample if line.strip() and not _PLAIN_COMMENT.match(line.lstrip())]
+            if len(lines) > len(sample) or (len(marked) > 1 and self._settings.comments is None):
+                raise InputError(f"{self._source} starts with nothing but comments; if they are ids, use --no-comments")
+            return 0
+        log.info("Reading %s as %s", self._source, self._layout.description)
+        return self._layout.first_line
+
+    def _read_rows(self, lines: list[str], first_number: int, layout: Layout) -> pa.Table:
+        delimiter, width = layout.delimiter, layout.width
+        marks = "" if self._settings.comments is False else COMMENT_MARKS
+        rows: list[list[str]] = []
+        numbers: list[int] = []
+        problems: dict[int, str] = {}
+        raws: list[str] = []
+        remaining = enumerate(lines, first_number)
+
+        def continued() -> Iterator[str]:
+            for _, more in () if self._is_stream else remaining:
+                raws[-1] += f"\n{more}"
+                yield more.removesuffix("\r")
+
+        for number, raw in remaining:
+            line = stripped(raw, delimiter)
+            if not line or (line[0] in marks and self._is_comment(line, layout)):
+                continue
+            raws.append(raw)
+            problem = None
+            try:
+                fields = split(line, delimiter, continued() if '"' in line else ())
+            except csv.Error as error:
+                fields, problem = [line], f"its quotes do not pair up ({error})"
+            if not any(fields):
+                raws.pop()
+                continue
+            if (not raws[-1].isascii() or "\0" in raws[-1]) and _NOT_TEXT.search(raws[-1]):
+                problem = "it is not UTF-8 text"
+            elif line[0] in marks:
+                problem = f"{line[0]} may start a comment or an id; choose with --comments or --no-comments"
+            elif len(fields) != width and not problem and (len(fields) < width or any(fields[width:])):
+                problem = f"it has {len(fields)} column{'s' * (len(fields) > 1)}, where the others have {width}"
+            if problem:
+                problems[len(rows)], fields = problem, [""] * width
+            rows.append(fields)
+            numbers.append(number)
+
+        columns = {field: [row[at] for row in rows] for field, at in layout.columns.items()}
+        origin = {
+            "position": numbers,
+            "problem": [problems.get(row) for row in range(len(rows))],
+            "raw": [_encoded(raw) for raw in raws],
+        }
+        return raw_table(len(rows), columns | origin)
+
+    def _is_comment(self, line: str, layout: Layout) -> bool:
+        """A marked line is a comment, unless it could as well be a row whose id starts with the mark."""
+        if self._settings.comments or _PLAIN_COMMENT.match(line):
+            return True
+        return len(split(line.replace('"', ""), layout.delimiter)) != layout.width

@@ -1,0 +1,58 @@
+"""Which named column holds which field of an event."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from attrwalk_stream.errors import InputError
+
+_SYNONYMS = {
+    "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid",
+    "dst": "target to i v dest destination receiver recipient dstid targetid toid tonodeid node2 item itemid",
+    "ts": "time timestamp date datetime t eventtime createdat",
+    "op": "operation",
+    "weight": "w",
+    "id": "eventid",
+    "src_kind": "",
+    "dst_kind": "",
+}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_#%-]", "", name.lower())
+
+
+def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) -> list[int]:
+    if field in renamed:
+        return [at for at, name in enumerate(names) if name.strip().lower() == renamed[field].lower()]
+    taken = {name.lower() for name in renamed.values()}
+    free = {at: _plain(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
+    exact = [at for at, name in free.items() if name == _plain(field)]
+    return exact or [at for at, name in free.items() if name in _SYNONYMS[field].split()]
+
+
+def is_header(names: Sequence[str], renamed: Mapping[str, str]) -> bool:
+    return all(_candidates(names, field, renamed) for field in ("src", "dst"))
+
+
+def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str) -> dict[str, int]:
+    """Each field's column. `renamed` is the user's own mapping, and outranks the usual names."""
+    columns = {}
+    for field in _SYNONYMS:
+        found = _candidates(names, field, renamed)
+        if len(found) > 1:
+            rivals = " and ".join(repr(names[at]) for at in found)
+            raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")
+        if found:
+            columns[field] = found[0]
+        elif field in ("src", "dst", *renamed):
+            raise InputError(
+                f"{source} has no column {renamed.get(field, field)!r}, only {', '.join(map(repr, names))}; "
+                f"name it with --fields {field}=NAME"
+            )
+    return columns
+
+
+def describe_columns(names: Sequence[str], columns: Mapping[str, int]) -> str:
+    used = ", ".join(field if names[at] == field else f"{names[at]!r} as {field}" for field, at in columns.items())
+    ignored = [repr(name) for at, name in enumerate(names) if at not in columns.values() and name]
+    return f"columns {used}" + (f"; ignoring {', '.join(ignored)}" if ignored else "")

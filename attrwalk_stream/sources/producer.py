@@ -1,0 +1,73 @@
+"""Replays a file to a Kafka topic as JSON events, in order of time."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from kafka import KafkaProducer
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.settings import EVENT_FIELDS, Settings
+from attrwalk_stream.sources.clock import NUMBER, with_unit
+from attrwalk_stream.sources.files import place_in, read_file
+from attrwalk_stream.sources.records import checked, refuse_bad, time_order
+from attrwalk_stream.sources.topic import CONNECT_TIMEOUT_MS, Topic
+
+log = logging.getLogger(__name__)
+
+EVENTS_AT_ONCE = 10_000
+
+
+def events_in(path: Path, settings: Settings) -> pa.Table:
+    """A file's good records, sorted by time, with their fields as written."""
+    raw = read_file(path, settings)
+    records, _ = checked(raw, settings, with_unit(None, settings.time_unit), is_stream=False)
+    if not settings.skip_bad:
+        refuse_bad(records, place_in(path), "; --skip-bad leaves bad rows out")
+    order = time_order(records)
+    events = raw.select([name for name in EVENT_FIELDS if raw[name].null_count < len(raw)])
+    events = events.take(order).filter(records["problem"].is_null().take(order))
+    if not len(events):
+        raise InputError(f"{path} holds no events")
+    if len(events) < len(raw):
+        log.warning("Leaving out %s bad rows", f"{len(raw) - len(events):,}")
+    return events
+
+
+def produce(events: pa.Table, topic: Topic, rate: float | None) -> Iterator[int]:
+    """Send events, at most `rate` a second. Yields counts as the broker confirms them."""
+    at_once = max(1, min(EVENTS_AT_ONCE, int(rate / 10))) if rate else EVENTS_AT_ONCE
+    started = time.monotonic()
+    with topic.explaining_errors(), closing(_producer(topic)) as producer:
+        for start in range(0, len(events), at_once):
+            if rate:
+                time.sleep(max(started + start / rate - time.monotonic(), 0))
+            rows = events[start : start + at_once].to_pylist()
+            receipts = [producer.send(topic.name, _encoded(row), _key(row)) for row in rows]
+            producer.flush()
+            for receipt in receipts:
+                receipt.get()  # flush() only logs a failure
+            yield len(rows)
+
+
+def _producer(topic: Topic) -> Any:
+    return KafkaProducer(**topic.connection, batch_size=262_144, linger_ms=20, max_block_ms=2 * CONNECT_TIMEOUT_MS)
+
+
+def _key(row: dict[str, Any]) -> bytes:
+    # One partition per pair keeps its adds and deletes in order, whichever way they point.
+    return msgspec.json.encode(sorted((row["src"], row["dst"])))
+
+
+def _encoded(row: dict[str, Any]) -> bytes:
+    event: dict[str, Any] = {name: text for name, text in row.items() if text}
+    for name in ("ts", "weight"):
+        if name in event and re.match(NUMBER, event[name]):
+            event[name] = int(event[name]) if event[name].lstrip("+-").isdigit() else float(event[name])
+    return msgspec.json.encode(event)

@@ -1,0 +1,151 @@
+"""From records of any format to checked events.
+
+Every reader produces the same table of text (`RAW`), and `checked` alone decides what it means.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.settings import EVENT_FIELDS, Settings
+from attrwalk_stream.sources.clock import NUMBER, Clock, latest_credible_ticks, matches, read_times
+
+TEXT = pa.large_string()
+_ORIGIN = [
+    ("problem", TEXT),
+    ("raw", pa.large_binary()),  # the record as it came, where it may yet become a dead letter
+    ("partition", pa.int32()),
+    ("position", pa.int64()),  # offset, line or row
+]
+RAW = pa.schema([*((name, TEXT) for name in EVENT_FIELDS), ("arrived", pa.int64()), *_ORIGIN])
+CHECKED = pa.schema(
+    [
+        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id")),
+        ("ts", pa.int64()),  # ticks; null means just after the newest event
+        ("ts_given", pa.bool_()),
+        ("is_delete", pa.bool_()),
+        ("weight", pa.float64()),
+        *_ORIGIN,
+    ]
+)
+TOMBSTONE = "tombstone"
+"""The `problem` of a Kafka record without a value, which is counted but is no dead letter."""
+BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
+
+
+def raw_table(count: int, columns: Mapping[str, Any]) -> pa.Table:
+    """A `RAW` table from some of its columns."""
+    arrays = [columns[f.name] if f.name in columns else pa.nulls(count, f.type) for f in RAW]
+    return pa.table(dict(zip(RAW.names, arrays, strict=True)), schema=RAW)
+
+
+def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return array.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
+    """Each record's fields as one text."""
+    columns = [raw[name].fill_null("") for name in EVENT_FIELDS]
+    return pc.binary_join_element_wise(*columns, pa.scalar(separator, TEXT)).combine_chunks()
+
+
+class _Problems:
+    """The first thing wrong with each record."""
+
+    def __init__(self, found: pa.Array) -> None:
+        self.bad = flags(found.is_valid()).copy()
+        self._reasons = found.to_numpy(zero_copy_only=False) if self.bad.any() else np.full(len(found), None)
+
+    def note(self, rows: np.ndarray, reason: str, values: pa.Array | None = None) -> None:
+        for row in np.flatnonzero(rows & ~self.bad).tolist():
+            self._reasons[row] = reason if values is None else reason.format(repr(values[row].as_py()[:60]))
+        self.bad |= rows
+
+    def column(self) -> pa.Array:
+        return pa.array(self._reasons, TEXT) if self.bad.any() else pa.nulls(len(self.bad), TEXT)
+
+
+def checked(
+    raw: pa.Table, settings: Settings, clock: Clock | None, *, is_stream: bool, is_query: bool = False
+) -> tuple[pa.Table, Clock | None]:
+    """Events (`CHECKED`) and the clock after them. Pairs to score (`is_query`) may lie in the future."""
+    text = {name: _blank_as_null(raw[name].combine_chunks()) for name in EVENT_FIELDS}
+    problems = _Problems(raw["problem"].combine_chunks())
+    for name in ("src", "dst"):
+        problems.note(flags(text[name].is_null()), f"{name} is missing")
+
+    op = pc.ascii_lower(text["op"])
+    is_delete = flags(pc.equal(op, "delete"))
+    problems.note(flags(pc.not_equal(op, "add")) & ~is_delete, "op {} is neither add nor delete", text["op"])
+
+    weight, is_number = np.ones(len(raw)), matches(text["weight"], NUMBER)
+    weight[is_number] = text["weight"].filter(is_number).cast(pa.float64()).to_numpy()
+    unusable = flags(text["weight"].is_valid()) & ~(is_number & np.isfinite(weight))
+    problems.note(unusable, "weight {} is not a finite number", text["weight"])
+
+    ts_given = flags(text["ts"].is_valid())
+    if ts_given.any() and not is_stream and not is_query:
+        problems.note(~ts_given, "ts is missing, though other rows have one")
+    ticks, timed, clock = _times(text["ts"], raw["arrived"].combine_chunks(), clock, problems)
+    if clock and clock.dated and not is_query:
+        future = timed & (ticks > latest_credible_ticks())
+        problems.note(future & ts_given, "ts {} is more than a day in the future", text["ts"])
+        problems.note(future, "the record's time is more than a day in the future")
+
+    for name, default in BIPARTITE_KINDS.items():
+        text[name] = text[name].fill_null(default) if settings.bipartite else text[name]
+    columns = {
+        **text,
+        **{name: raw[name] for name in ("raw", "partition", "position")},
+        "ts": pa.array(ticks, mask=~timed),
+        "ts_given": ts_given,
+        "is_delete": is_delete,
+        "weight": weight,
+        "problem": problems.column(),
+    }
+    if problems.bad.any() and not is_stream:
+        fields = pc.utf8_rtrim(joined_rows(raw, ","), ",").cast(pa.large_binary())
+        columns["raw"] = pc.coalesce(raw["raw"], pc.if_else(problems.bad, fields, None))
+    return pa.table({name: columns[name] for name in CHECKED.names}, schema=CHECKED), clock
+
+
+def _times(
+    text: pa.Array, arrived: pa.Array, clock: Clock | None, problems: _Problems
+) -> tuple[np.ndarray, np.ndarray, Clock | None]:
+    """Ticks, which rows have them, and the clock. Records already known to be bad get no say in it."""
+    text = pc.if_else(problems.bad, None, text) if problems.bad.any() else text
+    times = read_times(text, clock)
+    for rows, fault in times.faults:
+        problems.note(rows, "ts {} " + fault, text)
+    timed = flags(text.is_valid()) & ~problems.bad
+
+    by_arrival = ~timed & ~problems.bad & flags(arrived.is_valid())
+    clock = times.clock
+    if clock is None and not problems.bad.all():
+        clock = Clock(dated=bool(by_arrival.any()))
+    if clock and clock.dated:
+        times.ticks[by_arrival] = arrived.filter(by_arrival).to_numpy()
+        timed |= by_arrival
+    return times.ticks, timed, clock
+
+
+def _blank_as_null(text: pa.Array) -> pa.Array:
+    blank = pc.equal(text, "")
+    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
+    """Stop at the first bad record. `place` is what a position counts, as in "edges.csv, line"."""
+    bad = records.filter(records["problem"].is_valid())
+    if len(bad):
+        others = f" ({len(bad):,} bad rows in all)" if len(bad) > 1 else ""
+        raise InputError(f"{place} {bad['position'][0]}: {bad['problem'][0]}{others}{advice}")
+
+
+def time_order(records: pa.Table) -> pa.Array:
+    """Row numbers by time. Equal times keep their order."""
+    return pc.array_sort_indices(records["ts"].combine_chunks(), null_placement="at_start")

@@ -1,0 +1,72 @@
+"""Typed values as the text that `records.checked` reads: the number 7 is the id `7`."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.sources.records import TEXT, flags
+
+_PLAIN = (str, int, float, Decimal, np.integer, np.floating)
+
+
+def text_of_values(values: Sequence[Any]) -> tuple[pa.Array, np.ndarray]:
+    """Python values as text, and which of them are not usable, such as lists and booleans."""
+    kinds = set(map(type, values)) - {type(None)}
+    unusable = np.zeros(len(values), bool)
+    if kinds <= {str}:
+        return pa.array(values, TEXT), unusable
+    texts: list[str | None] = []
+    for row, value in enumerate(values):
+        if type(value) is int or isinstance(value, str):
+            texts.append(str(value))
+        elif value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value):
+            texts.append(None)
+        elif isinstance(value, date):
+            texts.append(value.isoformat())
+        elif isinstance(value, _PLAIN) and not isinstance(value, bool):
+            texts.append(str(value).removesuffix(".0"))
+        else:
+            texts.append(None)
+            unusable[row] = True
+    return pa.array(texts, TEXT), unusable
+
+
+def text_of_array(array: pa.Array | pa.ChunkedArray, *, is_id: bool) -> tuple[pa.Array, np.ndarray]:
+    """The same for an Arrow column."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(pa.dictionary(array.type.index_type, _without_views(array.type.value_type)))
+        array = array.dictionary_decode()
+    unusable = np.zeros(len(array), bool)
+    if pa.types.is_floating(array.type):
+        exact_until = 2.0 ** (np.finfo(array.type.to_pandas_dtype()).nmant + 1)
+        array = pc.if_else(pc.is_nan(array), None, array.cast(pa.float64()))
+        if is_id:  # pandas turns integers into floats beside a gap; large ones have then lost digits
+            unusable = flags(pc.or_(pc.not_equal(pc.floor(array), array), pc.greater(pc.abs(array), exact_until)))
+            array = pc.if_else(unusable, None, array).cast(pa.int64())
+    elif pa.types.is_timestamp(array.type):
+        array = array.cast(pa.timestamp(array.type.unit))  # UTC, without the zone
+    elif pa.types.is_nested(array.type) or pa.types.is_boolean(array.type) or pa.types.is_duration(array.type):
+        return pa.nulls(len(array), TEXT), flags(array.is_valid())
+    try:
+        return array.cast(TEXT), unusable
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.nulls(len(array), TEXT), flags(array.is_valid())
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    return TEXT if pa.types.is_string_view(kind) else kind  # Arrow cannot decode a dictionary of views
+
+
+def with_unusable(problems: pa.Array, unusable: np.ndarray, field: str) -> pa.Array:
+    """Add the rows whose `field` is unusable to a column of problems."""
+    if not unusable.any():
+        return problems
+    expected = "a number" if field in ("ts", "weight") else "an exact whole number"
+    return pc.coalesce(problems, pc.if_else(unusable, pa.scalar(f"{field} is neither text nor {expected}", TEXT), None))

@@ -1,0 +1,62 @@
+"""Checkpoints: the state as compressed `.npy` arrays, beside the tables that users query."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from io import BytesIO
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from attrwalk_stream.arrays import Snapshot
+from attrwalk_stream.store.database import Store
+
+PART_BYTES = 16 * 2**20
+"""Arrays are saved in parts of about this size, so that a checkpoint needs little memory of its own."""
+
+
+def write_checkpoint(store: Store, arrays: Snapshot, tables: Mapping[str, pa.Table]) -> None:
+    """Replace the checkpoint with the state as of the last commit."""
+    with store.transaction(replace(store.head, checkpointed=store.head.events)):
+        # A new table frees the old one's blocks at once, which deleting its rows would not.
+        store.connection.execute("CREATE OR REPLACE TABLE internal.checkpoint AS FROM internal.checkpoint LIMIT 0")
+        for rows in _rows(arrays):
+            store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
+        for name, table in tables.items():
+            store.execute_with(f"CREATE OR REPLACE TABLE {name} AS FROM incoming", table)
+    with store.explaining_errors("written"):
+        store.connection.execute("CHECKPOINT")
+
+
+def read_checkpoint(store: Store) -> Snapshot:
+    parts = defaultdict(list)
+    for row in store.read("SELECT name, data FROM internal.checkpoint ORDER BY name, part").to_pylist():
+        parts[row["name"]].append(row["data"])
+    return {name: _array(packed) for name, packed in parts.items()}
+
+
+def _rows(arrays: Snapshot) -> Iterator[list[dict[str, object]]]:
+    rows: list[dict[str, object]] = []
+    size = 0
+    for name, array in arrays.items():
+        pieces = np.array_split(array, 1 + array.nbytes // PART_BYTES) if array.ndim else [array]
+        for part, piece in enumerate(pieces):
+            if size > PART_BYTES:
+                yield rows
+                rows, size = [], 0
+            rows.append({"name": name, "part": part, "data": _packed(piece)})
+            size += piece.nbytes
+    yield rows
+
+
+def _packed(array: np.ndarray) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        np.save(stream, array, allow_pickle=False)
+    return sink.getvalue().to_pybytes()
+
+
+def _array(parts: list[bytes]) -> np.ndarray:
+    streams = (pa.CompressedInputStream(pa.BufferReader(part), "zstd") for part in parts)
+    pieces = [np.load(BytesIO(stream.read()), allow_pickle=False) for stream in streams]
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=pieces[0].dtype)

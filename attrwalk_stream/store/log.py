@@ -1,0 +1,40 @@
+"""The event log and the nodes that it names."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.graph.events import Events
+from attrwalk_stream.sources.admission import Admitted
+from attrwalk_stream.store.database import Store
+
+REPLAYED_AT_ONCE = 500_000
+
+
+def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
+    columns = {"position": position + np.arange(events.size), **events._asdict(), "id": admitted.events["id"]}
+    return pa.table(columns | {f"fingerprint_{half}": admitted.fingerprints[:, half] for half in (0, 1)})
+
+
+def dead_letter_rows(source: str, rejected: pa.Table) -> pa.Table:
+    rows = rejected.select(["partition", "position", "problem", "raw"]).rename_columns({"problem": "reason"})
+    return rows.append_column("source", pa.repeat(source, len(rows)))
+
+
+def events_from(store: Store, position: int) -> Iterator[Events]:
+    query = f"SELECT {', '.join(Events._fields)} FROM internal.log WHERE position BETWEEN ? AND ? ORDER BY position"
+    for start in range(position, store.head.events, REPLAYED_AT_ONCE):
+        rows = store.read(query, start, start + REPLAYED_AT_ONCE - 1)
+        yield Events._make(column.to_numpy().copy() for column in rows.columns)
+
+
+def stored_nodes(store: Store) -> tuple[pa.Array, pa.Array]:
+    """Ids and kinds, by index."""
+    rows = store.read("SELECT id, kind FROM internal.nodes ORDER BY index")
+    return rows["id"].combine_chunks(), rows["kind"].combine_chunks()
+
+
+def stored_fingerprints(store: Store) -> np.ndarray:
+    rows = store.read("SELECT fingerprint_0, fingerprint_1 FROM internal.log WHERE id IS NOT NULL ORDER BY position")
+    return np.stack([column.to_numpy() for column in rows.columns], axis=1)

@@ -1,0 +1,91 @@
+"""The state as the tables that users see, in Python, in SQL and in exports."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.graph.orbits import all_orbits
+from attrwalk_stream.graph.tally import HALF_LIVES
+from attrwalk_stream.node_index import NodeIndex
+from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.roles.assignment import exact_roles
+from attrwalk_stream.sources.clock import Clock
+
+
+def _shown(pipeline: Pipeline) -> np.ndarray:
+    return np.flatnonzero(pipeline.graph.history.has_added()).astype(np.int32)
+
+
+def node_attributes(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
+    shown, history = _shown(pipeline), pipeline.graph.history
+    columns = nodes.columns(shown)
+    for orbit, counts in enumerate(all_orbits(pipeline.graph.graphlets).T):
+        columns[f"orbit_{orbit}"] = pa.array(counts[shown], mask=counts[shown] < 0)
+    records, activity = history.nodes.records.array, history.activity()
+    for name in ("degree", "in_degree", "out_degree"):
+        columns[name] = records[name][shown].astype(np.int64)
+    for side, name in enumerate(("sent", "received")):
+        columns[name] = records[name]["count"][shown]
+        columns |= {f"{name}_{life}": activity[shown, side, scale] for scale, life in enumerate(HALF_LIVES)}
+    return pa.table(columns)
+
+
+def node_roles(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
+    shown = _shown(pipeline)
+    return pa.table(nodes.columns(shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
+
+
+def _vector_columns(pipeline: Pipeline, roles: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"dim_{dimension}": values[roles] for dimension, values in enumerate(pipeline.model.roles.vectors.T)}
+
+
+def role_vectors(pipeline: Pipeline) -> pa.Table:
+    roles = np.sort(pipeline.model.phi.ids)
+    return pa.table({"role": roles} | _vector_columns(pipeline, roles))
+
+
+def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
+    shown = _shown(pipeline)
+    roles = exact_roles(pipeline.graph, pipeline.model.phi, shown)
+    return pa.table(nodes.columns(shown) | _vector_columns(pipeline, roles))
+
+
+def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table:
+    """One row per live edge. It points the way it is live, and `mutual` says if the other way is too."""
+    pairs = pipeline.graph.pairs
+    both = pairs.arcs.array.reshape(-1, 2)
+    live = np.flatnonzero(both["live"].any(axis=1))
+    both = both[live]
+    src, dst = pairs.ends(2 * live + ~both["live"][:, 0])
+    last_add = np.where(both["live"], both["added_at"], np.iinfo(np.int64).min).max(axis=1)
+    columns = nodes.columns(src, "src", "src_kind") | nodes.columns(dst, "dst", "dst_kind")
+    columns |= {"weight": both["weight"].sum(axis=1), "ts": (clock or Clock(dated=True)).column(last_add)}
+    return pa.table(columns | {"mutual": both["live"].all(axis=1) | pairs.undirected})
+
+
+def published(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> dict[str, pa.Table]:
+    """The tables that `sql` has, but for the dead letters."""
+    return {
+        "node_attributes": node_attributes(pipeline, nodes),
+        "node_roles": node_roles(pipeline, nodes),
+        "role_vectors": role_vectors(pipeline),
+        "edges": edges(pipeline, nodes, clock),
+    }
+
+
+def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any]:
+    """The part of `status` that describes the graph and the model."""
+    pairs, model, nodes = pipeline.graph.pairs, pipeline.model, len(pipeline.predictor.sampler.nodes.items)
+    return {
+        "nodes": nodes,
+        "edges": pairs.total("edges"),
+        "roles": len(model.phi) if nodes else 0,
+        "newest": clock.text(pairs.total("newest")) if clock and pipeline.position else None,
+        "pairs": len(pairs),
+        "scorer": "trained" if model.scorer.trees else "rule",
+        "refits": model.phi.fits,
+        "tokens": model.roles.tokens,
+        **{name: pairs.total(name) for name in ("late", "expired", "absent_deletes")},
+        "held": held,
+    }
