@@ -14,7 +14,15 @@ from attrwalk_stream.errors import InputError, suggestion
 
 SETTINGS_FILE = Path("attrwalk.toml")
 EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
-SECONDS_IN = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+SECONDS_IN: dict[str, Fraction | int] = {
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3_600,
+    "d": 86_400,
+    "w": 604_800,
+}
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
@@ -30,15 +38,15 @@ class Settings(BaseModel):
     bipartite: bool = False
     time_unit: TimeUnit | None = None
     structural: bool = False
-    max_roles: int = Field(128, ge=2, le=1_024)
-    dimensions: int = Field(32, ge=2, le=1_024)
-    seed: int = Field(0, ge=0, lt=2**31)
+    max_roles: int = Field(default=128, ge=2, le=1_024)
+    dimensions: int = Field(default=32, ge=2, le=1_024)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     columns: Annotated[tuple[str, ...] | None, NoDecode] = None
     fields: Annotated[dict[str, str], NoDecode] = {}
     comments: bool | None = None
     skip_bad: bool = False
-    batch_size: int = Field(16_384, ge=1)
+    batch_size: int = Field(default=16_384, ge=1)
 
     @field_validator("window")
     @classmethod
@@ -95,7 +103,7 @@ def parse_window(window: str) -> tuple[Fraction, bool]:
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", window)
     if not match or match[2] not in ("", *SECONDS_IN) or Fraction(match[1]) == 0:
         raise ValueError(f"{window!r} is not a length of time such as 90s, 15m, 12h, 30d, 2w or a plain number")
-    return Fraction(match[1]) * Fraction(SECONDS_IN.get(match[2], 1)), bool(match[2])
+    return Fraction(match[1]) * SECONDS_IN.get(match[2], 1), bool(match[2])
 
 
 def settings_for_store(given: Mapping[str, Any], remembered: Mapping[str, Any]) -> Settings:

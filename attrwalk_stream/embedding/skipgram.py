@@ -6,7 +6,7 @@ import numpy as np
 
 from attrwalk_stream.arrays import Stateful
 
-WINDOW = 2
+WINDOW = 1
 NEGATIVES = 5
 LEARNING_RATE = 0.02
 COUNT_MEMORY = 0.5

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Positions, Source
@@ -31,4 +33,6 @@ def open_source(
         return KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up)
     if address == STDIN:
         return StdinSource(settings, clock)
-    return FileSource(Path(address), settings, clock, positions)
+    source = FileSource(Path(address), settings, clock, positions)
+    pa.default_memory_pool().release_unused()  # or Arrow keeps what parsing needed, several times the events' size
+    return source

@@ -34,7 +34,7 @@ class Arrivals(NamedTuple):
 class Seen(NamedTuple):
     table: KeyTable  # of the fingerprints' first halves
     second_halves: np.ndarray
-    count: np.ndarray  # [1]
+    size: np.ndarray  # [1]
 
 
 @kernel
@@ -43,10 +43,10 @@ def _accept(arrivals: Arrivals, seen: Seen, event: int) -> None:
     if arrivals.has_id[event]:
         slot = slot_of(seen.table, arrivals.fingerprints[event, 0])
         if seen.table.slots[slot] == ABSENT:
-            seen.table.slots[slot] = number = seen.count[0]
+            seen.table.slots[slot] = number = seen.size[0]
             seen.table.keys[number] = arrivals.fingerprints[event, 0]
             seen.second_halves[number] = arrivals.fingerprints[event, 1]
-            seen.count[0] += 1
+            seen.size[0] += 1
 
 
 @kernel

@@ -25,7 +25,7 @@ from attrwalk_stream.sources.records import CHECKED, RAW, checked, joined_rows, 
 
 log = logging.getLogger(__name__)
 
-CHARACTERS_AT_ONCE = 4_000_000
+CHARACTERS_AT_ONCE = 500_000
 KEY_PREFIX = "file:"
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
 

@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from attrwalk_stream.arrays import Snapshot
 from attrwalk_stream.store.database import Store
 
-PART_BYTES = 16 * 2**20
+PART_BYTES = 2 * 2**20
 """Arrays are saved in parts of about this size, so that a checkpoint needs little memory of its own."""
+_COLUMNS = "name VARCHAR, part INTEGER, data BLOB USING COMPRESSION uncompressed"  # it is compressed already
 
 
 def write_checkpoint(store: Store, arrays: Snapshot, tables: Mapping[str, pa.Table]) -> None:
     """Replace the checkpoint with the state as of the last commit."""
     with store.transaction(replace(store.head, checkpointed=store.head.events)):
         # A new table frees the old one's blocks at once, which deleting its rows would not.
-        store.connection.execute("CREATE OR REPLACE TABLE internal.checkpoint AS FROM internal.checkpoint LIMIT 0")
+        store.connection.execute(f"CREATE OR REPLACE TABLE internal.checkpoint ({_COLUMNS})")
         for rows in _rows(arrays):
             store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
         for name, table in tables.items():
@@ -30,9 +31,10 @@ def write_checkpoint(store: Store, arrays: Snapshot, tables: Mapping[str, pa.Tab
 
 def read_checkpoint(store: Store) -> Snapshot:
     parts = defaultdict(list)
-    for row in store.read("SELECT name, data FROM internal.checkpoint ORDER BY name, part").to_pylist():
-        parts[row["name"]].append(row["data"])
-    return {name: _array(packed) for name, packed in parts.items()}
+    rows = store.read("SELECT name, part, data FROM internal.checkpoint")
+    for name, part, data in zip(rows["name"].to_pylist(), rows["part"].to_pylist(), rows["data"], strict=True):
+        parts[name].append((part, data.as_buffer()))
+    return {name: _array([data for _, data in sorted(packed)]) for name, packed in parts.items()}
 
 
 def _rows(arrays: Snapshot) -> Iterator[list[dict[str, object]]]:
@@ -56,7 +58,7 @@ def _packed(array: np.ndarray) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def _array(parts: list[bytes]) -> np.ndarray:
+def _array(parts: list[pa.Buffer]) -> np.ndarray:
     streams = (pa.CompressedInputStream(pa.BufferReader(part), "zstd") for part in parts)
     pieces = [np.load(BytesIO(stream.read()), allow_pickle=False) for stream in streams]
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=pieces[0].dtype)

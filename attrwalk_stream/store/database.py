@@ -22,6 +22,7 @@ _CONFIG: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "checkpoint_threshold": "256MB",
+    "allocator_background_threads": True,  # gives a checkpoint's memory back
 }
 _SCHEMA = """
     CREATE SCHEMA internal;
@@ -31,7 +32,6 @@ _SCHEMA = """
         position BIGINT, src INTEGER, dst INTEGER, ts BIGINT, is_delete BOOLEAN, weight DOUBLE,
         id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT
     );
-    CREATE TABLE internal.checkpoint (name VARCHAR, part INTEGER, data BLOB);
     CREATE TABLE dead_letters (source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB);
 """
 
