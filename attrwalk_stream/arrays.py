@@ -22,6 +22,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.array)
 
+    def __deepcopy__(self, _: object) -> "Rows":
+        copy = Rows(self.array.dtype, self._blank)
+        copy.replace(self.array.copy())  # by default, `array` would stop being a view of the buffer
+        return copy
+
     def grow_to(self, length: int) -> None:
         """Make `array` at least this long. Earlier references to it go stale."""
         used = len(self.array)

@@ -1,6 +1,6 @@
 """The product in one object: events go in, and attributes, roles, embeddings and predicted links come out."""
 
-import logging
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -11,23 +11,21 @@ import pandas as pd
 import pyarrow as pa
 
 from attrwalk_stream import tables
+from attrwalk_stream.advisor import Advisor, Wish
 from attrwalk_stream.errors import InputError, StoreError
 from attrwalk_stream.intake import Intake
-from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.node_index import NO_KIND, NodeIndex
+from attrwalk_stream.model_file import SavedModel
+from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.prediction.features import Queries
-from attrwalk_stream.prediction.recommend import recommend
 from attrwalk_stream.settings import settings_for_store
 from attrwalk_stream.sources.base import Batch
-from attrwalk_stream.sources.frames import read_frame
-from attrwalk_stream.sources.records import checked, refuse_bad, time_order
+from attrwalk_stream.sources.frames import frame_batch, read_frame
+from attrwalk_stream.sources.records import checked, refuse_bad
 from attrwalk_stream.stopwatch import Stopwatch
 from attrwalk_stream.store.checkpoint import read_checkpoint, write_checkpoint
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.log import events_from
-
-log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 30.0
 WORK_PER_CHECKPOINT = 10
@@ -43,30 +41,40 @@ class Engine:
     ['b']
     """
 
-    def __init__(self, store: Store, given: dict[str, Any]) -> None:
-        self.settings = settings_for_store(given, store.head.settings)
+    def __init__(self, store: Store, given: dict[str, Any], model: SavedModel | None = None) -> None:
+        model = _model_for(store, model)
+        self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
         self.stopwatch = Stopwatch()
         self.intake = Intake(store, self.settings)
-        self.pipeline = Pipeline(self.settings, self.stopwatch)
+        self.pipeline = Pipeline(self.settings, self.stopwatch, model.model if model else None)
         if store.head.checkpointed:
             self.pipeline.restore(read_checkpoint(store))
         for events in events_from(store, self.pipeline.position):
-            self.pipeline.apply(events, self.intake.nodes.kinds.array, self.intake.window, self._ticks_per_second)
+            self.pipeline.apply(events, self.intake.frame)
         self._store = store
         self._refusal = "" if store.writing else "was opened read-only"
         self._torn = False
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
 
     @classmethod
-    def open(cls, store: str | PathLike[str] | None = None, *, read_only: bool = False, **settings: Any) -> Self:
+    def open(
+        cls,
+        store: str | PathLike[str] | None = None,
+        *,
+        read_only: bool = False,
+        model: str | PathLike[str] | None = None,
+        **settings: Any,
+    ) -> Self:
         """Open or create the store in a folder. Without one, the engine lives in memory.
 
         A store remembers the settings that shaped it. A `read_only` engine loads the store and lets it go.
+        A new store that is given a saved `model` keeps it, and never trains.
         """
-        settings_for_store(settings, {})  # a typo must not leave a folder behind
+        given = SavedModel.read(Path(model)) if model else None
+        settings_for_store(given.settings_with(settings) if given else settings, {})  # before a folder is made
         opened = Store(None if store is None else Path(store), writing=not read_only)
         try:
-            engine = cls(opened, settings)
+            engine = cls(opened, settings, given)
         except BaseException:
             opened.close()
             raise
@@ -94,11 +102,8 @@ class Engine:
         A bad row raises `InputError` before anything changes, unless the `skip_bad` setting is on.
         """
         with self.stopwatch.stage("read"):
-            raw = read_frame(events, self.settings.fields, "the table of events")
-            records, clock = checked(raw, self.settings, self.intake.clock, is_stream=False)
-            if not self.settings.skip_bad:
-                refuse_bad(records, "row")
-        self.consume(Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest"))
+            batch = frame_batch(events, self.settings, self.intake.clock, sort=sort)
+        self.consume(batch)
         if self.checkpoint_is_due:
             self.checkpoint()
 
@@ -112,9 +117,10 @@ class Engine:
             return
         # Until the commit, memory is ahead of the store. If this is interrupted, only the store counts.
         self._torn = True
+        vars(self).pop("_advisor", None)
         with self.stopwatch.stage("admit"):
             taken = self.intake.take(batch, self.pipeline.graph.history.newest)
-        self.pipeline.apply(taken.events, self.intake.nodes.kinds.array, self.intake.window, self._ticks_per_second)
+        self.pipeline.apply(taken.events, self.intake.frame)
         with self.stopwatch.stage("commit"):
             taken.head.summary = tables.summary(self.pipeline, self.intake.clock, len(self.intake.held))
             self._store.commit(taken.head, taken.rows)
@@ -156,22 +162,24 @@ class Engine:
             self.intake.nodes.look_up(pairs[end].combine_chunks(), pairs[f"{end}_kind"].combine_chunks())
             for end in ("src", "dst")
         )
-        return self.pipeline.score(Queries(src, dst, ts), self._ticks_per_second)
+        return self.pipeline.score(Queries(src, dst, ts), self.intake.frame.ticks_per_second)
 
-    def recommend(self, node: str | int, k: int = 10, *, kind: str | None = None) -> pd.DataFrame:
-        """The `k` likeliest next partners of a node, best first, as columns `node` and `score`."""
-        self._require_whole()
-        if k < 1:
-            raise InputError(f"k must be at least 1, not {k}")
-        nodes, graph = self.intake.nodes, self.pipeline.graph
-        index = nodes.find(str(node), kind or NO_KIND)
-        if index == ABSENT:
-            log.warning("Node %r has no events yet, so these are the links of any newcomer", str(node))
-            kind_number = nodes.kind_names.index(kind) if kind in nodes.kind_names else None
-        else:
-            kind_number = int(nodes.kinds.array[index])
-        best, scores = recommend(graph, self.pipeline.predictor, index, kind_number, k, self._ticks_per_second)
-        return pa.table(nodes.columns(best) | {"score": scores}).to_pandas()
+    def recommend(
+        self, node: str | int, k: int = 10, *, kind: str | None = None, new_only: bool = False, explain: bool = False
+    ) -> pd.DataFrame:
+        """The `k` likeliest next partners of a node, best first, as columns `node` and `score`.
+
+        `new_only` leaves out those that it has a live link to, and `explain` adds a column of `reasons`.
+        """
+        return self._advisor.for_node(str(node), kind, Wish(k, new_only, explain)).to_pandas()
+
+    def recommend_all(self, k: int = 10, *, new_only: bool = False, explain: bool = False) -> pd.DataFrame:
+        """`recommend` for every node, as columns `src`, `rank`, `dst` and `score`."""
+        return self._advisor.for_all(Wish(k, new_only, explain)).to_pandas()
+
+    def save_model(self, path: str | PathLike[str]) -> None:
+        """Save φ, the role vectors and the scorer, which name no node and so fit any network."""
+        SavedModel.of(self._state[0].model, self.settings).write(Path(path))
 
     def attributes(self) -> pd.DataFrame:
         """Exact orbit counts, degrees and decayed activity, by node."""
@@ -201,13 +209,24 @@ class Engine:
         self._require_whole()
         return self.pipeline, self.intake.nodes
 
-    @property
-    def _ticks_per_second(self) -> int:
-        return self.intake.clock.ticks_per_second if self.intake.clock else 1
+    @cached_property
+    def _advisor(self) -> Advisor:
+        return Advisor(*self._state, self.intake.frame.ticks_per_second)
 
     def _require_whole(self) -> None:
         if self._torn:
             raise StoreError("a batch was interrupted; open the store again to go on from its last commit")
+
+
+def _model_for(store: Store, given: SavedModel | None) -> SavedModel | None:
+    """The saved model that a store runs on, if any. Only a store without events can take one."""
+    if given and store.writing and not store.head.events:
+        store.keep_model(given.packed())
+    kept = store.kept_model()
+    model = SavedModel.unpacked(kept, f"the model in {store.folder}") if kept else None
+    if given and not (model and given.equals(model)):
+        raise StoreError(f"{store.folder} already has a model of its own; a saved one needs a new store")
+    return model
 
 
 def _by_node(table: pa.Table) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from attrwalk_stream.graph.events import Events
+from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.settings import SHAPING, Settings
@@ -46,8 +46,9 @@ class Intake:
         return self._gate.held
 
     @property
-    def window(self) -> int:
-        return self._window_on(self.clock)
+    def frame(self) -> Frame:
+        per_second = self.clock.ticks_per_second if self.clock else 1
+        return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second)
 
     def check(self, batch: Batch) -> None:
         """Raise whatever this batch would raise, before anything changes."""

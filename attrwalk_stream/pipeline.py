@@ -11,30 +11,37 @@ from typing import Any
 import numpy as np
 
 from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.embedding.skipgram import RoleVectors
+from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
 from attrwalk_stream.embedding.walks import walks_around
-from attrwalk_stream.graph.events import Events
+from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.prediction.examples import Origin
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
-from attrwalk_stream.prediction.predictor import Predictor
+from attrwalk_stream.prediction.predictor import Asked, Predictor
+from attrwalk_stream.prediction.recommend import Recommender
 from attrwalk_stream.prediction.scorer import Scorer
+from attrwalk_stream.prediction.shortlist import Shortlist
+from attrwalk_stream.prediction.training import MIN_EVENTS, challenged
 from attrwalk_stream.roles.assignment import Assignment
-from attrwalk_stream.roles.bins import ALL_COLUMNS, STRUCTURAL_COLUMNS, exact_bins
+from attrwalk_stream.roles.bins import exact_bins
 from attrwalk_stream.roles.factor import FactorPhi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
 
 LONGEST_STEP = 4_096
 LONGEST_WAIT_FOR_REFIT = 65_536
-LONGEST_WAIT_FOR_SCORER = 131_072
+LONGEST_WAIT_FOR_SCORER = 262_144
 SWEPT_PER_EVENT = 0.25
-TOKENS_PER_STEP = 8_192
-TOKENS_PER_EARLY_EVENT = 32
+WALKS_PER_STEP = 512
 WALK_LENGTH = 8
+EVENTS_PER_WALK = 8
 REFIT_SAMPLE = 4_096
 
 RunTask = Callable[[str, Callable[[], Any]], Any]
+NOTHING_ASKED = Asked(
+    Queries._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64)), np.zeros(0, np.int64)
+)
 
 
 def run_directly(name: str, work: Callable[[], Any]) -> Any:
@@ -47,16 +54,21 @@ def _after(position: int, longest_wait: int) -> int:
 
 
 class Pipeline(Stateful):
-    SAVED = ("graph", "assignment", "predictor", "position", "last_step", "next_refit", "next_scorer")
+    """With a given `model` it learns nothing, and only keeps the graph, the history and the roles current."""
 
-    def __init__(self, settings: Settings, stopwatch: Stopwatch) -> None:
+    SAVED = (
+        *("graph", "assignment", "predictor", "shortlist"),
+        *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
+    )
+
+    def __init__(self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None) -> None:
         self.settings, self.stopwatch = settings, stopwatch
-        columns = STRUCTURAL_COLUMNS if settings.structural else ALL_COLUMNS
-        untrained = RoleVectors(settings.max_roles, settings.dimensions, settings.seed)
         self.graph = Graph(settings.undirected)
-        self.assignment = Assignment(columns)
-        self.predictor = Predictor(Model(FactorPhi(columns), untrained, Scorer()), settings.seed)
+        self.predictor = Predictor(model or Model.untrained(settings), settings.seed, learns=model is None)
+        self.assignment = Assignment(self.model.phi.columns)
+        self.shortlist = Shortlist()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
+        self.scorers_trained = self.scorers_turned_down = 0
         self.run_task: RunTask = run_directly
         """Runs the occasional heavy stages. An orchestrator may put its own here."""
 
@@ -64,31 +76,38 @@ class Pipeline(Stateful):
     def model(self) -> Model:
         return self.predictor.model
 
-    def apply(self, events: Events, kinds: np.ndarray, window: int, ticks_per_second: int) -> None:
-        while events.size:
+    def apply(self, events: Events, frame: Frame, asked: Asked = NOTHING_ASKED) -> np.ndarray:
+        """Take events through the stages. Returns the answers to `asked`, whose `before` must ascend."""
+        answers, done = [], 0
+        while done < events.size:
             next_step = _after(self.last_step, LONGEST_STEP)
-            due = next_step - self.position
-            now, events = events.between(0, due), events.between(due, events.size)
+            now = events.between(done, done + next_step - self.position)
             with self.stopwatch.stage("graphlets"):
-                step = self.graph.apply(now, kinds, window)
+                step = self.graph.apply(now, frame.kinds, frame.window)
             with self.stopwatch.stage("history"):
-                self.predictor.observe(self.graph, step, self.position, ticks_per_second)
-            self.position += now.size
+                rows = slice(*np.searchsorted(asked.before, [done, done + now.size]))
+                due = Asked(self._indexed(asked.queries.take(rows)), asked.before[rows] - done, asked.judge)
+                answers.append(self.predictor.observe(self.graph, step, self.position, frame.ticks_per_second, due))
+            self.position, done = self.position + now.size, done + now.size
             if self.position == next_step:
-                self._learn()
-                self.last_step = next_step
+                self.step()
+        return np.concatenate([part for part in answers if len(part)] or [np.zeros(0)])
 
     def score(self, queries: Queries, ticks_per_second: int) -> np.ndarray:
-        return self.predictor.score(self.graph, queries, ticks_per_second)
+        return self.predictor.score(self.graph, self._indexed(queries), ticks_per_second)
 
-    def _learn(self) -> None:
+    def recommender(self, ticks_per_second: int) -> Recommender:
+        return Recommender(self.graph, self.predictor, self.shortlist, ticks_per_second)
+
+    def step(self, *, refit: bool = False, retrain: bool = False) -> None:
+        """One learning step. φ is refitted, and the scorer retrained, when that is due or asked for."""
         rng = np.random.default_rng([self.settings.seed, self.position])
-        graph, phi, vectors, scorer = self.graph, self.model.phi, self.model.roles, self.model.scorer
+        graph, phi, vectors, learns = self.graph, self.model.phi, self.model.roles, self.predictor.learns
         affected = graph.affected.drain()
 
-        if self.position >= self.next_refit:
+        if learns and (refit or self.position >= self.next_refit):
             with self.stopwatch.stage("refit"):
-                phi, parents = self.run_task("refit-roles", lambda: self._refit(affected, rng))
+                phi, parents = self.run_task("refit-roles", lambda: self._refitted(self.model.phi, rng))
                 vectors = vectors.inherited(phi.ids, parents)
             self.next_refit = _after(self.position, LONGEST_WAIT_FOR_REFIT)
 
@@ -96,34 +115,60 @@ class Pipeline(Stateful):
             budget = math.ceil(SWEPT_PER_EVENT * (self.position - self.last_step))
             checked = np.union1d(affected, self.assignment.next_in_sweep(len(graph), budget))
             changed = np.union1d(affected, self.assignment.retype(graph, phi, checked))
+            self.shortlist.update(graph, affected)
+        self.predictor.accuracy.take_reading(self.position, graph.history.newest)
+        self.last_step = self.position
+        if not learns:
+            return
 
-        with self.stopwatch.stage("walks"):
-            count = min(TOKENS_PER_STEP, TOKENS_PER_EARLY_EVENT * self.position) // WALK_LENGTH
-            walks = walks_around(graph.graphlets.adjacency.lists, changed, count, WALK_LENGTH, rng)
-            visited, visits = np.unique(walks, return_inverse=True)
-            attributed = self.assignment.of(graph, phi, visited)[visits]
-
-        with self.stopwatch.stage("skip-gram"):
-            vectors = vectors.trained(attributed, _seed_from(rng))
-
-        if self.position >= self.next_scorer:
+        model = Model(phi, self.trained(vectors, phi, changed, rng), self.model.scorer, graph.history.newest)
+        if (retrain or self.position >= self.next_scorer) and self.predictor.examples.events >= MIN_EVENTS:
+            self.next_scorer = _after(self.position, LONGEST_WAIT_FOR_SCORER)
             with self.stopwatch.stage("scorer"):
-                examples, seed = self.predictor.examples, _seed_from(rng)
-                if Scorer.can_learn_from(examples):
-                    scorer = self.run_task("train-scorer", lambda: Scorer.trained(examples, seed))
-                    self.next_scorer = _after(self.position, LONGEST_WAIT_FOR_SCORER)
+                scorer = self.run_task("train-scorer", lambda: self.challenged(model, _seed_from(rng)))
+            self.scorers_trained += 1
+            self.scorers_turned_down += scorer is model.scorer
+            model.scorer = scorer
+        self.predictor.adopt(model)
 
-        self.predictor.adopt(Model(phi, vectors, scorer, as_of=graph.history.newest))
+    def _indexed(self, queries: Queries) -> Queries:
+        return Queries(self.graph.index_of(queries.src), self.graph.index_of(queries.dst), queries.ts)
 
-    def _refit(self, affected: np.ndarray, rng: np.random.Generator) -> tuple[FactorPhi, np.ndarray]:
-        """Fit φ to nodes from everywhere and from where things are happening, in equal parts."""
+    def _refitted(self, phi: FactorPhi, rng: np.random.Generator) -> tuple[FactorPhi, np.ndarray]:
+        """Fit φ to nodes from everywhere, and to the two ends of recent events as they were just before."""
         everyone = self.predictor.sampler.nodes.items.array
-        parts = [rng.choice(n, min(len(n), REFIT_SAMPLE), replace=False) for n in (everyone, affected)]
-        sample = exact_bins(self.graph, np.concatenate(parts), self.model.phi.columns)
-        if not len(sample):
-            return self.model.phi, self.model.phi.ids
-        roles = min(self.settings.max_roles, max(2, round(2 * math.sqrt(len(everyone)))))
-        return self.model.phi.refitted(sample, roles, _seed_from(rng))
+        if not len(everyone):
+            return phi, phi.ids
+        nodes = rng.choice(everyone, min(len(everyone), REFIT_SAMPLE), replace=False)
+        parts = [exact_bins(self.graph, nodes, phi.columns)]
+        if not self.settings.structural:
+            parts += self.predictor.examples.drawn(min(self.position, REFIT_SAMPLE), Origin.EVENT, rng)
+        roles = min(self.settings.max_roles, max(2, round(2 * math.sqrt(len(parts[-1])))))
+        return phi.refitted(np.concatenate(parts), roles, _seed_from(rng))
+
+    def trained(
+        self, vectors: RoleVectors, phi: FactorPhi, changed: np.ndarray, rng: np.random.Generator
+    ) -> RoleVectors:
+        with self.stopwatch.stage("walks"):
+            count = min(WALKS_PER_STEP, self.position)
+            walks = walks_around(self.graph.graphlets.adjacency.lists, changed, count, WALK_LENGTH, rng)
+            visited, visits = np.unique(walks, return_inverse=True)
+            examples = self.predictor.examples
+            events, others = (
+                examples.drawn(count * EVENTS_PER_WALK, origin, rng)
+                for origin in (Origin.EVENT, Origin.OTHER_DESTINATION)
+            )
+            corpus = Corpus(
+                walks=self.assignment.of(self.graph, phi, visited)[visits],
+                events=np.column_stack([phi(events.src_bins), phi(events.dst_bins)]),
+                bystanders=phi(others.dst_bins),
+            )
+        with self.stopwatch.stage("skip-gram"):
+            return vectors.trained(corpus, _seed_from(rng))
+
+    def challenged(self, model: Model, seed: int) -> Scorer:
+        examples = self.predictor.examples
+        return challenged(model.scorer, model.features(examples.pairs), examples, seed)
 
 
 def _seed_from(rng: np.random.Generator) -> int:

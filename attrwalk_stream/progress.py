@@ -15,7 +15,7 @@ stderr = Console(stderr=True, highlight=False)
 
 
 @contextmanager
-def progress(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress(doing: str, total: int | None, unit: str = "records") -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each further number of records."""
     clock = TimeElapsedColumn() if total is None else TimeRemainingColumn(elapsed_when_finished=True)
     columns = TextColumn(doing), BarColumn(), TextColumn("{task.description}"), clock
@@ -26,7 +26,7 @@ def progress(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
         nonlocal done, logged, done_when_logged
         done += records
         of_total = f" of {total:,}" if total else ""
-        text = f"{done:,}{of_total} records, {done / max(monotonic() - started, 1e-3):,.0f} a second"
+        text = f"{done:,}{of_total} {unit}, {done / max(monotonic() - started, 1e-3):,.0f} a second"
         bar.update(task, completed=done, description=text)
         if bar.disable and done > done_when_logged and monotonic() - logged > LOG_EVERY_SECONDS:
             log.info("%s: %s", doing, text)

@@ -17,23 +17,27 @@ def _shown(pipeline: Pipeline) -> np.ndarray:
     return np.flatnonzero(pipeline.graph.history.has_added()).astype(np.int32)
 
 
+def _named(pipeline: Pipeline, nodes: NodeIndex, indices: np.ndarray, *names: str) -> dict[str, Any]:
+    return nodes.columns(pipeline.graph.numbers.array[indices], *names)
+
+
 def node_attributes(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     shown, history = _shown(pipeline), pipeline.graph.history
-    columns = nodes.columns(shown)
+    columns = _named(pipeline, nodes, shown)
     for orbit, counts in enumerate(all_orbits(pipeline.graph.graphlets).T):
         columns[f"orbit_{orbit}"] = pa.array(counts[shown], mask=counts[shown] < 0)
-    records, activity = history.nodes.records.array, history.activity()
+    records, activity = history.nodes.records.array, history.activity(shown)
     for name in ("degree", "in_degree", "out_degree"):
         columns[name] = records[name][shown].astype(np.int64)
     for side, name in enumerate(("sent", "received")):
         columns[name] = records[name]["count"][shown]
-        columns |= {f"{name}_{life}": activity[shown, side, scale] for scale, life in enumerate(HALF_LIVES)}
+        columns |= {f"{name}_{life}": activity[:, side, scale] for scale, life in enumerate(HALF_LIVES)}
     return pa.table(columns)
 
 
 def node_roles(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     shown = _shown(pipeline)
-    return pa.table(nodes.columns(shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
+    return pa.table(_named(pipeline, nodes, shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
 
 
 def _vector_columns(pipeline: Pipeline, roles: np.ndarray) -> dict[str, np.ndarray]:
@@ -48,7 +52,7 @@ def role_vectors(pipeline: Pipeline) -> pa.Table:
 def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     shown = _shown(pipeline)
     roles = exact_roles(pipeline.graph, pipeline.model.phi, shown)
-    return pa.table(nodes.columns(shown) | _vector_columns(pipeline, roles))
+    return pa.table(_named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
 
 
 def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table:
@@ -59,9 +63,15 @@ def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table
     both = both[live]
     src, dst = pairs.ends(2 * live + ~both["live"][:, 0])
     last_add = np.where(both["live"], both["added_at"], np.iinfo(np.int64).min).max(axis=1)
-    columns = nodes.columns(src, "src", "src_kind") | nodes.columns(dst, "dst", "dst_kind")
+    columns = _named(pipeline, nodes, src, "src", "src_kind") | _named(pipeline, nodes, dst, "dst", "dst_kind")
     columns |= {"weight": both["weight"].sum(axis=1), "ts": (clock or Clock(dated=True)).column(last_add)}
     return pa.table(columns | {"mutual": both["live"].all(axis=1) | pairs.undirected})
+
+
+def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
+    readings = pipeline.predictor.accuracy.readings
+    columns = {name: readings[name].copy() for name in readings.dtype.names or ()}
+    return pa.table(columns | {"ts": (clock or Clock(dated=True)).column(columns["ts"])})
 
 
 def published(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> dict[str, pa.Table]:
@@ -71,6 +81,7 @@ def published(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> dict
         "node_roles": node_roles(pipeline, nodes),
         "role_vectors": role_vectors(pipeline),
         "edges": edges(pipeline, nodes, clock),
+        "live_accuracy": live_accuracy(pipeline, clock),
     }
 
 
@@ -83,7 +94,10 @@ def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any
         "roles": len(model.phi) if nodes else 0,
         "newest": clock.text(pairs.total("newest")) if clock and pipeline.position else None,
         "pairs": len(pairs),
-        "scorer": "trained" if model.scorer.trees else "rule",
+        "scorer": "given" if not pipeline.predictor.learns else "trained" if model.scorer.trees else "rule",
+        "scorers_trained": pipeline.scorers_trained,
+        "scorers_turned_down": pipeline.scorers_turned_down,
+        "accuracy": pipeline.predictor.accuracy.current(),
         "refits": model.phi.fits,
         "tokens": model.roles.tokens,
         **{name: pairs.total(name) for name in ("late", "expired", "absent_deletes")},

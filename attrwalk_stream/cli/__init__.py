@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cyclopts import App, CycloptsError
 
-from attrwalk_stream.cli import demo, reading, writing
+from attrwalk_stream.cli import demo, evaluating, reading, writing
 from attrwalk_stream.errors import AttrwalkError
 
 app = App(
@@ -17,7 +17,7 @@ app = App(
     result_action="return_value",
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.produce]
-COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql]
+COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 
@@ -32,6 +32,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_StderrHandler()], False
     logging.getLogger("kafka").propagate = False  # its retries are noise; what fails is raised
+    # Prefect's own log would repeat every task, and wrap a user's mistake in a traceback.
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     try:
         app(sys.argv[1:], exit_on_error=False, print_error=False)
         sys.stdout.flush()

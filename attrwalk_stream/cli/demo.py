@@ -2,10 +2,9 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
+from attrwalk_stream.cli.options import Flag
 from attrwalk_stream.cli.output import print_aligned
 from attrwalk_stream.cli.writing import start, summary_of
 
@@ -19,9 +18,7 @@ SETTINGS = {"max_roles": 10, "batch_size": 1_000}
 SHOWN_NODES = ("customer-7", "shop-3", "clerk-20")
 
 
-def demo(
-    *, store: str | None = None, seed: int = 0, no_prefect: Annotated[bool, Parameter(negative="")] = False
-) -> None:
+def demo(*, store: str | None = None, seed: int = 0, no_prefect: Flag = False) -> None:
     """Send a synthetic stream with planted roles through the whole product. Needs no broker.
 
     Parameters

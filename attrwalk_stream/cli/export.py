@@ -1,7 +1,6 @@
 """Writes tables as files."""
 
 import logging
-import os
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from attrwalk_stream.drafts import replacing, require_place_for
 from attrwalk_stream.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -20,18 +20,12 @@ _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 def write_table(table: pa.Table, path: Path) -> None:
     writers = {".csv": write_csv, ".parquet": pyarrow.parquet.write_table}
-    if path.suffix.lower() not in writers:
-        raise InputError(f"{path}: the name must end in .csv or .parquet")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")  # a failed export must not destroy an earlier one
+    require_place_for(path, *writers)
     try:
-        try:
-            with draft.open("wb") as file:
-                writers[path.suffix.lower()](table, file)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} cannot be written: {getattr(error, 'strerror', None) or error}") from None
+        with replacing(path) as file:
+            writers[path.suffix.lower()](table, file)
+    except pa.ArrowException as error:
+        raise InputError(f"{path} cannot be written: {error}") from None
     log.info("Wrote %s rows to %s", f"{len(table):,}", path)
 
 

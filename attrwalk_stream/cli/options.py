@@ -7,6 +7,8 @@ from cyclopts import Parameter
 
 StoreOption = Annotated[str | None, Parameter(help="The store's folder. Default: attrwalk-store.")]
 JsonOption = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
+ModelOption = Annotated[str | None, Parameter(help="Use this saved model, and train nothing.")]
+Flag = Annotated[bool, Parameter(negative="")]
 Switch = Annotated[bool | None, Parameter(negative="")]
 
 

@@ -56,8 +56,17 @@ def _cell(value: Any) -> str:
 
 def print_status(status: dict[str, Any]) -> None:
     rows = {name.replace("_", " "): value for name, value in status.items() if not isinstance(value, dict)}
+    if accuracy := status.get("accuracy"):
+        rows["accuracy"] = (
+            "AP {ap:.3f} and MRR {mrr:.3f} on the last {sampled_events:,} sampled events; "
+            "{baseline} has {baseline_ap:.3f} and {baseline_mrr:.3f}".format(**accuracy)
+        )
     rows["settings"] = ", ".join(f"{k} = {v}" for k, v in status["settings"].items() if v not in (None, False))
-    lines = [(name, f"{value:,}" if isinstance(value, int) else value) for name, value in rows.items() if value != ""]
+    lines = [
+        (name, f"{value:,}" if isinstance(value, int) else value)
+        for name, value in rows.items()
+        if value not in ("", None)
+    ]
     for key, position in status["positions"].items():
         if "offsets" in position:
             offsets = ", ".join(f"{partition}: {offset:,}" for partition, offset in position["offsets"].items())
@@ -65,4 +74,4 @@ def print_status(status: dict[str, Any]) -> None:
     files = {p["path"]: p["start"] + p["taken"] for p in status["positions"].values() if "path" in p}
     lines += [("file", f"{path}, {rows_read:,} rows read") for path, rows_read in files.items()]
     for name, value in lines:
-        print(f"{name:<16}{_cell(value)}")
+        print(f"{name:<21}{_cell(value)}")

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from attrwalk_stream.cli.options import JsonOption, Reading, StoreOption, flags
+from attrwalk_stream.cli.options import Flag, JsonOption, Reading, StoreOption, flags
 from attrwalk_stream.cli.output import print_json, print_status, print_table
+from attrwalk_stream.drafts import require_place_for
+from attrwalk_stream.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,17 +63,21 @@ def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 
 def recommend(
-    node: str,
+    node: str | None = None,
     /,
     *,
     k: Annotated[int, Parameter(name="-k")] = 10,
     kind: str | None = None,
+    new_only: Flag = False,
+    explain: Flag = False,
+    every_node: Annotated[bool, Parameter(name="--all", negative="")] = False,
     store: StoreOption = None,
+    output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show a node's likeliest next links.
 
-    Example: `attrwalk recommend alice -k 5 --store messages`
+    Example: `attrwalk recommend alice -k 5 --new-only --explain --store messages`
 
     Parameters
     ----------
@@ -81,13 +87,28 @@ def recommend(
         How many to show.
     kind
         The node's kind, where nodes of several kinds have this id. With --bipartite: src or dst.
+    new_only
+        Leave out the nodes that it already has a live link to.
+    explain
+        Give each result's main reasons.
+    every_node
+        The best k of every node, in place of one node's.
     """
     import pyarrow as pa
 
     from attrwalk_stream.engine import Engine
 
-    best = Engine.open(_folder(store), read_only=True).recommend(node, k, kind=kind)
-    print_table(pa.Table.from_pandas(best), as_json)
+    if every_node == (node is not None) or (every_node and kind):
+        raise InputError("give either a node, with its --kind if need be, or --all")
+    require_place_for(output, ".csv", ".parquet")
+    engine = Engine.open(_folder(store), read_only=True)
+    if node is None:
+        best = engine.recommend_all(k, new_only=new_only, explain=explain)
+    else:
+        best = engine.recommend(node, k, kind=kind, new_only=new_only, explain=explain)
+    if explain and not (as_json and output is None):
+        best["reasons"] = best["reasons"].map("; ".join).astype(str)
+    _deliver(pa.Table.from_pandas(best), output, as_json)
 
 
 def score(
@@ -125,7 +146,7 @@ def score(
 
 
 def export(
-    what: Literal["attributes", "roles", "embeddings", "edges", "dead-letters"],
+    what: Literal["attributes", "roles", "embeddings", "edges", "dead-letters", "model"],
     /,
     *,
     output: OutputOption = None,
@@ -139,9 +160,17 @@ def export(
     Parameters
     ----------
     what
-        The table.
+        The table. Or the model, as an .npz file for --model on another network.
     """
-    _deliver(_query(store, EXPORTS[what]), output, as_json)
+    if what != "model":
+        _deliver(_query(store, EXPORTS[what]), output, as_json)
+        return
+    from attrwalk_stream.engine import Engine
+
+    if output is None:
+        raise InputError("say where to save the model, as in -o model.npz")
+    require_place_for(output, ".npz")
+    Engine.open(_folder(store), read_only=True).save_model(output)
 
 
 def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None, as_json: JsonOption = False) -> None:
@@ -152,6 +181,6 @@ def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None
     Parameters
     ----------
     query
-        One SELECT over node_attributes, node_roles, role_vectors, edges and dead_letters.
+        One SELECT over node_attributes, node_roles, role_vectors, edges, live_accuracy and dead_letters.
     """
     _deliver(_query(store, query), output, as_json)

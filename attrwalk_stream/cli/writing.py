@@ -1,13 +1,12 @@
 """Commands that move events: into a store, or into a topic."""
 
 import logging
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from attrwalk_stream.cli.options import Checking, JsonOption, Reading, Shaping, StoreOption, flags
+from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, StoreOption, flags
 from attrwalk_stream.cli.output import print_json
 
 if TYPE_CHECKING:
@@ -21,8 +20,9 @@ def run(
     /,
     *,
     store: StoreOption = None,
-    until_caught_up: Annotated[bool, Parameter(negative="")] = False,
-    no_prefect: Annotated[bool, Parameter(negative="")] = False,
+    until_caught_up: Flag = False,
+    no_prefect: Flag = False,
+    model: ModelOption = None,
     batch_size: int | None = None,
     as_json: JsonOption = False,
     shaping: Shaping | None = None,
@@ -48,6 +48,7 @@ def run(
     from attrwalk_stream.settings import configured
 
     folder, settings = configured(flags(shaping, reading, checking) | {"store": store, "batch_size": batch_size})
+    settings |= {"model": model} if model else {}
     outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
@@ -67,8 +68,6 @@ def start(
 
         return ingest(source, str(store), settings, until_caught_up)
 
-    # Prefect's own log would repeat every task, and wrap a user's mistake in a traceback.
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     from attrwalk_stream.orchestration.server import prefect_server
 
     with prefect_server():

@@ -1,6 +1,12 @@
-"""One vector per role, trained by gensim's Skip-Gram and always continued from the vectors before."""
+"""One vector per role, trained by gensim's Skip-Gram and always continued from the vectors before.
+
+Each role is two tokens. One stands in walks, and at the sending end of an event. The other stands
+only at the receiving end. So one vector learns both which roles a role lies beside in the graph,
+and which roles it is about to link to.
+"""
 
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,42 +15,68 @@ from attrwalk_stream.arrays import Stateful
 WINDOW = 1
 NEGATIVES = 5
 LEARNING_RATE = 0.02
+FORGETTING = 0.05
+"""Each step ends this far back towards untrained weights, or chance meetings of rare roles would pile up."""
 COUNT_MEMORY = 0.5
 """How much of a role's earlier count is left after a training step."""
+IN_WALKS, RECEIVING = 0, 1
+
+
+class Corpus(NamedTuple):
+    """All of it is roles."""
+
+    walks: np.ndarray  # [walk, step]
+    events: np.ndarray  # [event, 2]: source and destination, as they were just before
+    bystanders: np.ndarray  # nodes that could as well have been those destinations
 
 
 class RoleVectors(Stateful):
-    """Skip-Gram's weights, by role id. They never change: training returns new ones."""
+    """Skip-Gram's weights, by [token kind, role id]. They never change: training returns new ones."""
 
-    SAVED = ("vectors", "contexts", "counts", "tokens")
+    SAVED = ("inputs", "contexts", "counts", "tokens")
 
     def __init__(self, roles: int, dimensions: int, seed: int) -> None:
-        rng = np.random.default_rng(seed)
-        self.vectors = (rng.uniform(-1, 1, (roles, dimensions)) / dimensions).astype(np.float32)
-        self.contexts = np.zeros_like(self.vectors)
-        self.counts = np.zeros(roles)  # recent visits, which negatives are drawn by
+        drawn = np.random.default_rng(seed).uniform(-1, 1, (2, 2, roles, dimensions)) / dimensions
+        self.inputs, self.contexts = drawn.astype(np.float32)
+        self.counts = np.zeros((2, roles))  # recent ones, which negatives are drawn by
         self.tokens = 0
 
-    def affinity(self) -> np.ndarray:
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.inputs[IN_WALKS]
+
+    def adjacency(self) -> np.ndarray:
         """[a, b]: the log-odds that a walk shows role b beside role a, against chance."""
-        return np.einsum("ad,bd->ab", self.vectors, self.contexts)
+        return np.einsum("ad,bd->ab", self.vectors, self.contexts[IN_WALKS])
+
+    def affinity(self) -> np.ndarray:
+        """[a, b]: the log of how much likelier than any other a node of role b is to receive a's next event."""
+        raw = np.einsum("ad,bd->ab", self.vectors, self.contexts[RECEIVING]).astype(np.float64)
+        shares = self.counts[RECEIVING] + 1e-3
+        return raw - np.log((np.exp(raw) * shares).sum(axis=1, keepdims=True) / shares.sum())
 
     def inherited(self, roles: np.ndarray, parents: np.ndarray) -> "RoleVectors":
         """After a refit of φ: each role goes on from the old role that its members came from."""
         heirs = deepcopy(self)
-        heirs.vectors[roles], heirs.contexts[roles] = self.vectors[parents], self.contexts[parents]
+        heirs.inputs[:, roles], heirs.contexts[:, roles] = self.inputs[:, parents], self.contexts[:, parents]
         heirs.counts[:] = 0
         return heirs
 
-    def trained(self, walks: np.ndarray, seed: int) -> "RoleVectors":
-        """The vectors after one pass over `walks`, which are roles by [walk, step]."""
+    def trained(self, corpus: Corpus, seed: int) -> "RoleVectors":
+        """The vectors after one pass over the corpus."""
         from gensim.models import Word2Vec  # a second of start-up that reading commands never need
 
-        if not walks.size:
+        size = corpus.walks.size + corpus.events.size
+        if not size:
             return self
         after = deepcopy(self)
-        roles, dimensions = self.vectors.shape
-        after.counts = COUNT_MEMORY * self.counts + np.bincount(walks.ravel(), minlength=roles)
+        _, roles, dimensions = self.inputs.shape
+        after.counts *= COUNT_MEMORY
+        after.counts[IN_WALKS] += np.bincount(corpus.walks.ravel(), minlength=roles)
+        after.counts[IN_WALKS] += np.bincount(corpus.events[:, 0], minlength=roles)
+        # Negatives follow how common a role is among nodes, so affinity compares nodes and not roles.
+        bystanders = np.bincount(corpus.bystanders, minlength=roles) + 0.1
+        after.counts[RECEIVING] += bystanders * len(corpus.events) / bystanders.sum()
 
         # One worker, since two are not reproducible; no subsampling, which would drop most tokens.
         model = Word2Vec(
@@ -52,19 +84,25 @@ class RoleVectors(Stateful):
             sg=1,
             window=WINDOW,
             negative=NEGATIVES,
+            ns_exponent=1.0,
             alpha=LEARNING_RATE,
             min_alpha=LEARNING_RATE,
             sample=0,
             workers=1,
             seed=seed,
         )
-        model.wv.index_to_key = list(range(roles))
-        model.wv.key_to_index = {role: role for role in range(roles)}
-        model.wv.expandos["count"] = after.counts
+        model.wv.index_to_key = list(range(2 * roles))
+        model.wv.key_to_index = {token: token for token in model.wv.index_to_key}
+        model.wv.expandos["count"] = after.counts.ravel()
         model.make_cum_table()
-        model.wv.vectors, model.syn1neg = after.vectors, after.contexts
-        trained, _ = model.train(walks.tolist(), total_words=walks.size, epochs=1)
-        if trained != walks.size:
-            raise RuntimeError(f"gensim trained on {trained} of {walks.size} tokens")
+        model.wv.vectors, model.syn1neg = after.inputs.reshape(-1, dimensions), after.contexts.reshape(-1, dimensions)
+        sentences = corpus.walks.tolist() + (corpus.events + np.array([0, roles])).tolist()
+        shuffled = [sentences[at] for at in np.random.default_rng([seed, size]).permutation(len(sentences)).tolist()]
+        trained, _ = model.train(shuffled, total_words=size, epochs=1)
+        if trained != size:
+            raise RuntimeError(f"gensim trained on {trained} of {size} tokens")
         after.tokens += trained
+        untrained = RoleVectors(roles, dimensions, seed)
+        after.inputs += FORGETTING * (untrained.inputs - after.inputs)
+        after.contexts += FORGETTING * (untrained.contexts - after.contexts)
         return after

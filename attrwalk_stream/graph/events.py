@@ -1,4 +1,4 @@
-"""Events as the numeric stages see them: nodes by index, time in ticks."""
+"""Events as the numeric stages see them: nodes as integers, time in ticks."""
 
 from typing import NamedTuple
 
@@ -16,8 +16,19 @@ class Events(NamedTuple):
     def size(self) -> int:
         return len(self.src)
 
+    def take(self, rows: np.ndarray | slice) -> "Events":
+        return Events(*(column[rows] for column in self))
+
     def between(self, start: int, stop: int) -> "Events":
-        return Events(*(column[start:stop] for column in self))
+        return self.take(slice(start, stop))
+
+
+class Frame(NamedTuple):
+    """What is needed to read a stream's events."""
+
+    kinds: np.ndarray  # by node number
+    window: int  # in ticks
+    ticks_per_second: int
 
 
 CHANGE = np.dtype(

@@ -8,12 +8,17 @@ from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.history import History
 from attrwalk_stream.graph.node_set import NodeSet
 from attrwalk_stream.graph.pairs import Pairs
+from attrwalk_stream.keys import ABSENT
 
 
 class Graph(Stateful):
-    SAVED = ("kinds", "pairs", "graphlets", "history", "affected")
+    """Callers name nodes by any *numbers* of their own. Inside, nodes have dense *indices* by first appearance."""
+
+    SAVED = ("numbers", "indices", "kinds", "pairs", "graphlets", "history", "affected")
 
     def __init__(self, undirected: bool) -> None:
+        self.numbers = Rows(np.int32)  # by index
+        self.indices = Rows(np.int32, blank=ABSENT)  # by number
         self.kinds = Rows(np.int32)
         self.pairs = Pairs(undirected)
         self.graphlets = Graphlets()
@@ -24,12 +29,20 @@ class Graph(Stateful):
     def __len__(self) -> int:
         return len(self.kinds)
 
+    def index_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Each node's index, or ABSENT."""
+        known = (numbers >= 0) & (numbers < len(self.indices))
+        indices = np.full(len(numbers), ABSENT, np.int32)
+        indices[known] = self.indices.array[numbers[known]]
+        return indices
+
     def apply(self, events: Events, kinds: np.ndarray, window: int) -> Step:
-        """Update the edges and graphlet counts. `kinds` is by node, and may cover later events too.
+        """Update the edges and graphlet counts. `kinds` is by number; the step that is returned has indices.
 
         The history is only made ready: whoever needs features between events advances it.
         """
-        self.kinds.append(kinds[len(self) : max(events.src.max(), events.dst.max()) + 1])
+        self._take_in(np.stack([events.src, events.dst], axis=1).ravel(), kinds)
+        events = events._replace(src=self.indices.array[events.src], dst=self.indices.array[events.dst])
         self.affected.grow_to(len(self))
         step = self.pairs.apply(events, window)
         self.graphlets.apply(step.changes, self.pairs.index.table, len(self), self.affected)
@@ -37,3 +50,11 @@ class Graph(Stateful):
         self.affected.add(events.dst[~events.is_delete])
         self.history.make_room(step, len(self), len(self.pairs))
         return step
+
+    def _take_in(self, numbers: np.ndarray, kinds: np.ndarray) -> None:
+        self.indices.grow_to(numbers.max() + 1)
+        fresh = numbers[self.indices.array[numbers] == ABSENT]
+        fresh = fresh[np.sort(np.unique(fresh, return_index=True)[1])]
+        self.indices.array[fresh] = len(self) + np.arange(len(fresh))
+        self.numbers.append(fresh)
+        self.kinds.append(kinds[fresh])

@@ -47,9 +47,13 @@ class NodeSet(Stateful):
     def add(self, nodes: np.ndarray) -> None:
         _include_all(self.members, nodes)
 
+    @property
+    def nodes(self) -> np.ndarray:
+        return np.sort(self.listed.array[: self.size[0]])
+
     def drain(self) -> np.ndarray:
-        """Empty the set, and return what it held in ascending order."""
-        nodes = np.sort(self.listed.array[: self.size[0]])
+        """Empty the set, and return what it held."""
+        nodes = self.nodes
         self.present.array[nodes] = False
         self.size[0] = 0
         return nodes

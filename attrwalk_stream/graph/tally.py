@@ -18,7 +18,7 @@ TALLY = np.dtype(
         ("count", np.int64),
         ("last_ts", np.int64),
         ("last_beat", np.int64),
-        ("gap", np.float32),  # beats between the last two timestamps
+        ("moments", np.uint32),  # how often its time moved on
         ("decayed", np.float32, len(HALF_LIVES)),  # as of `last_beat`
     ]
 )
@@ -43,7 +43,6 @@ def add_event(tally: Any, ts: int, beat: int) -> None:
     latest = max(beat, tally.last_beat)
     for scale in range(len(HALF_LIVES)):
         tally.decayed[scale] = decayed(tally, scale, latest) + fading(latest - beat, scale)
-    if beat > tally.last_beat:
-        tally.gap = beat - tally.last_beat
+    tally.moments += beat > tally.last_beat
     tally.count += 1
     tally.last_ts, tally.last_beat = max(ts, tally.last_ts), latest

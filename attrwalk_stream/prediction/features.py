@@ -1,6 +1,7 @@
 """What is known of a pair just before a given time."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,26 +9,49 @@ import numpy as np
 from attrwalk_stream.arrays import Rows
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.graph.history import Past, advance, beat_at, read
+from attrwalk_stream.graph.habits import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
+from attrwalk_stream.graph.history import Past, advance, beat_at
+from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
 from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import KeyTable
+from attrwalk_stream.prediction.paths import PATHS, REACH, spread, write_paths
 from attrwalk_stream.roles.bins import write_bins
 
-_TALLY = ["count", "beats_since", "time_since", "gap", *(f"decayed_{life}" for life in HALF_LIVES)]
-_NODE = ["degree", "in_degree", "out_degree", "age", "repeat_rate"]
-_NODE += [f"{side}_{name}" for side in ("sent", "received") for name in _TALLY]
-HISTORY_FEATURES = [
-    *(f"{end}_{name}" for end in ("src", "dst") for name in _NODE),
-    *(f"{way}_{name}" for way in ("forward", "backward") for name in [*_TALLY, "live"]),
-    *(f"share_of_{end}_{life}" for life in HALF_LIVES[1:] for end in ("src", "dst")),
-    *(f"{end}_{name}" for end in ("src", "dst") for name in ("partner_rank", "knows_others_partners")),
-    "common_partners",
-    "common_partners_weighted",
-    "three_step_paths",
-    "three_step_paths_weighted",
-]
+
+def _numbers(names: str) -> list[tuple[str, Any]]:
+    return [(name, np.float32) for name in names.split()]
+
+
+_TALLY = [*_numbers("beats_since time_since"), ("decayed", np.float32, len(HALF_LIVES))]
+_NODE = [*_numbers("degree in_degree age idle repeat_rate replying"), ("sent", _TALLY), ("received", _TALLY)]
+_ARC = [*_numbers("count live received_since share_of_receiver"), ("tally", _TALLY)]
+ROW = np.dtype(
+    [
+        ("src", [*_NODE, *_numbers("out_degree loyalty"), ("novelty", np.float32, len(OWN_HALF_LIVES))]),
+        ("dst", [*_NODE, *_numbers("attraction"), ("met", _TALLY)]),
+        ("forward", [*_ARC, *_numbers("moments_since lag partner_rank recent_share lasting_share")]),
+        ("backward", [*_ARC, *_numbers("lead partner_rank")]),
+        ("share_of_sender", np.float32, len(OWN_HALF_LIVES)),
+        ("is_self_loop", np.float32),
+        ("paths", PATHS),
+    ]
+)
+_RECENT, _LASTING = HALF_LIVES.index(1_000), HALF_LIVES.index(100_000)
+
+
+def _names(dtype: np.dtype, path: str) -> Iterator[str]:
+    if dtype.names:
+        for name in dtype.names:
+            yield from _names(dtype[name], path if name == "tally" else f"{path}_{name}")
+    elif dtype.shape:
+        yield from (f"{path}_{life}" for life in (HALF_LIVES if path.endswith("decayed") else OWN_HALF_LIVES))
+    else:
+        yield path
+
+
+HISTORY_FEATURES = [name.lstrip("_") for name in _names(ROW, "")]
 
 
 class Queries(NamedTuple):
@@ -35,11 +59,20 @@ class Queries(NamedTuple):
     dst: np.ndarray
     ts: np.ndarray  # int64; never before the newest event
 
+    def take(self, rows: np.ndarray | slice) -> "Queries":
+        return Queries(*(column[rows] for column in self))
+
 
 class Described(NamedTuple):
     history: np.ndarray  # [query, HISTORY_FEATURES]
     src_bins: np.ndarray
     dst_bins: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Described":
+        return Described(*(table[rows] for table in self))
+
+    def column(self, name: str) -> np.ndarray:
+        return self.history[:, HISTORY_FEATURES.index(name)]
 
 
 class Moment(NamedTuple):
@@ -50,127 +83,128 @@ class Moment(NamedTuple):
 
 
 @kernel
-def _write_tally(tally: Any, at: Moment, row: np.ndarray, column: int) -> int:
-    row[column] = tally.count
-    row[column + 1] = at.beat - tally.last_beat if tally.count else np.nan
-    row[column + 2] = (float(at.ts) - float(tally.last_ts)) / at.ticks_per_second if tally.count else np.nan
-    row[column + 3] = tally.gap if tally.gap else np.nan
+def _write_tally(tally: Any, at: Moment, out: Any) -> None:
+    out.beats_since = at.beat - tally.last_beat if tally.count else np.nan
+    out.time_since = (float(at.ts) - float(tally.last_ts)) / at.ticks_per_second if tally.count else np.nan
     for scale in range(len(HALF_LIVES)):
-        row[column + 4 + scale] = decayed(tally, scale, at.beat)
-    return column + 4 + len(HALF_LIVES)
+        out.decayed[scale] = decayed(tally, scale, at.beat)
 
 
 @kernel
-def _write_node(node: Any, at: Moment, row: np.ndarray, column: int) -> int:
+def _write_node(node: Any, at: Moment, out: Any) -> None:
     events = node.sent.count + node.received.count
-    row[column], row[column + 1], row[column + 2] = node.degree, node.in_degree, node.out_degree
-    row[column + 3] = at.beat - node.first_beat if events else np.nan
-    row[column + 4] = events / max(node.degree, 1)
-    return _write_tally(node.received, at, row, _write_tally(node.sent, at, row, column + 5))
+    _write_tally(node.sent, at, out.sent)
+    _write_tally(node.received, at, out.received)
+    out.degree, out.in_degree = node.degree, node.in_degree
+    out.age = at.beat - node.first_beat if events else np.nan
+    out.idle = np.fmin(out.sent.beats_since, out.received.beats_since)
+    out.repeat_rate = events / max(node.degree, 1)
+    out.replying = share(node.habits.replying, node.sent.count, MEDIUM)
 
 
 @kernel
-def _write_acquaintance(
-    past: Past, table: KeyTable, index: int, other_index: int, at: Moment, row: np.ndarray, column: int
-) -> int:
-    """Where the other node stands among a node's recent partners, and how many of its own the node knows."""
-    node, other = read(past.nodes, index, at.before_newest), read(past.nodes, other_index, at.before_newest)
-    row[column] = np.nan
-    for rank in range(node.partner_count):
-        if node.partners[rank] == other_index:
-            row[column] = rank
-    known = 0.0
-    for rank in range(other.partner_count):
-        if other.partners[rank] != index:
-            pair = read(past.pairs, find_pair(table, index, wide(other.partners[rank])), at.before_newest)
-            known += (pair.upward.count + pair.downward.count > 0) / (2.0 + rank)
-    row[column + 1] = known
-    return column + 2
+def _write_source(node: Any, at: Moment, out: Any) -> None:
+    _write_node(node, at, out)
+    out.out_degree = node.out_degree
+    out.loyalty = share(node.habits.loyalty, node.sent.count, MEDIUM)
+    for scale in range(len(OWN_HALF_LIVES)):
+        out.novelty[scale] = share(node.habits.novelty[scale], node.sent.count, scale)
 
 
 @kernel
-def _freshness(node: Any, rank: int, at: Moment) -> float:
-    return 1.0 / math.sqrt(1.0 + (at.beat - node.partner_beats[rank]) / 100.0)
+def _write_destination(node: Any, at: Moment, out: Any) -> None:
+    _write_node(node, at, out)
+    out.attraction = share(node.habits.attraction, node.received.count, MEDIUM)
+    _write_tally(node.met, at, out.met)
 
 
 @kernel
-def _write_paths(
-    past: Past, src_index: int, dst_index: int, at: Moment, near_dst: np.ndarray, row: np.ndarray, column: int
-) -> None:
-    """Paths of two and three steps over recent partners. `near_dst` is all zero, before and after."""
-    src, dst = read(past.nodes, src_index, at.before_newest), read(past.nodes, dst_index, at.before_newest)
-    for rank in range(dst.partner_count):
-        if dst.partners[rank] != src_index:
-            near_dst[dst.partners[rank]] = _freshness(dst, rank, at)
-    common = paths = 0
-    common_weight = paths_weight = 0.0
-    for rank in range(src.partner_count if dst.partner_count else 0):
-        second_index = wide(src.partners[rank])
-        if second_index == dst_index:
-            continue
-        weight = _freshness(src, rank, at)
-        common += near_dst[second_index] > 0
-        common_weight += weight * near_dst[second_index]
-        second = read(past.nodes, second_index, at.before_newest)
-        for onward in range(second.partner_count):
-            if near_dst[second.partners[onward]] > 0:
-                paths += 1
-                paths_weight += weight * _freshness(second, onward, at) * near_dst[second.partners[onward]]
-    for rank in range(dst.partner_count):
-        near_dst[dst.partners[rank]] = 0
-    row[column], row[column + 1], row[column + 2], row[column + 3] = common, common_weight, paths, paths_weight
+def _write_arc(arc: Any, sender: Any, receiver: Any, receiver_index: int, at: Moment, out: Any) -> None:
+    _write_tally(arc.tally, at, out.tally)
+    out.count, out.live = arc.tally.count, arc.live
+    received = since(receiver.received.count, arc.turn.received)
+    out.received_since = received if arc.tally.count else np.nan
+    out.share_of_receiver = arc.turn.of_receiver * left_after(received, SLOW) if arc.tally.count else 0.0
+    out.partner_rank = np.nan
+    for rank in range(sender.partner_count):
+        if sender.partners[rank] == receiver_index:
+            out.partner_rank = rank
+
+
+@kernel
+def _write_standing(arc: Any, src: Any, out: Any) -> None:
+    """Where the pair stands among what the source has sent."""
+    forward, known = out.forward, arc.tally.count > 0
+    forward.moments_since = since(src.sent.moments, arc.turn.sent_moments) if known else np.nan
+    forward.lag = forward.tally.beats_since - out.src.sent.beats_since
+    out.backward.lead = out.src.sent.beats_since - out.backward.tally.beats_since
+    forward.recent_share = forward.tally.decayed[_RECENT] / (out.src.sent.decayed[_RECENT] + 1e-9)
+    forward.lasting_share = forward.tally.decayed[_LASTING] / (out.src.sent.decayed[_LASTING] + 1e-9)
+    sent = since(src.sent.count, arc.turn.sent)
+    for scale in range(len(OWN_HALF_LIVES)):
+        running = arc.turn.of_sender[scale] * left_after(sent, scale) if known else 0.0
+        out.share_of_sender[scale] = share(running, src.sent.count, scale) if known else 0.0
+
+
+class Workspace(NamedTuple):
+    order: np.ndarray  # the queries, by the event that they precede
+    before: np.ndarray  # by query: that event
+    reach: np.ndarray  # by node, of REACH
+    rows: np.ndarray  # by query, of ROW
+    src_bins: np.ndarray
+    dst_bins: np.ndarray
 
 
 @kernel
 def _describe(
-    past: Past, table: KeyTable, step: Step, queries: Queries, before: np.ndarray, ticks_per_second: int,
-    scratch: np.ndarray, out: Described,
-) -> None:  # fmt: skip
-    """Record `step` in the history, describing each query just before the event `before` names."""
+    past: Past, table: KeyTable, step: Step, queries: Queries, ticks_per_second: int, work: Workspace, stamp: int
+) -> None:
     recorded = change = wide(0)
-    for i in range(len(queries.src)):
-        if before[i] > recorded:
-            change = advance(past, step, recorded, before[i], change)
-            recorded = before[i]
+    first = wide(-1)  # of a run of queries with one source and moment, which share that source's work
+    for i in work.order:
+        if work.before[i] > recorded:
+            change = advance(past, step, recorded, work.before[i], change)
+            recorded, first = work.before[i], wide(-1)
         ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
         at = Moment(ts, beat_at(past, ts), ts <= past.now[0].newest, ticks_per_second)
         src, dst = read(past.nodes, src_index, at.before_newest), read(past.nodes, dst_index, at.before_newest)
         pair = read(past.pairs, find_pair(table, src_index, dst_index), at.before_newest)
-        write_bins(src, at.beat, out.src_bins[i])
-        write_bins(dst, at.beat, out.dst_bins[i])
+        row = work.rows[i]
 
-        row = out.history[i]
-        column = _write_node(dst, at, row, _write_node(src, at, row, wide(0)))
-        for downward in (src_index > dst_index, src_index < dst_index):
-            column = _write_tally(pair.downward if downward else pair.upward, at, row, column)
-            row[column] = pair.live[int(downward)]
-            column += 1
+        if first >= 0 and queries.src[first] == src_index and queries.ts[first] == ts:
+            row.src = work.rows[first].src
+            for column in range(work.src_bins.shape[1]):
+                work.src_bins[i, column] = work.src_bins[first, column]
+        else:
+            first, stamp = i, stamp + 1
+            _write_source(src, at, row.src)
+            write_bins(src, at.beat, work.src_bins[i])
+            spread(past.nodes, src_index, at.beat, at.before_newest, work.reach, stamp)
+        _write_destination(dst, at, row.dst)
+        write_bins(dst, at.beat, work.dst_bins[i])
+
         forward = pair.downward if src_index > dst_index else pair.upward
-        for scale in range(1, len(HALF_LIVES)):
-            recent = decayed(forward, scale, at.beat)
-            row[column] = recent / (decayed(src.sent, scale, at.beat) + 1e-9) if recent else 0.0
-            row[column + 1] = recent / (decayed(dst.received, scale, at.beat) + 1e-9) if recent else 0.0
-            column += 2
-        column = _write_acquaintance(past, table, src_index, dst_index, at, row, column)
-        column = _write_acquaintance(past, table, dst_index, src_index, at, row, column)
-        _write_paths(past, src_index, dst_index, at, scratch, row, column)
+        backward = pair.downward if src_index < dst_index else pair.upward
+        _write_arc(forward, src, dst, dst_index, at, row.forward)
+        _write_arc(backward, dst, src, src_index, at, row.backward)
+        _write_standing(forward, src, row)
+        row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # two strangers look alike too
+        write_paths(dst, at.beat, work.reach, stamp, row.paths)
     advance(past, step, recorded, len(step.events.src), change)
 
 
 class Describer:
     def __init__(self, columns: int) -> None:
         self._columns = columns
-        self._scratch = Rows(np.float32)
+        self._reach = Rows(REACH)
+        self._stamp = 0
 
     def along(self, graph: Graph, step: Step, queries: Queries, before: np.ndarray, per_second: int) -> Described:
         """Record a step in the graph's history, and describe query i just before event `before[i]`."""
         count = len(queries.src)
-        bins = np.empty((2, count, self._columns), np.uint8)
-        out = Described(np.empty((count, len(HISTORY_FEATURES)), np.float32), bins[0], bins[1])
-        self._scratch.grow_to(len(graph))
-        past, table = graph.history.past, graph.pairs.index.table
-        _describe(past, table, step, queries, before, per_second, self._scratch.array, out)
-        return out
-
-    def now(self, graph: Graph, queries: Queries, per_second: int) -> Described:
-        return self.along(graph, Step.empty(), queries, np.zeros(len(queries.src), np.int64), per_second)
+        rows, bins = np.empty(count, ROW), np.empty((2, count, self._columns), np.uint8)
+        self._reach.grow_to(len(graph))
+        work = Workspace(np.argsort(before, kind="stable"), before, self._reach.array, rows, bins[0], bins[1])
+        _describe(graph.history.past, graph.pairs.index.table, step, queries, per_second, work, self._stamp)
+        self._stamp += count
+        return Described(rows.view(np.float32).reshape(count, len(HISTORY_FEATURES)), bins[0], bins[1])

@@ -9,7 +9,9 @@ from attrwalk_stream.embedding.skipgram import RoleVectors
 from attrwalk_stream.prediction.features import Described
 from attrwalk_stream.prediction.role_features import role_feature_table
 from attrwalk_stream.prediction.scorer import Scorer
+from attrwalk_stream.roles.bins import ALL_COLUMNS, STRUCTURAL_COLUMNS
 from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.settings import Settings
 
 
 class Model(Stateful):
@@ -20,9 +22,29 @@ class Model(Stateful):
         self.as_of = as_of
         """The newest timestamp that it has learned from. It may score only later ones."""
 
+    @staticmethod
+    def untrained(settings: Settings) -> "Model":
+        phi = FactorPhi(STRUCTURAL_COLUMNS if settings.structural else ALL_COLUMNS)
+        return Model(phi, RoleVectors(settings.max_roles, settings.dimensions, settings.seed), Scorer())
+
+    def for_another_stream(self) -> "Model":
+        return Model(self.phi, self.roles, self.scorer)
+
+    def score(self, pairs: Described) -> np.ndarray:
+        return self.scorer(self.features(pairs))
+
     def features(self, pairs: Described) -> np.ndarray:
-        """The scorer's input. The endpoints are typed here, so a node never seen has a role too."""
-        return np.hstack([pairs.history, self._role_features[self.phi(pairs.src_bins), self.phi(pairs.dst_bins)]])
+        """The scorer's input."""
+        return np.hstack([pairs.history, self._role_features[self.roles_of(pairs)]])
+
+    def roles_of(self, pairs: Described) -> tuple[np.ndarray, np.ndarray]:
+        """The two ends are typed when they are asked about, so a node never seen has a role too."""
+        return self.phi(pairs.src_bins), self.phi(pairs.dst_bins)
+
+    @cached_property
+    def affinities(self) -> np.ndarray:
+        """[source's role, destination's role]: what the role vectors alone would score."""
+        return self.roles.affinity()
 
     @cached_property
     def _role_features(self) -> np.ndarray:

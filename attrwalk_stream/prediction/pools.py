@@ -1,6 +1,7 @@
 """Things to draw negatives from, by kind."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Pool(Stateful):
         self.items = Rows(np.int32)
         self.kinds = Rows(np.int32)
         self._present = Rows(np.bool_)
-        self._by_kind: dict[int, Rows] = defaultdict(lambda: Rows(np.int32))
+        self._by_kind: dict[int, Rows] = defaultdict(partial(Rows, np.int32))
         self._latest_arrivals: dict[int, np.ndarray] = {}
 
     def of_kind(self, kind: int) -> np.ndarray:

@@ -1,31 +1,44 @@
 """Collects examples as events pass, and scores pairs with the right model for their time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.prediction.accuracy import LiveAccuracy, model_and_baseline
 from attrwalk_stream.prediction.examples import Examples
 from attrwalk_stream.prediction.features import Described, Describer, Queries
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.sampling import Sampler
-from attrwalk_stream.prediction.scorer import FEATURES
 
 PAIRS_AT_ONCE = 32_768
 
+Judge = Callable[[Model, Described], np.ndarray]
+"""Gives a number, or a row of them, for each pair."""
+
+
+class Asked(NamedTuple):
+    """Pairs to judge while events pass."""
+
+    queries: Queries
+    before: np.ndarray  # by query: the event that it precedes
+    judge: Judge = Model.score
+
 
 class Predictor(Stateful):
-    SAVED = ("model", "earlier_model", "sampler", "examples")
+    SAVED = ("model", "earlier_model", "sampler", "examples", "accuracy")
 
-    def __init__(self, model: Model, seed: int) -> None:
-        self.model = model
-        self.earlier_model = deepcopy(model)
+    def __init__(self, model: Model, seed: int, learns: bool) -> None:
+        self.model, self.learns = model, learns
+        self.earlier_model = deepcopy(model) if learns else model
         """Scores the timestamp that `model` has learned part of."""
         self.sampler = Sampler(seed)
-        self.examples = Examples(len(FEATURES))
+        self.examples = Examples(model.phi.columns)
+        self.accuracy = LiveAccuracy()
         self._describer = Describer(model.phi.columns)
 
     def adopt(self, model: Model) -> None:
@@ -33,31 +46,51 @@ class Predictor(Stateful):
             self.earlier_model = self.model
         self.model = model
 
-    def observe(self, graph: Graph, step: Step, position: int, ticks_per_second: int) -> None:
-        """Record a step in the history, taking each example's features before its event."""
-        sample = self.sampler.sample(graph, step, position)
-        described = self._describer.along(graph, step, sample.queries, sample.before, ticks_per_second)
-        for model, rows, part in self._by_model(sample.queries.ts, described):
-            self.examples.add(model.features(part), sample.happened[rows], sample.weights[rows])
+    def observe(self, graph: Graph, step: Step, position: int, per_second: int, asked: Asked) -> np.ndarray:
+        """Record a step in the history. Examples, tests and what is `asked` are described before their events."""
+        eligible = self.sampler.take_in(graph, step, position)
+        examples = self.sampler.examples(graph, eligible if self.learns else eligible.take(np.zeros(0, int)))
+        tests = self.sampler.tests(eligible)
+        questions = [asked, Asked(tests.queries, tests.before, model_and_baseline)]
+        described, (answers, scores) = self._along(graph, step, per_second, Asked(*examples[:2]), questions)
+        self.examples.add(described, examples.origins)
+        if len(scores):
+            self.accuracy.add(scores, tests.origins)
+        return answers
 
-    def score(self, graph: Graph, queries: Queries, ticks_per_second: int) -> np.ndarray:
-        scores = self._score_directed(graph, queries, ticks_per_second)
+    def score(self, graph: Graph, queries: Queries, per_second: int, judge: Judge = Model.score) -> np.ndarray:
+        """Judge pairs as the graph stands."""
+        nothing, parts = Asked(queries.take(slice(0)), np.zeros(0, np.int64)), []
+        for start in range(0, max(len(queries.ts), 1), PAIRS_AT_ONCE):
+            some = queries.take(slice(start, start + PAIRS_AT_ONCE))
+            asked = Asked(some, np.zeros(len(some.ts), np.int64), judge)
+            parts += self._along(graph, Step.empty(), per_second, nothing, [asked])[1]
+        return np.concatenate(parts)
+
+    def describe(self, graph: Graph, queries: Queries, per_second: int) -> Described:
+        return self._describer.along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
+
+    def _along(
+        self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked]
+    ) -> tuple[Described, list[np.ndarray]]:
+        """One pass over a step for all of these. Undirected pairs are judged both ways round, and get the mean."""
+        groups = [described, *judged]
         if graph.pairs.undirected:
-            turned = Queries(queries.dst, queries.src, queries.ts)
-            scores = (scores + self._score_directed(graph, turned, ticks_per_second)) / 2
-        return scores
+            groups += [
+                one._replace(queries=Queries(one.queries.dst, one.queries.src, one.queries.ts)) for one in judged
+            ]
+        queries = Queries._make(map(np.concatenate, zip(*(group.queries for group in groups), strict=True)))
+        pairs = self._describer.along(graph, step, queries, np.concatenate([g.before for g in groups]), per_second)
+        ends = np.cumsum([len(group.before) for group in groups])
+        parts = [pairs.take(slice(end - len(group.before), end)) for group, end in zip(groups, ends, strict=True)]
+        answers = [self._judged(group, part) for group, part in zip(groups[1:], parts[1:], strict=True)]
+        return parts[0], [np.mean(answers[at :: len(judged)], axis=0) for at in range(len(judged))]
 
-    def _score_directed(self, graph: Graph, queries: Queries, ticks_per_second: int) -> np.ndarray:
-        scores = np.empty(len(queries.ts))
-        for start in range(0, len(scores), PAIRS_AT_ONCE):
-            chunk = slice(start, start + PAIRS_AT_ONCE)
-            some = Queries(*(column[chunk] for column in queries))
-            for model, rows, part in self._by_model(some.ts, self._describer.now(graph, some, ticks_per_second)):
-                scores[chunk][rows] = model.scorer(model.features(part))
-        return scores
-
-    def _by_model(self, ts: np.ndarray, pairs: Described) -> Iterator[tuple[Model, np.ndarray, Described]]:
-        later = ts > self.model.as_of
-        for model, rows in ((self.earlier_model, ~later), (self.model, later)):
-            if rows.any():
-                yield model, rows, pairs if rows.all() else Described(*(table[rows] for table in pairs))
+    def _judged(self, asked: Asked, pairs: Described) -> np.ndarray:
+        later = asked.queries.ts > self.model.as_of
+        if not len(later):
+            return np.zeros(0)
+        if later.all() or not later.any():
+            return asked.judge(self.model if later[0] else self.earlier_model, pairs)
+        answers = asked.judge(self.earlier_model, pairs.take(~later)), asked.judge(self.model, pairs.take(later))
+        return np.concatenate(answers)[np.argsort(np.argsort(later, kind="stable"))]

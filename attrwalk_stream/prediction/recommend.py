@@ -1,28 +1,91 @@
-"""A node's likeliest next links."""
+"""Nodes' likeliest next links."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.prediction import candidates
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.predictor import Predictor
+from attrwalk_stream.prediction.shortlist import Shortlist
+from attrwalk_stream.roles.bins import cached_bins
+
+SCORED_WHOLE = 1_000
+"""Up to this many possible partners, finding candidates would save nothing."""
+NODES_AT_ONCE = 32
+USUAL_K = 10
 
 
-def recommend(
-    graph: Graph, predictor: Predictor, node: int, kind: int | None, k: int, ticks_per_second: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The `k` best other nodes and their scores, among the kinds that nodes of `kind` link with.
+class Asker(NamedTuple):
+    node: int  # may be ABSENT
+    kind: int | None  # may be unknown, for such a node
 
-    `node` may be ABSENT, and then `kind` may be unknown.
-    """
-    sampler = predictor.sampler
-    kinds, inward = sampler.kinds_linked_from(kind), False
-    if not kinds and kind is not None:  # a kind that only receives, such as items, gets its likeliest senders
-        kinds, inward = sampler.kinds_linked_to(kind), True
-    candidates = np.concatenate([np.zeros(0, np.int32), *map(sampler.nodes.of_kind, kinds)])
-    candidates = candidates[candidates != node]
 
-    own = np.full(len(candidates), node, np.int32)
-    src, dst = (candidates, own) if inward else (own, candidates)
-    scores = predictor.score(graph, Queries(src, dst, np.full(len(own), graph.history.newest + 1)), ticks_per_second)
-    best = np.argsort(-scores, kind="stable")[:k]
-    return candidates[best], scores[best]
+class Recommended(NamedTuple):
+    """Best first."""
+
+    nodes: np.ndarray
+    scores: np.ndarray
+    queries: Queries
+
+
+class Recommender:
+    """Valid until the graph next changes."""
+
+    def __init__(self, graph: Graph, predictor: Predictor, shortlist: Shortlist, ticks_per_second: int) -> None:
+        self._graph, self._predictor, self._shortlist, self._per_second = graph, predictor, shortlist, ticks_per_second
+
+    def best(self, askers: Sequence[Asker], k: int, new_only: bool) -> Iterator[Recommended]:
+        for start in range(0, len(askers), NODES_AT_ONCE):
+            asked = [self._queries(asker, k, new_only) for asker in askers[start : start + NODES_AT_ONCE]]
+            together = Queries._make(map(np.concatenate, zip(*(queries for _, queries in asked), strict=True)))
+            remaining = self._predictor.score(self._graph, together, self._per_second)
+            for others, queries in asked:
+                scores, remaining = np.split(remaining, [len(others)])
+                best = np.argsort(-scores, kind="stable")[:k]
+                yield Recommended(others[best], scores[best], queries.take(best))
+
+    def _queries(self, asker: Asker, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
+        sampler = self._predictor.sampler
+        kinds, inward = sampler.kinds_linked_from(asker.kind), False
+        if not kinds and asker.kind is not None:  # a kind that only receives, such as items, gets its likeliest senders
+            kinds, inward = sampler.kinds_linked_to(asker.kind), True
+        left_out = np.append(self._linked(asker.node, inward) if new_only else [], asker.node).astype(np.int32)
+        others = self._candidates(asker.node, kinds, inward, left_out, k)
+        own = np.full(len(others), asker.node, np.int32)
+        src, dst = (others, own) if inward else (own, others)
+        return others, Queries(src, dst, np.full(len(own), self._graph.history.newest + 1))
+
+    def _candidates(self, node: int, kinds: list[int], inward: bool, left_out: np.ndarray, k: int) -> np.ndarray:
+        everyone = [self._predictor.sampler.nodes.of_kind(kind) for kind in kinds]
+        widening = max(k / USUAL_K, 1) ** 0.5
+        if sum(map(len, everyone)) > SCORED_WHOLE * widening:
+            found = []
+            for nodes, count in candidates.sources(self._graph, node, self._leaders, self._affinities(node, inward)):
+                allowed = np.isin(self._graph.kinds.array[nodes], kinds) & ~np.isin(nodes, left_out)
+                found.append(nodes[allowed][: int(count * widening)])
+            distinct = np.unique(np.concatenate(found))
+            if len(distinct) >= 2 * k:
+                return distinct
+        return np.setdiff1d(np.concatenate([left_out, *everyone]), left_out)
+
+    def _linked(self, node: int, inward: bool) -> np.ndarray:
+        """The nodes with which the link that would be recommended is live."""
+        if node == ABSENT:
+            return np.zeros(0, np.int32)
+        others, pairs = candidates.neighbours(self._graph, node)
+        downward = ((node > others) != inward) & (not self._graph.pairs.undirected)
+        return others[self._graph.pairs.arcs.array["live"][2 * pairs + downward]]
+
+    def _affinities(self, node: int, inward: bool) -> np.ndarray:
+        model = self._predictor.model
+        [role] = model.phi(cached_bins(self._graph, np.array([node], np.int32), model.phi.columns))
+        return model.affinities[:, role] if inward else model.affinities[role]
+
+    @cached_property
+    def _leaders(self) -> candidates.Leaders:
+        return candidates.Leaders.of(self._graph, self._shortlist, self._predictor.model)

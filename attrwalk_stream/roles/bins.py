@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.graph.history import Past, read
+from attrwalk_stream.graph.history import Past
+from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS, local_orbits
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
 from attrwalk_stream.kernels import kernel, wide
@@ -20,6 +21,15 @@ STRUCTURAL_COLUMNS = ORBIT_COLUMNS + 2
 ALL_COLUMNS = STRUCTURAL_COLUMNS + 2 * len(HALF_LIVES)
 ACTIVITY_RESOLUTION = 16
 """Decayed counts are fractions; this many steps make one event."""
+ORBIT_WEIGHT = 0.2
+
+
+def column_weights(columns: int) -> np.ndarray:
+    """The orbits rise and fall together, and at full weight would drown the activity that foretells links."""
+    weights = np.ones(columns)
+    if columns > STRUCTURAL_COLUMNS:
+        weights[1:ORBIT_COLUMNS] = ORBIT_WEIGHT
+    return weights
 
 
 @kernel

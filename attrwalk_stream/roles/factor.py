@@ -7,6 +7,7 @@ import numpy as np
 
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.kernels import kernel
+from attrwalk_stream.roles.bins import column_weights
 
 RANK = 8
 KMEANS_ROUNDS = 10
@@ -84,7 +85,7 @@ class FactorPhi(Stateful):
         mean = np.average(bins, axis=0, weights=weights)
         covariance = (bins - mean).T * (weights / weights.sum()) @ (bins - mean)
         # A column that barely varies must not be blown up into a factor of its own.
-        spread = np.maximum(np.sqrt(covariance.diagonal()), 1.0)
+        spread = np.maximum(np.sqrt(covariance.diagonal()), 1.0) / column_weights(self.columns)
         _, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
         factors = directions[:, -RANK:]
         projection = factors / spread[:, None]

@@ -8,9 +8,22 @@ import pandas as pd
 import pyarrow as pa
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.base import Batch
+from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.names import field_columns
-from attrwalk_stream.sources.records import TEXT, raw_table
+from attrwalk_stream.sources.records import TEXT, checked, raw_table, refuse_bad, time_order
 from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
+
+
+def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bool = True) -> Batch:
+    """A table of events as one batch. A bad row is refused, unless the settings say to skip it."""
+    records, clock = checked(
+        read_frame(frame, settings.fields, "the table of events"), settings, clock, is_stream=False
+    )
+    if not settings.skip_bad:
+        refuse_bad(records, "row")
+    return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")
 
 
 def read_frame(frame: Any, renamed: Mapping[str, str], source: str) -> pa.Table:

@@ -32,6 +32,7 @@ _SCHEMA = """
         position BIGINT, src INTEGER, dst INTEGER, ts BIGINT, is_delete BOOLEAN, weight DOUBLE,
         id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT
     );
+    CREATE TABLE internal.given_model (data BLOB);
     CREATE TABLE dead_letters (source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB);
 """
 
@@ -81,6 +82,14 @@ class Store:
     def read(self, query: str, *parameters: object) -> "pa.Table":
         with self.explaining_errors("read"):
             return self.connection.sql(query, params=parameters).to_arrow_table()
+
+    def keep_model(self, data: bytes) -> None:
+        with self.transaction(self.head):
+            self.connection.execute("DELETE FROM internal.given_model")
+            self.connection.execute("INSERT INTO internal.given_model VALUES (?)", [data])
+
+    def kept_model(self) -> bytes | None:
+        return next(iter(self.read("FROM internal.given_model")["data"].to_pylist()), None)
 
     def commit(self, head: Head, appended: Mapping[str, "pa.Table"]) -> None:
         """Append rows to tables, and move the head with its source positions: all of it or none."""

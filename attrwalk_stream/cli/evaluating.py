@@ -1,0 +1,98 @@
+"""The command that judges the product on a stream's own future."""
+
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, flags
+from attrwalk_stream.cli.output import print_aligned, print_json
+from attrwalk_stream.drafts import require_place_for
+from attrwalk_stream.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    file: Path | None = None,
+    /,
+    *,
+    store: str | None = None,
+    protocol: Literal["temporal", "ranking"] = "temporal",
+    report: Path | None = None,
+    online: Flag = False,
+    seeds: int = 5,
+    split: Literal["test", "validation"] = "test",
+    most_ranked: int = 25_000,
+    model: ModelOption = None,
+    save_model: Path | None = None,
+    prefect: bool = False,
+    as_json: JsonOption = False,
+    shaping: Shaping | None = None,
+    reading: Reading | None = None,
+    checking: Checking | None = None,
+) -> None:
+    """Train on a stream's past, and measure how well its future is predicted.
+
+    Example: `attrwalk evaluate messages.csv --report report.html`
+
+    Parameters
+    ----------
+    file
+        Any file that `run` reads. Without it, the store's event log.
+    store
+        The store whose log to evaluate. It is not changed.
+    protocol
+        temporal sets each event beside one negative; ranking also ranks it among all destinations.
+    report
+        Write the report to this .html file.
+    online
+        Keep learning during the test, as the live product does. Default: frozen.
+    seeds
+        How many times to repeat it, for the spread.
+    split
+        The part to judge. Choose settings on validation, never on test.
+    most_ranked
+        Rank a seeded sample of this many events, where there are more.
+    save_model
+        Save the first seed's model to this .npz file.
+    prefect
+        Run as a Prefect flow, with the verdict and figures as artifacts.
+    """
+    import pyarrow as pa
+
+    from attrwalk_stream.evaluation import summary
+    from attrwalk_stream.settings import configured
+
+    if file and store:
+        raise InputError("give a file or --store, not both")
+    require_place_for(report, ".html", ".htm")
+    require_place_for(save_model, ".npz")
+    folder, settings = configured(flags(shaping, reading, checking) | {"store": store})
+    if not file and not folder.exists():
+        raise InputError(f"there is no store in {folder}; give a file of events, or say where it is with --store")
+    options: dict[str, Any] = {"protocol": protocol, "online": online, "seeds": seeds, "split": split}
+    options |= {"most_ranked": most_ranked, "model": model, **settings}
+
+    if prefect:
+        from attrwalk_stream.orchestration.server import prefect_server
+
+        with prefect_server():
+            from attrwalk_stream.orchestration.evaluation_flow import evaluate_flow
+
+            evaluation = evaluate_flow(str(file or folder), None, options)
+    else:
+        from attrwalk_stream.evaluation import run
+
+        evaluation = run.evaluate(file or folder, **options)
+
+    if as_json:
+        print_json(evaluation.data)
+    else:
+        print(*summary.sentences(evaluation.data), "", sep="\n")
+        print_aligned(pa.Table.from_pylist(summary.table(evaluation.data)))
+    if report:
+        evaluation.write_report(report)
+        log.info("Wrote the report to %s", report)
+    if save_model:
+        evaluation.save_model(save_model)
+        log.info("Saved the model to %s", save_model)

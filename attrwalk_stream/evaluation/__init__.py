@@ -1,0 +1,1 @@
+"""Temporal evaluation: the product's own stages on a stream's past, judged on its future."""

@@ -1,0 +1,59 @@
+"""The product's pipeline with its ablations beside it. Every model reads the same features."""
+
+import numpy as np
+
+from attrwalk_stream.embedding.skipgram import RoleVectors
+from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.scorer import Scorer
+from attrwalk_stream.prediction.training import challenged
+from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.stopwatch import Stopwatch
+
+MODELS = ("full", "history", "roles", "roles_untrained")
+SCRATCH_PASSES = 8
+"""Steps' worth of walks and events that vectors get when they start from nothing."""
+
+
+class Contestants:
+    """A judge that gives each of `MODELS` its say."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.without_roles: dict[Scorer, Scorer] = {}
+        """For each scorer of the product, one that was trained with it on the history features alone."""
+        self._untrained = RoleVectors(settings.max_roles, settings.dimensions, settings.seed).affinity()
+
+    def __call__(self, model: Model, pairs: Described) -> np.ndarray:
+        roles = model.roles_of(pairs)
+        history = self.without_roles.get(model.scorer, Scorer())(pairs.history)
+        return np.column_stack([model.score(pairs), history, model.affinities[roles], self._untrained[roles]])
+
+
+class Contest(Pipeline):
+    """The product, which also trains the `history` ablation for each scorer that may still serve at `judged_from`."""
+
+    def __init__(self, settings: Settings, contestants: Contestants | None, judged_from: int) -> None:
+        super().__init__(settings, Stopwatch())
+        self.contestants, self._judged_from = contestants, judged_from
+        self.starts_cold = False
+        self._rival: Scorer | None = None
+
+    def challenged(self, model: Model, seed: int) -> Scorer:
+        scorer, examples = super().challenged(model, seed), self.predictor.examples
+        if self.contestants and self.next_scorer >= self._judged_from:
+            self._rival = challenged(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
+            scorer = Scorer(scorer.trees)  # a key of its own, even where the trees stay
+            self.contestants.without_roles[scorer] = self._rival
+        return scorer
+
+    def trained(
+        self, vectors: RoleVectors, phi: FactorPhi, changed: np.ndarray, rng: np.random.Generator
+    ) -> RoleVectors:
+        if not self.starts_cold:
+            return super().trained(vectors, phi, changed, rng)
+        vectors = RoleVectors(self.settings.max_roles, self.settings.dimensions, self.settings.seed)
+        for _ in range(SCRATCH_PASSES):
+            vectors = super().trained(vectors, phi, np.zeros(0, np.int32), rng)
+        return vectors

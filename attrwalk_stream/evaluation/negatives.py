@@ -1,0 +1,111 @@
+"""The pairs that did not happen, which each test event is compared with."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.evaluation.stream import Split, Stream
+
+log = logging.getLogger(__name__)
+
+BATCH = 200
+MOST_CANDIDATES = 1_000
+
+
+class Pairs(NamedTuple):
+    src: np.ndarray
+    dst: np.ndarray
+    events: np.ndarray  # the test event that each stands beside, and whose time it has
+
+
+def batches(count: int) -> Iterator[slice]:
+    return (slice(start, start + BATCH) for start in range(0, count, BATCH))
+
+
+def _ends(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+
+
+def _destinations_by_kind(stream: Stream, among: np.ndarray) -> dict[int, np.ndarray]:
+    nodes = stream.ends_of(among, "dst")
+    kinds = stream.frame.kinds[nodes]
+    return {kind: nodes[kinds == kind] for kind in np.unique(kinds).tolist()}
+
+
+def random_negatives(stream: Stream, tests: np.ndarray, among: np.ndarray, rng: np.random.Generator) -> Pairs:
+    """Each event's source, with the destination of any of the events `among`. It may be a true pair."""
+    dst = stream.events.dst[tests]
+    kinds = stream.frame.kinds[dst]
+    for kind, nodes in _destinations_by_kind(stream, among).items():
+        dst[kinds == kind] = rng.choice(nodes, (kinds == kind).sum())
+    return Pairs(stream.events.src[tests], dst, tests)
+
+
+def absent_pairs(
+    stream: Stream,
+    sources: np.ndarray,
+    destinations: np.ndarray,
+    present: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The keys of `count` distinct pairs of two nodes that are not `present`, or of all there are."""
+    space = len(sources) * len(destinations)
+    draws = min(space, max(4 * (count + len(present)), 1_000))
+    while True:
+        rows, columns = np.divmod(rng.choice(space, draws, replace=False), len(destinations))
+        src, dst = sources[rows], destinations[columns]
+        found = np.setdiff1d(stream.pair_keys(src, dst)[src != dst], present)
+        if len(found) >= count or draws == space:
+            break
+        draws = min(space, 4 * draws)
+    if not len(found):
+        raise InputError(f"every possible pair of {stream.name} occurs at once, so there is no negative to draw")
+    if len(found) < count:
+        log.warning("%d pairs that did not occur were wanted, and there are only %d", count, len(found))
+    return rng.permutation(found)[:count]
+
+
+def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *, inductive: bool) -> Pairs:
+    """Pairs seen up to a batch's start and absent during it; if `inductive`, only those new since the cut."""
+    events, adds = stream.events, stream.adds
+    keys, times = stream.pair_keys(events.src[adds], events.dst[adds]), events.ts[adds]
+    first = np.sort(np.unique(keys, return_index=True)[1])
+    first = first[adds[first] >= split.start] if inductive else first
+    sources, destinations = stream.ends_of(adds, "src"), stream.ends_of(adds, "dst")
+    drawn = []
+    for batch in batches(len(split.tests)):
+        batch_times = events.ts[split.tests[batch]]
+        during = keys[np.searchsorted(times, batch_times[0]) : np.searchsorted(times, batch_times[-1], "right")]
+        seen, wanted = np.searchsorted(times[first], batch_times[0], "right"), len(batch_times)
+        some = keys[first[rng.choice(seen, min(seen, wanted + len(during)), replace=False)]]
+        some = some[~np.isin(some, during)][:wanted]
+        if len(some) < wanted:
+            some = np.append(some, absent_pairs(stream, sources, destinations, during, wanted - len(some), rng))
+        drawn.append(np.resize(some, wanted))
+    return Pairs(*_ends(np.concatenate(drawn)), split.tests)
+
+
+class Rivals:
+    """The destinations that an event's own is ranked among."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._destinations = stream, _destinations_by_kind(stream, stream.adds)
+
+    def of(self, tests: np.ndarray, rng: np.random.Generator) -> Pairs:
+        events, found = self._stream.events, []
+        for event in tests.tolist():
+            nodes = self._destinations[self._stream.frame.kinds[events.dst[event]]]
+            if len(nodes) > MOST_CANDIDATES:
+                nodes = rng.choice(nodes, MOST_CANDIDATES, replace=False)
+            ts, src = events.ts[event], events.src[event]
+            same = events.between(np.searchsorted(events.ts, ts), np.searchsorted(events.ts, ts, "right"))
+            true = same.dst[(same.src == src) & ~same.is_delete]
+            if self._stream.settings.undirected:
+                true = np.append(true, same.src[(same.dst == src) & ~same.is_delete])
+            found.append(nodes[~np.isin(nodes, true)])
+        owners = tests.repeat([len(nodes) for nodes in found])
+        return Pairs(events.src[owners], np.concatenate(found), owners)

@@ -1,0 +1,42 @@
+"""An evaluation as one HTML file that needs nothing else."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from attrwalk_stream.evaluation import charts, verdict
+from attrwalk_stream.evaluation.contestants import MODELS, SCRATCH_PASSES
+from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
+from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
+
+SHOWN_ROLES = 12
+
+
+def html(data: dict[str, Any]) -> str:
+    cells, headline = verdict.by_cell(data["results"] + data["splits"]), verdict.headline_cell(data["protocol"])
+    course = data["over_time"]
+    drawn = {
+        "over_time": charts.over_time(course["times"], course["values"], headline.metric, data["data"]["dated"]),
+        "ablation": charts.ablation(cells[headline], headline.metric),
+        "precision_recall": charts.precision_recall(data["precision_by_recall"]),
+        "roles": charts.role_map(data["roles"]),
+    }
+    ranking = [Cell("all", "all", "all", metric) for metric in ("mrr", "hits@10")]
+    overall = ranking + [Cell(negatives, "all", "all", metric) for metric in ("ap", "auc") for negatives in NEGATIVES]
+    by_subset = [headline._replace(nodes=nodes, pairs=pairs) for nodes, pairs in verdict.SUBSETS]
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"figure": verdict.figure, "thousands": "{:,.0f}".format}
+    return environment.get_template("report.html.jinja").render(
+        **data,
+        cells=cells,
+        headline=headline,
+        rival=verdict.best_baseline(cells[headline]),
+        overall=[cell for cell in overall if cell in cells],
+        by_subset=[cell for cell in by_subset if cell in cells],
+        charts={name: Markup(svg) for name, svg in drawn.items()},  # drawn from numbers and our own names alone
+        names=verdict.NAMES,
+        subsets=verdict.SUBSETS,
+        ours=MODELS,
+        limits={"batch": BATCH, "candidates": MOST_CANDIDATES, "roles": SHOWN_ROLES, "passes": SCRATCH_PASSES},
+    )

@@ -1,0 +1,153 @@
+"""A whole evaluation: several seeds, and everything that its report shows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from attrwalk_stream.drafts import replacing
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.evaluation import measures
+from attrwalk_stream.evaluation.baselines import Baselines
+from attrwalk_stream.evaluation.role_summary import role_summary
+from attrwalk_stream.evaluation.stream import Split, Stream, load
+from attrwalk_stream.evaluation.trial import Scores, Trial
+from attrwalk_stream.evaluation.verdict import verdict
+from attrwalk_stream.model_file import SavedModel
+from attrwalk_stream.pipeline import RunTask, run_directly
+from attrwalk_stream.progress import progress
+from attrwalk_stream.settings import SHAPING
+
+Protocol = Literal["temporal", "ranking"]
+Part = Literal["test", "validation"]
+MOST_RANKED = 25_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    data: dict[str, Any]
+    """Everything in the report, as JSON values."""
+    model: SavedModel
+    """The first seed's."""
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """Every figure: `data`'s results and splits as one table."""
+        return pd.DataFrame(self.data["results"] + self.data["splits"])
+
+    def write_report(self, path: str | PathLike[str]) -> None:
+        from attrwalk_stream.evaluation.report import html
+
+        page = html(self.data)
+        with replacing(Path(path)) as file:
+            file.write(page.encode())
+
+    def save_model(self, path: str | PathLike[str]) -> None:
+        self.model.write(Path(path))
+
+
+def evaluate(
+    source: Any,
+    *,
+    protocol: Protocol = "temporal",
+    online: bool = False,
+    seeds: int = 5,
+    split: Part = "test",
+    most_ranked: int = MOST_RANKED,
+    model: str | PathLike[str] | None = None,
+    run_task: RunTask = run_directly,
+    **settings: Any,
+) -> Evaluation:
+    """Train on the first 70% of a file, a store's log or a table of events, and judge on the last 15%.
+
+    An `online` model keeps learning, as the live product does. A saved `model` is not trained at all.
+    """
+    started = monotonic()
+    _check(protocol, split, seeds, most_ranked, online, model)
+    given = SavedModel.read(Path(model)) if model else None
+    stream = load(source, given.settings_with(settings) if given else settings)
+    parts = Split.of(stream, on_validation=split == "validation")
+    baselines, first_seed = Baselines(stream, parts), stream.settings.seed
+    # Ranking is the costly part, so each seed ranks its own share of the events.
+    ranked = np.random.default_rng(first_seed).permutation(len(parts.tests))[: most_ranked * (protocol == "ranking")]
+
+    def one_seed(number: int, advance: Callable[[int], None]) -> tuple[Scores, Any]:
+        trial = Trial(stream, parts, baselines, (first_seed + number) % 2**31, advance)
+        frozen = given.model if given else None if online and number else trial.trained()
+        pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
+        scores = trial.judged(pipeline, np.sort(ranked[number::seeds]))
+        if number:
+            return scores, None
+        if frozen and not given:
+            scores = trial.with_learning_compared(scores, frozen)
+        return scores, (pipeline.model, role_summary(pipeline, stream.nodes))
+
+    with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
+        outcomes = [run_task("evaluate-seed", partial(one_seed, number, advance)) for number in range(seeds)]
+    trials, (first_model, roles) = [scores for scores, _ in outcomes], outcomes[0][1]
+    how = {
+        "protocol": protocol,
+        "mode": "transfer" if given else "online" if online else "frozen",
+        "split": split,
+        "seeds": seeds,
+        "model": Path(model).name if model else None,
+        "ranked_events": len(ranked),
+    }
+    data = _findings(stream, parts, trials, protocol, left_out=["history"] if given else []) | how | {"roles": roles}
+    data |= {"seconds": monotonic() - started, "version": version("attrwalk-stream")}
+    return Evaluation(data, SavedModel.of(first_model, stream.settings))
+
+
+def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool, model: object) -> None:
+    for name, value, allowed in (("protocol", protocol, Protocol), ("split", split, Part)):
+        if value not in get_args(allowed):
+            raise InputError(f"{name} must be {' or '.join(get_args(allowed))}, not {value!r}")
+    if seeds < 1 or most_ranked < seeds:
+        raise InputError("there must be at least one seed, and at least as many events to rank as seeds")
+    if online and model:
+        raise InputError("a saved model is never trained, so it cannot be evaluated online")
+
+
+def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str, left_out: list[str]) -> dict[str, Any]:
+    rows = measures.figures(trials, _are_new_pairs(stream, split), left_out)
+    # Programs look a result up by model, negatives, nodes and metric, so the finer splits stand apart.
+    is_result = [row["pairs"] == "all" and row["nodes"] != "known" for row in rows]
+    middles, series = measures.over_time(trials, left_out)
+    times, text = stream.events.ts, stream.clock.text
+    return {
+        "results": [row for row, wanted in zip(rows, is_result, strict=True) if wanted],
+        "splits": [row for row, wanted in zip(rows, is_result, strict=True) if not wanted],
+        "verdict": verdict(rows, protocol),
+        "over_time": {"times": [text(ts) for ts in times[split.tests[middles]].tolist()], "values": series},
+        "precision_by_recall": measures.curves(trials[0], left_out),
+        "learning": measures.learning(trials[0]),
+        "data": {
+            "name": stream.name,
+            "fingerprint": stream.fingerprint,
+            "events": stream.events.size,
+            "nodes": len(stream.nodes),
+            "bad_rows": stream.bad_rows,
+            "dated": stream.clock.dated,
+            "first": text(int(times[0])),
+            "training_until": text(int(times[split.train_stop - 1])),
+            "judged_from": text(int(times[split.start])),
+            "judged_until": text(int(times[split.stop - 1])),
+            "training_events": split.train_stop,
+            "judged_events": len(split.tests),
+        },
+        "settings": stream.settings.model_dump(include=set(SHAPING)),
+    }
+
+
+def _are_new_pairs(stream: Stream, split: Split) -> np.ndarray:
+    """By test event: its pair has no event with an earlier timestamp."""
+    adds, tests = stream.events.take(stream.adds), stream.events.take(split.tests)
+    keys, first = np.unique(stream.pair_keys(adds.src, adds.dst), return_index=True)
+    return adds.ts[first[np.searchsorted(keys, stream.pair_keys(tests.src, tests.dst))]] == tests.ts

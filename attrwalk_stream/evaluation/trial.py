@@ -1,0 +1,145 @@
+"""One seed of an evaluation: train on the past, then score the test events and their negatives as they come."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.evaluation.baselines import BASELINES, Baselines
+from attrwalk_stream.evaluation.contestants import MODELS, Contest, Contestants
+from attrwalk_stream.evaluation.negatives import Pairs, Rivals, earlier_negatives, random_negatives
+from attrwalk_stream.evaluation.stream import Split, Stream
+from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.prediction.features import Described, Queries
+from attrwalk_stream.prediction.metrics import ranks
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.predictor import Asked, Judge
+from attrwalk_stream.stopwatch import Stopwatch
+
+COLUMNS = (*MODELS, *BASELINES)
+TESTS_AT_ONCE, RANKED_AT_ONCE = 4_096, 48
+LEARNING_STAGES = ("refit", "walks", "skip-gram")
+NEVER_DUE = 2**62
+
+
+@dataclass
+class Scores:
+    """Tables by [test event, COLUMNS]."""
+
+    new_nodes: np.ndarray  # by test event: one of its nodes was never seen in training
+    tables: dict[str, np.ndarray]  # "events", and each kind of negatives
+    ranked: np.ndarray  # places among the test events
+    ranks: np.ndarray  # [ranked, COLUMNS]
+    learning: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by regime, as `tables`
+    learning_seconds: dict[str, float] = field(default_factory=dict)
+
+
+class Trial:
+    def __init__(
+        self, stream: Stream, split: Split, baselines: Baselines, seed: int, advance: Callable[[int], None]
+    ) -> None:
+        self.stream, self.split, self._baselines, self._advance = stream, split, baselines, advance
+        self.settings = stream.settings.model_copy(update={"seed": seed})
+        self._contestants = Contestants(self.settings)
+        training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
+        self._training = split.training(stream, training_rng)
+
+        events, tests = stream.events, split.tests
+        seen = stream.events.take(np.intersect1d(self._training, stream.adds))
+        known = np.union1d(seen.src, seen.dst)
+        self.new_nodes = ~np.isin(events.src[tests], known) | ~np.isin(events.dst[tests], known)
+        self.questions = {
+            "events": Pairs(events.src[tests], events.dst[tests], tests),
+            "random": random_negatives(stream, tests, stream.adds, rng),
+            "historical": earlier_negatives(stream, split, rng, inductive=False),
+            "inductive": earlier_negatives(stream, split, rng, inductive=True),
+            "random among new": random_negatives(stream, tests, tests[self.new_nodes], rng),
+        }
+
+    def trained(self) -> Model:
+        """The product after the training events. Only its last scorer would be used, so only that is trained."""
+        learner = Contest(self.settings, self._contestants, judged_from=0)
+        learner.next_scorer = NEVER_DUE
+        learner.apply(self.stream.events.take(self._training), self.stream.frame)
+        if learner.position:
+            learner.step(retrain=True)
+        if not learner.scorers_trained:
+            raise InputError(
+                f"once a tenth of its nodes are withheld, {self.stream.name} has only {learner.position} events "
+                "to train on, which is too few"
+            )
+        return learner.model.for_another_stream()
+
+    def frozen(self, model: Model) -> Pipeline:
+        return self._up_to_the_tests(Pipeline(self.settings, Stopwatch(), model))
+
+    def online(self, with_ablation: bool) -> Contest:
+        contest = Contest(self.settings, self._contestants if with_ablation else None, self.split.start)
+        self._up_to_the_tests(contest)
+        return contest
+
+    def judged(self, pipeline: Pipeline, ranked: np.ndarray) -> Scores:
+        """Every contestant's and baseline's scores, and their ranks of the test events `ranked`."""
+        rivals, tests = Rivals(self.stream), self.split.tests
+        tables: dict[str, list[np.ndarray]] = {name: [] for name in self.questions}
+        found = [np.zeros((0, len(COLUMNS)))]
+        cuts = np.unique([*range(0, len(tests), TESTS_AT_ONCE), *ranked[::RANKED_AT_ONCE], len(tests)])
+        for start, stop in pairwise(cuts):
+            groups = [Pairs(*(column[start:stop] for column in pairs)) for pairs in self.questions.values()]
+            some = tests[ranked[(ranked >= start) & (ranked < stop)]]
+            groups += [rivals.of(some, self._rivals_rng)] if len(some) else []
+            answers = self._answers(pipeline, groups, tests[stop - 1] + 1, self._contestants)
+            scored = [
+                np.hstack([own, self._baselines.score(pairs)]) for own, pairs in zip(answers, groups, strict=True)
+            ]
+            for name, table in zip(tables, scored, strict=False):
+                tables[name].append(table)
+            if len(some):
+                true, owners = (
+                    scored[0][np.searchsorted(tests[start:stop], some)],
+                    np.searchsorted(some, groups[-1].events),
+                )
+                found.append(np.column_stack([ranks(*pair, owners) for pair in zip(true.T, scored[-1].T, strict=True)]))
+            self._advance(stop - start)
+        whole = {name: np.concatenate(parts) for name, parts in tables.items()}
+        return Scores(self.new_nodes, whole, ranked, np.concatenate(found))
+
+    def with_learning_compared(self, scores: Scores, model: Model) -> Scores:
+        """Score the test events with `model` frozen, with warm starts, and with vectors trained anew at each step."""
+        warm = self.online(with_ablation=False)
+        cold = deepcopy(warm)
+        cold.starts_cold = True
+        tables, seconds = {}, {}
+        for regime, pipeline in (("frozen", self.frozen(model)), ("warm", warm), ("scratch", cold)):
+            pipeline.stopwatch.seconds.clear()
+            groups = [self.questions[name] for name in ("events", "random")]
+            tables[regime] = dict(
+                zip(
+                    ("events", "random"), self._answers(pipeline, groups, self.split.stop, _full_and_roles), strict=True
+                )
+            )
+            seconds[regime] = sum(pipeline.stopwatch.seconds[stage] for stage in LEARNING_STAGES)
+        return replace(scores, learning=tables, learning_seconds=seconds)
+
+    def _up_to_the_tests(self, pipeline: Pipeline) -> Pipeline:
+        """All earlier events join the history, the withheld ones too."""
+        pipeline.apply(self.stream.events.between(0, self.split.start), self.stream.frame)
+        return pipeline
+
+    def _answers(self, pipeline: Pipeline, groups: list[Pairs], stop: int, judge: Judge) -> list[np.ndarray]:
+        """Apply the events up to `stop`, judging each pair just before its event."""
+        src, dst, events = (np.concatenate(columns) for columns in zip(*groups, strict=True))
+        order = np.argsort(events, kind="stable")
+        queries = Queries(src, dst, self.stream.events.ts[events]).take(order)
+        asked = Asked(queries, events[order] - pipeline.position, judge)
+        in_order = pipeline.apply(self.stream.events.between(pipeline.position, stop), self.stream.frame, asked)
+        answers = np.empty_like(in_order)
+        answers[order] = in_order
+        return np.split(answers, np.cumsum([len(pairs.events) for pairs in groups])[:-1])
+
+
+def _full_and_roles(model: Model, pairs: Described) -> np.ndarray:
+    return np.column_stack([model.score(pairs), model.affinities[model.roles_of(pairs)]])

@@ -1,0 +1,74 @@
+"""A model as a file, for use on another network: plain arrays in NumPy's `.npz` format, with no pickle."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from attrwalk_stream.drafts import replacing
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.scorer import FEATURES
+from attrwalk_stream.settings import Settings
+
+FORMAT = 1
+MODELS_OWN = ("structural", "max_roles", "dimensions")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    model: Model
+    settings: dict[str, Any]  # those that the model fixes
+
+    @staticmethod
+    def of(model: Model, settings: Settings) -> "SavedModel":
+        return SavedModel(model.for_another_stream(), settings.model_dump(include=set(MODELS_OWN)))
+
+    @staticmethod
+    def read(path: Path) -> "SavedModel":
+        try:
+            return SavedModel.unpacked(path.read_bytes(), str(path))
+        except OSError as error:
+            raise InputError(f"the model {path} cannot be read: {error.strerror}") from None
+
+    @staticmethod
+    def unpacked(data: bytes, name: str) -> "SavedModel":
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(BytesIO(data), allow_pickle=False))
+            about = json.loads(arrays["about"].item())
+            if (about["format"], about["features"]) != (FORMAT, FEATURES):
+                raise InputError(f"{name} was saved by a version with other features; train it again with this one")
+            model = Model.untrained(Settings(**about["settings"]))
+            model.restore(arrays)
+        except InputError:
+            raise
+        except (BadZipFile, KeyError, ValueError, EOFError):
+            raise InputError(f"{name} is not a model that `attrwalk export model` saved, or it is damaged") from None
+        return SavedModel(model, about["settings"])
+
+    def packed(self) -> bytes:
+        about = json.dumps({"format": FORMAT, "features": FEATURES, "settings": self.settings})
+        data = BytesIO()
+        np.savez_compressed(data, allow_pickle=False, about=about, **self.model.snapshot())
+        return data.getvalue()
+
+    def write(self, path: Path) -> None:
+        if not self.model.scorer.trees:
+            raise InputError("there have been too few events to train a model, so there is none to save")
+        with replacing(path) as file:
+            file.write(self.packed())
+
+    def equals(self, other: "SavedModel") -> bool:
+        theirs = other.model.snapshot()
+        return all(np.array_equal(array, theirs[name]) for name, array in self.model.snapshot().items())
+
+    def settings_with(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        for name, value in self.settings.items():
+            if given.get(name) not in (None, value):
+                raise InputError(f"the model has {name} = {value}, which cannot change to {given[name]}")
+        return {**given, **self.settings}

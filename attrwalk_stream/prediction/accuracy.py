@@ -1,0 +1,55 @@
+"""Live accuracy: a sample of events is scored before it is applied, beside a baseline."""
+
+from typing import Any
+
+import numpy as np
+
+from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.prediction.examples import Origin
+from attrwalk_stream.prediction.features import Described
+from attrwalk_stream.prediction.metrics import average_precision, ranks
+from attrwalk_stream.prediction.model import Model
+
+RECENT_TESTS, ENOUGH_TESTS, KEPT_READINGS = 1_000, 20, 10_000
+JUDGES = ("", "baseline_")
+TEST = np.dtype([(name, np.float64, len(JUDGES)) for name in ("true", "first_rival", "rank")])
+MEASURES = [f"{judge}{metric}" for judge in JUDGES for metric in ("ap", "mrr")]
+READING = np.dtype([("events", np.int64), ("ts", np.int64), *((name, np.float64) for name in MEASURES)])
+
+
+def model_and_baseline(model: Model, pairs: Described) -> np.ndarray:
+    """The baseline is recency: the latest partners first, then whoever last received an event."""
+    pair, node = (1 / (2 + pairs.column(f"{part}_beats_since").astype(float)) for part in ("forward", "dst_received"))
+    return np.column_stack([model.score(pairs), np.where(np.isnan(pair), np.nan_to_num(node), 1 + pair)])
+
+
+class LiveAccuracy(Stateful):
+    SAVED = ("tests", "readings")
+
+    def __init__(self) -> None:
+        self.tests = np.zeros(0, TEST)
+        self.readings = np.zeros(0, READING)
+
+    def add(self, scores: np.ndarray, origins: np.ndarray) -> None:
+        """`scores` is by [query, JUDGES], and each event's rivals follow it."""
+        is_event = origins == Origin.EVENT
+        events, owners = np.flatnonzero(is_event), np.cumsum(is_event)[~is_event] - 1
+        tests = np.zeros(len(events), TEST)
+        tests["true"], tests["first_rival"] = scores[events], scores[np.minimum(events + 1, len(scores) - 1)]
+        for judge, column in enumerate(scores.T):
+            tests["rank"][:, judge] = ranks(column[events], column[~is_event], owners)
+        self.tests = np.concatenate([self.tests, tests[np.unique(owners)]])[-RECENT_TESTS:]
+
+    def current(self) -> dict[str, Any] | None:
+        if len(self.tests) < ENOUGH_TESTS:
+            return None
+        measures: dict[str, Any] = {}
+        for column, judge in enumerate(JUDGES):
+            true, first_rival, rank = (self.tests[name][:, column] for name in ("true", "first_rival", "rank"))
+            measures |= {f"{judge}ap": average_precision(true, first_rival), f"{judge}mrr": float(np.mean(1 / rank))}
+        return measures | {"baseline": "recency", "sampled_events": len(self.tests)}
+
+    def take_reading(self, events: int, ts: int) -> None:
+        if measures := self.current():
+            reading = np.array([(events, ts, *(measures[name] for name in MEASURES))], READING)
+            self.readings = np.concatenate([self.readings, reading])[-KEPT_READINGS:]

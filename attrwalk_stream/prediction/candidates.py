@@ -1,0 +1,63 @@
+"""The few hundred nodes worth scoring for a recommendation, found at a cost that does not follow the graph's size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.shortlist import Shortlist
+from attrwalk_stream.roles.bins import cached_bins
+
+PAST_PARTNERS, TWO_STEPS, THREE_STEPS, MOST_ACTIVE, BY_ROLE = 200, 150, 200, 250, 200
+"""How many come from each source."""
+NEIGHBOURS_READ = 20_000
+
+
+class Leaders(NamedTuple):
+    """The shortlist as the graph stands, best first."""
+
+    nodes: np.ndarray
+    roles: np.ndarray
+
+    @staticmethod
+    def of(graph: Graph, shortlist: Shortlist, model: Model) -> "Leaders":
+        nodes = shortlist.with_newcomers(graph, graph.affected.nodes)
+        return Leaders(nodes, model.phi(cached_bins(graph, nodes, model.phi.columns)))
+
+
+def neighbours(graph: Graph, node: int) -> tuple[np.ndarray, np.ndarray]:
+    """A node's neighbours, and the pair number of each."""
+    lists = graph.graphlets.adjacency.lists
+    entries = slice(lists.start[node], lists.start[node] + lists.degree[node])
+    return lists.neighbours[entries].astype(np.int32), lists.edges[entries]
+
+
+def past_partners(graph: Graph, node: int) -> np.ndarray:
+    """Live neighbours, those with the most and latest events first."""
+    others, pairs = (column[-NEIGHBOURS_READ:] for column in neighbours(graph, node))
+    return others[np.argsort(-graph.history.pair_activity(pairs), kind="stable")]
+
+
+def further(graph: Graph, nodes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One step on over recent partners: the nodes reached and the weight of their paths, heaviest first."""
+    records = graph.history.nodes.records.array
+    partners = records["partners"][nodes]
+    ranks = np.arange(partners.shape[1])
+    used = ranks < records["partner_count"][nodes, None]
+    reached, which = np.unique(partners[used], return_inverse=True)
+    totals = np.bincount(which, (weights[:, None] / np.sqrt(1 + ranks))[used], minlength=len(reached))
+    order = np.argsort(-totals, kind="stable")
+    return reached[order], totals[order]
+
+
+def sources(graph: Graph, node: int, leaders: Leaders, affinities: np.ndarray) -> list[tuple[np.ndarray, int]]:
+    """Lists of candidates, each best first, with how many to take from it. `affinities` is by role."""
+    compatible = leaders.nodes[np.argsort(-affinities[leaders.roles], kind="stable")]
+    lists = [(leaders.nodes, MOST_ACTIVE), (compatible, BY_ROLE)]
+    if node >= 0:
+        one = further(graph, np.array([node]), np.ones(1))
+        two = further(graph, *one)
+        lists += [(one[0], len(one[0])), (past_partners(graph, node), PAST_PARTNERS)]
+        lists += [(two[0], TWO_STEPS), (further(graph, *two)[0], THREE_STEPS)]
+    return lists

@@ -1,0 +1,73 @@
+"""Paths of two and three steps between a pair, over each node's recent partners.
+
+The source's reach is spread once, and then each destination costs only a look at its own partners.
+Three steps matter because a bipartite graph has no triangles.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from attrwalk_stream.graph.journal import Journaled, read
+from attrwalk_stream.kernels import kernel, wide
+
+_WEIGHTS = np.dtype([(name, np.float32) for name in ("count", "fresh", "latest", "rare")])
+"""Paths counted plainly, by how recent their steps are in beats and in rank, and by their middles' low degree."""
+PATHS = np.dtype([("two", _WEIGHTS), ("three", _WEIGHTS)])
+REACH = np.dtype([("stamp", np.int64), ("one", _WEIGHTS), ("two", _WEIGHTS)])
+"""Paths from the source to a node. They count only while `stamp` is current, which saves clearing them."""
+
+
+@kernel
+def _freshness(node: Any, rank: int, beat: int) -> float:
+    return 1.0 / math.sqrt(1.0 + (beat - node.partner_beats[rank]) / 100.0)
+
+
+@kernel
+def _clear(weights: Any) -> None:
+    weights.count = weights.fresh = weights.latest = weights.rare = 0.0
+
+
+@kernel
+def _add(weights: Any, count: float, fresh: float, latest: float, rare: float) -> None:
+    weights.count += count
+    weights.fresh += fresh
+    weights.latest += latest
+    weights.rare += rare
+
+
+@kernel
+def _reached(reach: np.ndarray, node: int, stamp: int) -> Any:
+    entry = reach[node]
+    if entry.stamp != stamp:
+        entry.stamp = stamp
+        _clear(entry.one)
+        _clear(entry.two)
+    return entry
+
+
+@kernel
+def spread(nodes: Journaled, src_index: int, beat: int, before_newest: bool, reach: np.ndarray, stamp: int) -> None:
+    src = read(nodes, src_index, before_newest)
+    for rank in range(src.partner_count):
+        index = wide(src.partners[rank])
+        second = read(nodes, index, before_newest)
+        fresh, latest, rare = _freshness(src, rank, beat), 1.0 / (1 + rank), 1.0 / math.sqrt(1 + second.degree)
+        _add(_reached(reach, index, stamp).one, 1.0, fresh, latest, rare)
+        for onward in range(second.partner_count):
+            if second.partners[onward] != src_index:
+                third = _reached(reach, wide(second.partners[onward]), stamp)
+                _add(third.two, 1.0, fresh * _freshness(second, onward, beat), latest / (1 + onward), rare)
+
+
+@kernel
+def write_paths(dst: Any, beat: int, reach: np.ndarray, stamp: int, out: Any) -> None:
+    _clear(out.two)
+    _clear(out.three)
+    for rank in range(dst.partner_count):
+        entry = reach[dst.partners[rank]]
+        if entry.stamp == stamp:
+            fresh, latest, rare = _freshness(dst, rank, beat), 1.0 / (1 + rank), dst.partner_rarities[rank]
+            _add(out.two, entry.one.count, entry.one.fresh * fresh, entry.one.latest * latest, entry.one.rare * rare)
+            _add(out.three, entry.two.count, entry.two.fresh * fresh, entry.two.latest * latest, entry.two.rare * rare)

@@ -1,0 +1,108 @@
+"""Why a pair scored as it did, in words: the groups of features that raised its score most."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.prediction.features import Described
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.scorer import FEATURES
+
+MOST_REASONS = 3
+WORTH_A_MENTION = 0.1
+"""Of the strongest reason's weight."""
+NO_REASON = "nothing stands out; others are less likely still"
+
+
+class Facts(NamedTuple):
+    src: str
+    dst: str
+    features: dict[str, float]
+    roles: tuple[int, int]
+    undirected: bool
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def _ago(beats: float) -> str:
+    return "just now" if beats <= 1 else f"{_count(beats, 'event')} ago"
+
+
+def _sent(facts: Facts, way: str, sender: str, receiver: str) -> str | None:
+    count, beats = facts.features[f"{way}_count"], facts.features[f"{way}_beats_since"]
+    verb = "has met" if facts.undirected else "has sent to"
+    return f"{sender} {verb} {receiver} {_count(count, 'time')}, last {_ago(beats)}" if count else None
+
+
+def _forward(facts: Facts) -> str | None:
+    return _sent(facts, "forward", facts.src, facts.dst) or _backward(facts)
+
+
+def _backward(facts: Facts) -> str | None:
+    return (
+        _forward(facts)
+        if facts.undirected and facts.features["forward_count"]
+        else _sent(facts, "backward", facts.dst, facts.src)
+    )
+
+
+def _two_steps(facts: Facts) -> str | None:
+    count = facts.features["paths_two_count"]
+    return f"they share {_count(count, 'recent partner')}" if count else None
+
+
+def _three_steps(facts: Facts) -> str | None:
+    count = facts.features["paths_three_count"]
+    return f"they are joined by {_count(count, 'recent three-step path')}" if count else None
+
+
+def _destination(facts: Facts) -> str | None:
+    idle, degree = facts.features["dst_idle"], facts.features["dst_degree"]
+    return None if math.isnan(idle) else f"{facts.dst} has {_count(degree, 'partner')} and was active {_ago(idle)}"
+
+
+def _roles(facts: Facts) -> str | None:
+    lift = math.exp(facts.features["role_affinity"])
+    src, dst = facts.roles
+    return (
+        f"role {src} links to a node of role {dst} {lift:.1f} times as often as to the average node"
+        if lift > 1.1
+        else None
+    )
+
+
+# The source's own features are the same for all its candidates, so they explain no choice among them.
+GROUPS: dict[tuple[str, ...], Callable[[Facts], str | None]] = {
+    ("forward_", "share_of_sender_"): _forward,
+    ("backward_",): _backward,
+    ("paths_two_",): _two_steps,
+    ("paths_three_",): _three_steps,
+    ("dst_",): _destination,
+    ("role_",): _roles,
+}
+_MEMBERS = np.array([[name.startswith(prefixes) for prefixes in GROUPS] for name in FEATURES], float)
+
+
+def reasons(
+    model: Model, pairs: Described, sources: list[str], destinations: list[str], undirected: bool
+) -> list[list[str]]:
+    if not sources:
+        return []
+    features, roles = model.features(pairs), np.column_stack(model.roles_of(pairs)).tolist()
+    found = []
+    for row, weights in enumerate(model.scorer.contributions(features) @ _MEMBERS):
+        facts = Facts(
+            sources[row],
+            destinations[row],
+            dict(zip(FEATURES, features[row].tolist(), strict=True)),
+            tuple(roles[row]),
+            undirected,
+        )
+        by_weight = sorted(zip(weights, GROUPS.values(), strict=True), key=lambda pair: -pair[0])
+        said = [phrase(facts) for weight, phrase in by_weight if weight > max(WORTH_A_MENTION * weights.max(), 0)]
+        found.append(list(dict.fromkeys(filter(None, said)))[:MOST_REASONS] or [NO_REASON])
+    return found

@@ -1,0 +1,42 @@
+"""The most active nodes of each kind, kept without ever scanning the graph."""
+
+import numpy as np
+
+from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.graph.graph import Graph
+
+LEADERS = 400
+"""For each kind, series of events and half-life."""
+
+
+def standings(graph: Graph, nodes: np.ndarray) -> np.ndarray:
+    """Each node's best place, from 0, among those of its kind, by any of its decayed counts."""
+    activity, kinds = graph.history.activity(nodes).reshape(len(nodes), -1).T, graph.kinds.array[nodes]
+    best = np.full(len(nodes), len(nodes))
+    for kind in np.unique(kinds):
+        rows = np.flatnonzero(kinds == kind)
+        for counts in activity[:, rows]:
+            threshold = np.partition(counts, -LEADERS)[-LEADERS] if len(rows) > LEADERS else 0
+            leaders = np.flatnonzero((counts >= threshold) & (counts > 0))
+            leaders = rows[leaders[np.argsort(-counts[leaders], kind="stable")]]
+            best[leaders] = np.minimum(best[leaders], np.arange(len(leaders)))
+    return np.where(best < min(len(nodes), LEADERS), best, LEADERS)
+
+
+class Shortlist(Stateful):
+    """All counts decay alike, so only a node that had an event can overtake another."""
+
+    SAVED = ("nodes",)
+
+    def __init__(self) -> None:
+        self.nodes = np.zeros(0, np.int32)
+
+    def update(self, graph: Graph, affected: np.ndarray) -> None:
+        self.nodes = self.with_newcomers(graph, affected)
+
+    def with_newcomers(self, graph: Graph, affected: np.ndarray) -> np.ndarray:
+        """The leaders among the listed and the affected nodes, best first."""
+        nodes = np.union1d(self.nodes, affected)
+        places = standings(graph, nodes) if len(nodes) else nodes
+        order = np.argsort(places, kind="stable")[: (places < LEADERS).sum()]
+        return nodes[order]
