@@ -26,10 +26,11 @@ class Wish(NamedTuple):
 
 
 class Advisor:
-    """Valid until the graph next changes."""
+    """Valid while the pipeline stays at `position`."""
 
     def __init__(self, pipeline: Pipeline, nodes: NodeIndex, ticks_per_second: int) -> None:
         self._pipeline, self._graph, self._nodes, self._per_second = pipeline, pipeline.graph, nodes, ticks_per_second
+        self.position = pipeline.position
         self._recommender = pipeline.recommender(ticks_per_second)
 
     def for_node(self, node: str, kind: str | None, wish: Wish) -> pa.Table:

@@ -1,6 +1,6 @@
 """The product in one object: events go in, and attributes, roles, embeddings and predicted links come out."""
 
-from functools import cached_property
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -21,6 +21,7 @@ from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.settings import settings_for_store
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.frames import frame_batch, read_frame
+from attrwalk_stream.sources.pair_files import with_either_names
 from attrwalk_stream.sources.records import checked, refuse_bad
 from attrwalk_stream.stopwatch import Stopwatch
 from attrwalk_stream.store.checkpoint import read_checkpoint, write_checkpoint
@@ -54,6 +55,7 @@ class Engine:
         self._store = store
         self._refusal = "" if store.writing else "was opened read-only"
         self._torn = False
+        self._last_advisor: Advisor | None = None
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
 
     @classmethod
@@ -117,7 +119,6 @@ class Engine:
             return
         # Until the commit, memory is ahead of the store. If this is interrupted, only the store counts.
         self._torn = True
-        vars(self).pop("_advisor", None)
         with self.stopwatch.stage("admit"):
             taken = self.intake.take(batch, self.pipeline.graph.history.newest)
         self.pipeline.apply(taken.events, self.intake.frame)
@@ -143,12 +144,15 @@ class Engine:
 
         A pair with a `ts` is scored from strictly earlier events, and one without from all of them.
         """
-        return self.score_records(read_frame(pairs, self.settings.fields, "the table of pairs"), "row")
+        read = partial(read_frame, pairs, source="the table of pairs")
+        return self.score_records(with_either_names(read, self.settings.fields), "row")
 
     def score_records(self, raw: pa.Table, place: str) -> np.ndarray:
         """`score` for records that a reader has produced. `place` is what their positions count."""
         self._require_whole()
-        pairs, clock = checked(raw, self.settings, self.intake.clock, is_stream=False, is_query=True)
+        by_side = self.settings.bipartite and "src" in self.intake.nodes.kind_names  # unless the events named kinds
+        settings = self.settings.model_copy(update={"bipartite": by_side, "ops": {}})
+        pairs, clock = checked(raw, settings, self.intake.clock, is_stream=False, is_query=True)
         refuse_bad(pairs, place)
         newest = self.pipeline.graph.history.newest
         ts = pairs["ts"].fill_null(newest + 1).to_numpy().copy()
@@ -209,9 +213,12 @@ class Engine:
         self._require_whole()
         return self.pipeline, self.intake.nodes
 
-    @cached_property
+    @property
     def _advisor(self) -> Advisor:
-        return Advisor(*self._state, self.intake.frame.ticks_per_second)
+        pipeline, nodes = self._state
+        if self._last_advisor is None or self._last_advisor.position != pipeline.position:
+            self._last_advisor = Advisor(pipeline, nodes, self.intake.frame.ticks_per_second)
+        return self._last_advisor
 
     def _require_whole(self) -> None:
         if self._torn:

@@ -76,6 +76,7 @@ class Intake:
             dead_letters=before.dead_letters + len(admitted.rejected),
             duplicates=before.duplicates + admitted.duplicates,
             tombstones=before.tombstones + admitted.tombstones,
+            skipped=before.skipped + admitted.skipped,
         )
         if batch.clock and (head.events or head.held):  # until then, a wrong setting can still be corrected
             self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit

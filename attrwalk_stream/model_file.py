@@ -58,7 +58,7 @@ class SavedModel:
         return data.getvalue()
 
     def write(self, path: Path) -> None:
-        if not self.model.scorer.trees:
+        if not self.model.scorer.is_trained:
             raise InputError("there have been too few events to train a model, so there is none to save")
         with replacing(path) as file:
             file.write(self.packed())

@@ -62,6 +62,9 @@ class NodeIndex:
             raise InputError(f"{node!r} is a node of kinds {' and '.join(map(repr, found))}; give its kind")
         return self._by_kind[found[0]][node] if found else ABSENT
 
+    def unknown(self, ids: list[str]) -> list[str]:
+        return [node for node in dict.fromkeys(ids) if not any(node in nodes for nodes in self._by_kind.values())]
+
     def id_column(self, indices: np.ndarray) -> pa.Array:
         return pa.array([self.ids[index] for index in indices.tolist()], pa.large_string())
 

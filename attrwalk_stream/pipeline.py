@@ -15,14 +15,14 @@ from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
 from attrwalk_stream.embedding.walks import walks_around
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.prediction.examples import Origin
+from attrwalk_stream.prediction.examples import EVENT, OTHER
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Asked, Predictor
 from attrwalk_stream.prediction.recommend import Recommender
 from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.prediction.shortlist import Shortlist
-from attrwalk_stream.prediction.training import MIN_EVENTS, challenged
+from attrwalk_stream.prediction.training import MIN_EXAMPLES, challenged
 from attrwalk_stream.roles.assignment import Assignment
 from attrwalk_stream.roles.bins import exact_bins
 from attrwalk_stream.roles.factor import FactorPhi
@@ -35,7 +35,7 @@ LONGEST_WAIT_FOR_SCORER = 262_144
 SWEPT_PER_EVENT = 0.25
 WALKS_PER_STEP = 512
 WALK_LENGTH = 8
-EVENTS_PER_WALK = 8
+EVENTS_PER_WALK = 16
 REFIT_SAMPLE = 4_096
 
 RunTask = Callable[[str, Callable[[], Any]], Any]
@@ -122,7 +122,7 @@ class Pipeline(Stateful):
             return
 
         model = Model(phi, self.trained(vectors, phi, changed, rng), self.model.scorer, graph.history.newest)
-        if (retrain or self.position >= self.next_scorer) and self.predictor.examples.events >= MIN_EVENTS:
+        if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
             self.next_scorer = _after(self.position, LONGEST_WAIT_FOR_SCORER)
             with self.stopwatch.stage("scorer"):
                 scorer = self.run_task("train-scorer", lambda: self.challenged(model, _seed_from(rng)))
@@ -139,10 +139,11 @@ class Pipeline(Stateful):
         everyone = self.predictor.sampler.nodes.items.array
         if not len(everyone):
             return phi, phi.ids
-        nodes = rng.choice(everyone, min(len(everyone), REFIT_SAMPLE), replace=False)
-        parts = [exact_bins(self.graph, nodes, phi.columns)]
+        count = REFIT_SAMPLE if self.settings.structural else REFIT_SAMPLE // 2
+        parts = [exact_bins(self.graph, rng.choice(everyone, min(len(everyone), count), replace=False), phi.columns)]
         if not self.settings.structural:
-            parts += self.predictor.examples.drawn(min(self.position, REFIT_SAMPLE), Origin.EVENT, rng)
+            count, examples = min(self.position, REFIT_SAMPLE), self.predictor.examples
+            parts += [examples.drawn(count // 2, OTHER, rng).dst_bins, *examples.drawn(count, EVENT, rng)]
         roles = min(self.settings.max_roles, max(2, round(2 * math.sqrt(len(parts[-1])))))
         return phi.refitted(np.concatenate(parts), roles, _seed_from(rng))
 
@@ -154,10 +155,7 @@ class Pipeline(Stateful):
             walks = walks_around(self.graph.graphlets.adjacency.lists, changed, count, WALK_LENGTH, rng)
             visited, visits = np.unique(walks, return_inverse=True)
             examples = self.predictor.examples
-            events, others = (
-                examples.drawn(count * EVENTS_PER_WALK, origin, rng)
-                for origin in (Origin.EVENT, Origin.OTHER_DESTINATION)
-            )
+            events, others = (examples.drawn(count * EVENTS_PER_WALK, slot, rng) for slot in (EVENT, OTHER))
             corpus = Corpus(
                 walks=self.assignment.of(self.graph, phi, visited)[visits],
                 events=np.column_stack([phi(events.src_bins), phi(events.dst_bins)]),

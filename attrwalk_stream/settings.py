@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from attrwalk_stream.errors import InputError, suggestion
@@ -44,6 +44,7 @@ class Settings(BaseModel):
 
     columns: Annotated[tuple[str, ...] | None, NoDecode] = None
     fields: Annotated[dict[str, str], NoDecode] = {}
+    ops: Annotated[dict[str, Literal["add", "delete", "skip"]], NoDecode] = {}
     comments: bool | None = None
     skip_bad: bool = False
     batch_size: int = Field(default=16_384, ge=1)
@@ -75,15 +76,21 @@ class Settings(BaseModel):
                 raise ValueError("name src and dst, and no field twice, as in ts,src,dst")
         return columns
 
-    @field_validator("fields", mode="before")
+    @field_validator("fields", "ops", mode="before")
     @classmethod
-    def _split_fields(cls, fields: Any) -> Any:
-        if not isinstance(fields, str):
-            return fields
-        entries = [entry.partition("=") for entry in fields.split(",")]
-        if not all(theirs for _, _, theirs in entries):
-            raise ValueError("write pairs such as src=payer.id,dst=payee.id")
-        return {ours.strip(): theirs.strip() for ours, _, theirs in entries}
+    def _split_pairs(cls, pairs: Any, about: ValidationInfo) -> Any:
+        if not isinstance(pairs, str):
+            return pairs
+        entries = [entry.partition("=") for entry in pairs.split(",")]
+        if not all(value for _, _, value in entries):
+            example = "c=add,d=delete" if about.field_name == "ops" else "src=payer.id,dst=payee.id"
+            raise ValueError(f"write pairs such as {example}")
+        return {name.strip(): value.strip() for name, _, value in entries}
+
+    @field_validator("ops")
+    @classmethod
+    def _ignore_case(cls, ops: dict[str, str]) -> dict[str, str]:
+        return {name.lower(): meaning for name, meaning in ops.items()}
 
     @field_validator("fields")
     @classmethod

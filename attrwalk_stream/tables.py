@@ -94,7 +94,7 @@ def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any
         "roles": len(model.phi) if nodes else 0,
         "newest": clock.text(pairs.total("newest")) if clock and pipeline.position else None,
         "pairs": len(pairs),
-        "scorer": "given" if not pipeline.predictor.learns else "trained" if model.scorer.trees else "rule",
+        "scorer": "given" if not pipeline.predictor.learns else "trained" if model.scorer.is_trained else "rule",
         "scorers_trained": pipeline.scorers_trained,
         "scorers_turned_down": pipeline.scorers_turned_down,
         "accuracy": pipeline.predictor.accuracy.current(),

@@ -19,6 +19,8 @@ class Reading:
     """The columns of a text file in order, such as ts,src,dst. A _ skips one."""
     fields: str | None = None
     """Your own names for fields, such as src=payer.id,dst=payee.id."""
+    ops: str | None = None
+    """Your own names for operations, such as c=add,d=delete,u=skip."""
     comments: bool | None = None
     """Whether a line that starts with # or % is a comment, where it could be an id."""
 

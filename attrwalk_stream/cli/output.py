@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from attrwalk_stream.errors import InputError
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -19,7 +21,7 @@ def print_table(table: "pa.Table", as_json: bool = False) -> None:
     from attrwalk_stream.cli.export import with_bytes_as_text, write_csv
 
     if as_json:
-        print_json(with_bytes_as_text(table).to_pylist())
+        print_json(_python_values(with_bytes_as_text(table)))
     elif sys.stdout.isatty():
         print_aligned(table)
     else:
@@ -34,7 +36,7 @@ def print_aligned(table: "pa.Table") -> None:
     columns = []
     shown = with_bytes_as_text(table[:ROWS_ON_A_TERMINAL])
     for name, column in zip(shown.column_names, shown.columns, strict=True):
-        values = column.to_pylist()
+        values = _python_values(column)
         cells = [_cell(name), *map(_cell, values)]
         width = max(map(cell_len, cells))
         cells.insert(1, "─" * width)
@@ -45,6 +47,13 @@ def print_aligned(table: "pa.Table") -> None:
         print("  ".join(row).rstrip())
     if len(table) > len(shown):
         print(f"… and {len(table) - len(shown):,} more rows; --output, --json or a pipe gives them all")
+
+
+def _python_values(values: "pa.Table | pa.ChunkedArray") -> list[Any]:
+    try:
+        return values.to_pylist()
+    except OverflowError:
+        raise InputError("the result holds a time past the year 9999; cast it to VARCHAR") from None
 
 
 def _cell(value: Any) -> str:

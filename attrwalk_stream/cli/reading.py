@@ -1,6 +1,6 @@
 """Commands that ask a store something."""
 
-import sys
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +13,8 @@ from attrwalk_stream.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+log = logging.getLogger(__name__)
 
 EXPORTS = {
     "attributes": "FROM node_attributes",
@@ -131,16 +133,14 @@ def score(
     """
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.settings import configured, settings_for_store
-    from attrwalk_stream.sources.files import place_in, read_file, read_text
+    from attrwalk_stream.sources.pair_files import read_pairs
 
     folder, given = configured({"store": store} | flags(reading))
-    # Columns in the settings describe the file of events, not this one.
-    settings = settings_for_store(given | {"columns": reading and reading.columns}, {})
-    if pairs == Path("-"):
-        raw, place = read_text(sys.stdin.buffer, settings, "standard input"), "standard input, line"
-    else:
-        raw, place = read_file(pairs, settings), place_in(pairs)
-    scores = Engine.open(folder, read_only=True).score_records(raw, place)
+    raw, place = read_pairs(pairs, settings_for_store(given, {}), flags(reading))
+    engine = Engine.open(folder, read_only=True)
+    scores = engine.score_records(raw, place)
+    if strangers := engine.intake.nodes.unknown([*raw["src"].unique().to_pylist(), *raw["dst"].unique().to_pylist()]):
+        log.warning("Ids without events, such as %r, are scored as newcomers: %d", strangers[0], len(strangers))
     shown = [name for name in ("src_kind", "dst_kind", "ts") if raw[name].null_count < len(raw)]
     _deliver(raw.select(["src", "dst", *shown]).append_column("score", [scores]), output, as_json)
 

@@ -5,6 +5,7 @@ only at the receiving end. So one vector learns both which roles a role lies bes
 and which roles it is about to link to.
 """
 
+import math
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from attrwalk_stream.arrays import Stateful
 
 WINDOW = 1
 NEGATIVES = 5
-LEARNING_RATE = 0.02
-FORGETTING = 0.05
+LEARNING_RATE = 0.0125
+FORGETTING = 0.04
 """Each step ends this far back towards untrained weights, or chance meetings of rare roles would pile up."""
 COUNT_MEMORY = 0.5
 """How much of a role's earlier count is left after a training step."""
@@ -33,12 +34,14 @@ class Corpus(NamedTuple):
 class RoleVectors(Stateful):
     """Skip-Gram's weights, by [token kind, role id]. They never change: training returns new ones."""
 
-    SAVED = ("inputs", "contexts", "counts", "tokens")
+    SAVED = ("inputs", "contexts", "counts", "own_bonus", "tokens")
 
     def __init__(self, roles: int, dimensions: int, seed: int) -> None:
         drawn = np.random.default_rng(seed).uniform(-1, 1, (2, 2, roles, dimensions)) / dimensions
         self.inputs, self.contexts = drawn.astype(np.float32)
         self.counts = np.zeros((2, roles))  # recent ones, which negatives are drawn by
+        self.own_bonus = 0.0
+        """Added to the affinity of a role for itself: a diagonal is what vectors of few dimensions miss most."""
         self.tokens = 0
 
     @property
@@ -52,6 +55,7 @@ class RoleVectors(Stateful):
     def affinity(self) -> np.ndarray:
         """[a, b]: the log of how much likelier than any other a node of role b is to receive a's next event."""
         raw = np.einsum("ad,bd->ab", self.vectors, self.contexts[RECEIVING]).astype(np.float64)
+        raw += self.own_bonus * np.eye(len(raw))
         shares = self.counts[RECEIVING] + 1e-3
         return raw - np.log((np.exp(raw) * shares).sum(axis=1, keepdims=True) / shares.sum())
 
@@ -105,4 +109,11 @@ class RoleVectors(Stateful):
         untrained = RoleVectors(roles, dimensions, seed)
         after.inputs += FORGETTING * (untrained.inputs - after.inputs)
         after.contexts += FORGETTING * (untrained.contexts - after.contexts)
+        after.own_bonus += after._own_role_surprise(corpus.events)
         return after
+
+    def _own_role_surprise(self, events: np.ndarray) -> float:
+        """The log of how much oftener events stay within a role than the affinities say."""
+        shares = self.counts[RECEIVING] / max(self.counts[RECEIVING].sum(), 1.0)
+        expected = (np.exp(self.affinity().diagonal()) * shares)[events[:, 0]].sum()
+        return math.log(((events[:, 0] == events[:, 1]).sum() + 10) / (expected + 10))

@@ -1,6 +1,7 @@
 """Predictors that learn nothing. They read only adds, and know nothing of deletes or windows."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from attrwalk_stream.evaluation.stream import Split, Stream
 from attrwalk_stream.kernels import kernel, wide
 
 EDGEBANK_MEMORIES = ("unlimited", "time window", "repeat interval", "repeat threshold")
-BASELINES = (*(f"edgebank ({memory})" for memory in EDGEBANK_MEMORIES), "recency", "popularity", "adamic_adar")
+HEURISTICS = ("recency", "popularity", "adamic_adar")
+BASELINES = (*(f"edgebank ({memory})" for memory in EDGEBANK_MEMORIES), *HEURISTICS)
 WINDOW_SHARE = 0.15
 
 
@@ -67,53 +69,64 @@ def _adamic_adar(graph: Neighbours, pairs: Pairs, stops: np.ndarray, weights: np
             _weigh_neighbours(graph, src, stops[i], 0.0, weights)
 
 
-class Baselines:
-    def __init__(self, stream: Stream, split: Split) -> None:
-        self._stream, self._tests, self._adds = stream, split.tests, stream.events.take(stream.adds)
+class EdgeBank:
+    """As published, it never sees the withheld events, and its memory moves on once for each batch of tests."""
+
+    def __init__(self, stream: Stream, split: Split, training: np.ndarray) -> None:
+        seen = np.intersect1d(np.append(training, np.arange(split.train_stop, split.stop)), stream.adds)
+        events = stream.events.take(seen)
+        self._stream, self._tests, self._first_test = stream, split.tests, int(np.searchsorted(seen, split.tests[0]))
+        self._pairs = Occurrences(stream.pair_keys(events.src, events.dst))
+        self._times = (events.ts - events.ts[0]).astype(float)
+        self._thresholds = np.array(list(self._by_batch()))
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        """By [pair, EDGEBANK_MEMORIES]."""
+        batch = np.searchsorted(self._tests, pairs.events) // BATCH
+        count, last = self._pairs.before(self._stream.pair_keys(pairs.src, pairs.dst), self._first_test + batch * BATCH)
+        window_start, interval_start, mean_count = self._thresholds[batch].T
+        last_time = np.where(count > 0, self._times[last], -np.inf)
+        return np.column_stack([count > 0, last_time >= window_start, last_time >= interval_start, count >= mean_count])
+
+    def _by_batch(self) -> Iterator[tuple[float, float, float]]:
+        numbers, times = self._pairs.numbers, self._times
+        first = times[np.unique(numbers, return_index=True)[1]]
+        counts, last = np.zeros(len(first)), first.copy()
+        done, pairs, intervals = 0, 0, 0.0
+        for stop in range(self._first_test, self._first_test + len(self._tests), BATCH):
+            touched, more = np.unique(numbers[done:stop], return_counts=True)
+            pairs += int((counts[touched] == 0).sum())
+            intervals -= ((last[touched] - first[touched]) / np.maximum(counts[touched] - 1, 1)).sum()
+            counts[touched] += more
+            np.maximum.at(last, numbers[done:stop], times[done:stop])
+            intervals += ((last[touched] - first[touched]) / np.maximum(counts[touched] - 1, 1)).sum()
+            yield times[int((1 - WINDOW_SHARE) * stop)], times[stop - 1] - intervals / pairs, stop / pairs
+            done = stop
+
+
+class Heuristics:
+    """Each reads all strictly earlier events, as the product does."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._adds = stream, stream.events.take(stream.adds)
         src, dst = self._adds.src, self._adds.dst
         self._pairs = Occurrences(stream.pair_keys(src, dst))
         self._ends_per_event = 2 if stream.settings.undirected else 1
         self._received = Occurrences(np.column_stack([dst, src][: self._ends_per_event]).ravel())
         self._graph = _neighbours(src, dst, len(stream.nodes))
-        self._first_test = int(np.searchsorted(stream.adds, split.tests[0]))
-        self._thresholds = self._edgebank_thresholds()
+        self._time_ranks = np.searchsorted(self._adds.ts, self._adds.ts)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        """By [pair, BASELINES]."""
-        keys, times = self._stream.pair_keys(pairs.src, pairs.dst), self._adds.ts
-        earlier = np.searchsorted(times, self._stream.events.ts[pairs.events])
+        """By [pair, HEURISTICS]."""
+        earlier = self._time_ranks[np.searchsorted(self._stream.adds, pairs.events)]
         received, last_received = self._received.before(pairs.dst, earlier * self._ends_per_event)
-        count, last = self._pairs.before(keys, earlier)
-        # Times as ranks, so that one timestamp is one value, and any earlier partner outranks any other node.
+        count, last = self._pairs.before(self._stream.pair_keys(pairs.src, pairs.dst), earlier)
         latest = np.where(count > 0, last, last_received // self._ends_per_event)
-        recency = np.where(latest < 0, -1, np.searchsorted(times, times[latest])) + (count > 0) * len(times)
-        adamic_adar = np.zeros(len(keys))
+        # Any earlier partner outranks any other node.
+        recency = np.where(latest < 0, -1, self._time_ranks[latest]) + (count > 0) * len(self._time_ranks)
+        adamic_adar = np.zeros(len(earlier))
         _adamic_adar(self._graph, pairs, earlier, np.zeros(len(self._stream.nodes)), adamic_adar)
-        return np.column_stack([*self._edgebank(keys, pairs.events), recency, received, adamic_adar])
-
-    def _edgebank(self, keys: np.ndarray, events: np.ndarray) -> list[np.ndarray]:
-        """As published, its memory moves on once for each batch of test events."""
-        batch = np.searchsorted(self._tests, events) // BATCH
-        count, last = self._pairs.before(keys, self._first_test + batch * BATCH)
-        window_start, interval_start, mean_count = self._thresholds[batch].T
-        known, last_time = count > 0, self._adds.ts[last] - self._adds.ts[0]
-        return [known, known & (last_time >= window_start), known & (last_time >= interval_start), count >= mean_count]
-
-    def _edgebank_thresholds(self) -> np.ndarray:
-        numbers, times = self._pairs.numbers, (self._adds.ts - self._adds.ts[0]).astype(float)
-        first = times[np.unique(numbers, return_index=True)[1]]
-        counts, last = np.zeros(len(first)), first.copy()
-        rows, done, pairs, intervals = [], 0, 0, 0.0
-        for stop in range(self._first_test, self._first_test + len(self._tests), BATCH):
-            touched, more = np.unique(numbers[done:stop], return_counts=True)
-            pairs += int((counts[touched] == 0).sum())
-            intervals -= ((last - first)[touched] / np.maximum(counts[touched] - 1, 1)).sum()
-            counts[touched] += more
-            np.maximum.at(last, numbers[done:stop], times[done:stop])
-            intervals += ((last - first)[touched] / np.maximum(counts[touched] - 1, 1)).sum()
-            rows.append((times[int((1 - WINDOW_SHARE) * stop)], times[stop - 1] - intervals / pairs, stop / pairs))
-            done = stop
-        return np.array(rows)
+        return np.column_stack([recency, received, adamic_adar])
 
 
 def _neighbours(src: np.ndarray, dst: np.ndarray, nodes: int) -> Neighbours:

@@ -44,7 +44,7 @@ class Contest(Pipeline):
         scorer, examples = super().challenged(model, seed), self.predictor.examples
         if self.contestants and self.next_scorer >= self._judged_from:
             self._rival = challenged(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
-            scorer = Scorer(scorer.trees)  # a key of its own, even where the trees stay
+            scorer = Scorer(scorer.choice, scorer.timing)  # a key of its own, even where the trees stay
             self.contestants.without_roles[scorer] = self._rival
         return scorer
 

@@ -15,7 +15,7 @@ import pandas as pd
 from attrwalk_stream.drafts import replacing
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation import measures
-from attrwalk_stream.evaluation.baselines import Baselines
+from attrwalk_stream.evaluation.baselines import Heuristics
 from attrwalk_stream.evaluation.role_summary import role_summary
 from attrwalk_stream.evaluation.stream import Split, Stream, load
 from attrwalk_stream.evaluation.trial import Scores, Trial
@@ -74,12 +74,12 @@ def evaluate(
     given = SavedModel.read(Path(model)) if model else None
     stream = load(source, given.settings_with(settings) if given else settings)
     parts = Split.of(stream, on_validation=split == "validation")
-    baselines, first_seed = Baselines(stream, parts), stream.settings.seed
+    heuristics, first_seed = Heuristics(stream), stream.settings.seed
     # Ranking is the costly part, so each seed ranks its own share of the events.
     ranked = np.random.default_rng(first_seed).permutation(len(parts.tests))[: most_ranked * (protocol == "ranking")]
 
     def one_seed(number: int, advance: Callable[[int], None]) -> tuple[Scores, Any]:
-        trial = Trial(stream, parts, baselines, (first_seed + number) % 2**31, advance)
+        trial = Trial(stream, parts, heuristics, (first_seed + number) % 2**31, advance)
         frozen = given.model if given else None if online and number else trial.trained()
         pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
         scores = trial.judged(pipeline, np.sort(ranked[number::seeds]))

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.evaluation.baselines import BASELINES, Baselines
+from attrwalk_stream.evaluation.baselines import BASELINES, EdgeBank, Heuristics
 from attrwalk_stream.evaluation.contestants import MODELS, Contest, Contestants
 from attrwalk_stream.evaluation.negatives import Pairs, Rivals, earlier_negatives, random_negatives
 from attrwalk_stream.evaluation.stream import Split, Stream
@@ -17,6 +17,7 @@ from attrwalk_stream.prediction.features import Described, Queries
 from attrwalk_stream.prediction.metrics import ranks
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Asked, Judge
+from attrwalk_stream.prediction.training import MIN_EXAMPLES
 from attrwalk_stream.stopwatch import Stopwatch
 
 COLUMNS = (*MODELS, *BASELINES)
@@ -39,13 +40,19 @@ class Scores:
 
 class Trial:
     def __init__(
-        self, stream: Stream, split: Split, baselines: Baselines, seed: int, advance: Callable[[int], None]
+        self, stream: Stream, split: Split, heuristics: Heuristics, seed: int, advance: Callable[[int], None]
     ) -> None:
-        self.stream, self.split, self._baselines, self._advance = stream, split, baselines, advance
+        self.stream, self.split, self._advance = stream, split, advance
         self.settings = stream.settings.model_copy(update={"seed": seed})
         self._contestants = Contestants(self.settings)
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
         self._training = split.training(stream, training_rng)
+        if len(np.intersect1d(self._training, stream.adds)) < MIN_EXAMPLES:
+            raise InputError(
+                f"once a tenth of its nodes are withheld, {stream.name} has only {len(self._training)} events "
+                f"to train on, and {MIN_EXAMPLES} are needed"
+            )
+        self._baselines = EdgeBank(stream, split, self._training), heuristics
 
         events, tests = stream.events, split.tests
         seen = stream.events.take(np.intersect1d(self._training, stream.adds))
@@ -64,13 +71,7 @@ class Trial:
         learner = Contest(self.settings, self._contestants, judged_from=0)
         learner.next_scorer = NEVER_DUE
         learner.apply(self.stream.events.take(self._training), self.stream.frame)
-        if learner.position:
-            learner.step(retrain=True)
-        if not learner.scorers_trained:
-            raise InputError(
-                f"once a tenth of its nodes are withheld, {self.stream.name} has only {learner.position} events "
-                "to train on, which is too few"
-            )
+        learner.step(retrain=True)
         return learner.model.for_another_stream()
 
     def frozen(self, model: Model) -> Pipeline:
@@ -89,18 +90,19 @@ class Trial:
         cuts = np.unique([*range(0, len(tests), TESTS_AT_ONCE), *ranked[::RANKED_AT_ONCE], len(tests)])
         for start, stop in pairwise(cuts):
             groups = [Pairs(*(column[start:stop] for column in pairs)) for pairs in self.questions.values()]
-            some = tests[ranked[(ranked >= start) & (ranked < stop)]]
-            groups += [rivals.of(some, self._rivals_rng)] if len(some) else []
+            chosen = tests[ranked[(ranked >= start) & (ranked < stop)]]
+            groups += [rivals.of(chosen, self._rivals_rng)] if len(chosen) else []
             answers = self._answers(pipeline, groups, tests[stop - 1] + 1, self._contestants)
             scored = [
-                np.hstack([own, self._baselines.score(pairs)]) for own, pairs in zip(answers, groups, strict=True)
+                np.hstack([own, *(some.score(pairs) for some in self._baselines)])
+                for own, pairs in zip(answers, groups, strict=True)
             ]
             for name, table in zip(tables, scored, strict=False):
                 tables[name].append(table)
-            if len(some):
+            if len(chosen):
                 true, owners = (
-                    scored[0][np.searchsorted(tests[start:stop], some)],
-                    np.searchsorted(some, groups[-1].events),
+                    scored[0][np.searchsorted(tests[start:stop], chosen)],
+                    np.searchsorted(chosen, groups[-1].events),
                 )
                 found.append(np.column_stack([ranks(*pair, owners) for pair in zip(true.T, scored[-1].T, strict=True)]))
             self._advance(stop - start)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.prediction.examples import Origin
 from attrwalk_stream.prediction.features import Described
 from attrwalk_stream.prediction.metrics import average_precision, ranks
 from attrwalk_stream.prediction.model import Model
@@ -30,15 +29,15 @@ class LiveAccuracy(Stateful):
         self.tests = np.zeros(0, TEST)
         self.readings = np.zeros(0, READING)
 
-    def add(self, scores: np.ndarray, origins: np.ndarray) -> None:
-        """`scores` is by [query, JUDGES], and each event's rivals follow it."""
-        is_event = origins == Origin.EVENT
-        events, owners = np.flatnonzero(is_event), np.cumsum(is_event)[~is_event] - 1
-        tests = np.zeros(len(events), TEST)
-        tests["true"], tests["first_rival"] = scores[events], scores[np.minimum(events + 1, len(scores) - 1)]
-        for judge, column in enumerate(scores.T):
-            tests["rank"][:, judge] = ranks(column[events], column[~is_event], owners)
-        self.tests = np.concatenate([self.tests, tests[np.unique(owners)]])[-RECENT_TESTS:]
+    def add(self, scores: np.ndarray, is_false: np.ndarray) -> None:
+        """`scores` is by [query, JUDGES]: each event, then its rivals, of which those that are false count."""
+        has_rival = is_false.any(axis=1)
+        scores, is_false = scores.reshape(*is_false.shape, len(JUDGES))[has_rival], is_false[has_rival]
+        tests = np.zeros(len(scores), TEST)
+        tests["true"], tests["first_rival"] = scores[:, 0], scores[np.arange(len(scores)), is_false.argmax(axis=1)]
+        for judge in range(len(JUDGES)):
+            tests["rank"][:, judge] = ranks(scores[:, 0, judge], scores[is_false][:, judge], is_false.nonzero()[0])
+        self.tests = np.concatenate([self.tests, tests])[-RECENT_TESTS:]
 
     def current(self) -> dict[str, Any] | None:
         if len(self.tests) < ENOUGH_TESTS:

@@ -1,6 +1,8 @@
-"""The most recent examples that the stream has labelled itself, each as it looked at the time."""
+"""The most recent examples that the stream has labelled itself, each as it looked at the time.
 
-from enum import IntEnum
+An example is one event and four pairs that did not happen at that moment.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,17 @@ import numpy as np
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
 
-CAPACITY = 160_000
-RECENT = 64_000
+CAPACITY, RECENT = 32_000, 16_000
+SLOTS = 5
+EVENT, OTHER, ANOTHER, PARTNER, EARLIER = range(SLOTS)
+"""The event; its source with two random nodes, and with one of its recent partners; any earlier pair."""
+
+
+class Draws(NamedTuple):
+    """How the pairs of some examples were drawn."""
+
+    is_false: np.ndarray  # [example, SLOTS]: there was a pair to draw, and it is not the event's own
+    choices: np.ndarray  # by example: how many destinations there were
 
 
 class Ends(NamedTuple):
@@ -17,48 +28,41 @@ class Ends(NamedTuple):
     dst_bins: np.ndarray
 
 
-class Origin(IntEnum):
-    EVENT = 0
-    OTHER_DESTINATION = 1  # the event's source, with a node drawn at random
-    EARLIER_PAIR = 2
-
-
 class Examples(Stateful):
-    SAVED = ("history", "src_bins", "dst_bins", "origins", "added")
+    SAVED = ("history", "src_bins", "dst_bins", "is_false", "choices", "added")
 
     def __init__(self, columns: int) -> None:
-        self.history = Rows(np.dtype((np.float32, len(HISTORY_FEATURES))))
-        self.src_bins, self.dst_bins = (Rows(np.dtype((np.uint8, columns))) for _ in range(2))
-        self.origins = Rows(np.uint8)
+        self.history = Rows(np.dtype((np.float32, (SLOTS, len(HISTORY_FEATURES)))))
+        self.src_bins, self.dst_bins = (Rows(np.dtype((np.uint8, (SLOTS, columns)))) for _ in range(2))
+        self.is_false, self.choices = Rows(np.dtype((np.bool_, SLOTS))), Rows(np.int32)
         self.added = 0
 
     def __len__(self) -> int:
-        return len(self.origins)
+        return len(self.choices)
 
     @property
     def pairs(self) -> Described:
-        return Described(self.history.array, self.src_bins.array, self.dst_bins.array)
+        """`SLOTS` rows for each example."""
+        tables = self.history.array, self.src_bins.array, self.dst_bins.array
+        return Described(*(table.reshape(-1, table.shape[-1]) for table in tables))
 
-    @property
-    def events(self) -> int:
-        return int((self.origins.array == Origin.EVENT).sum())
+    def column(self, name: str) -> np.ndarray:
+        return self.history.array[:, :, HISTORY_FEATURES.index(name)]
 
-    def add(self, pairs: Described, origins: np.ndarray) -> None:
-        """Add rows, in place of the oldest once there are `CAPACITY`."""
-        places = (self.added + np.arange(len(origins))) % CAPACITY
-        self.added += len(origins)
-        tables = self.history, self.src_bins, self.dst_bins, self.origins
-        for rows, values in zip(tables, (*pairs, origins), strict=True):
+    def add(self, pairs: Described, draws: Draws) -> None:
+        """Add examples, in place of the oldest once there are `CAPACITY`."""
+        places = (self.added + np.arange(len(draws.choices))) % CAPACITY
+        self.added += len(places)
+        tables = self.history, self.src_bins, self.dst_bins, self.is_false, self.choices
+        for rows, values in zip(tables, (*pairs, *draws), strict=True):
             rows.grow_to(min(self.added, CAPACITY))
-            rows.array[places] = values
+            rows.array[places] = values.reshape(len(places), *rows.array.shape[1:])
 
     def latest(self, count: int) -> np.ndarray:
-        """The places of the newest `count` rows, oldest first."""
+        """The places of the newest `count` examples."""
         return np.arange(self.added - min(count, len(self)), self.added) % CAPACITY
 
-    def drawn(self, count: int, origin: Origin, rng: np.random.Generator) -> Ends:
-        """The bins of recent examples of one origin, drawn with replacement."""
-        places = self.latest(RECENT)
-        places = places[self.origins.array[places] == origin]
-        places = rng.choice(places, count if len(places) else 0)
-        return Ends(self.src_bins.array[places], self.dst_bins.array[places])
+    def drawn(self, count: int, slot: int, rng: np.random.Generator) -> Ends:
+        """The bins of one slot of recent examples, drawn with replacement."""
+        places = rng.choice(self.latest(RECENT), count if len(self) else 0)
+        return Ends(self.src_bins.array[places, slot], self.dst_bins.array[places, slot])

@@ -15,7 +15,7 @@ from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
 from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.keys import KeyTable
+from attrwalk_stream.keys import ABSENT, KeyTable
 from attrwalk_stream.prediction.paths import PATHS, REACH, spread, write_paths
 from attrwalk_stream.roles.bins import write_bins
 
@@ -29,7 +29,10 @@ _NODE = [*_numbers("degree in_degree age idle repeat_rate replying"), ("sent", _
 _ARC = [*_numbers("count live received_since share_of_receiver"), ("tally", _TALLY)]
 ROW = np.dtype(
     [
-        ("src", [*_NODE, *_numbers("out_degree loyalty"), ("novelty", np.float32, len(OWN_HALF_LIVES))]),
+        (
+            "src",
+            [*_NODE, *_numbers("out_degree recent_partners loyalty"), ("novelty", np.float32, len(OWN_HALF_LIVES))],
+        ),
         ("dst", [*_NODE, *_numbers("attraction"), ("met", _TALLY)]),
         ("forward", [*_ARC, *_numbers("moments_since lag partner_rank recent_share lasting_share")]),
         ("backward", [*_ARC, *_numbers("lead partner_rank")]),
@@ -39,6 +42,7 @@ ROW = np.dtype(
     ]
 )
 _RECENT, _LASTING = HALF_LIVES.index(1_000), HALF_LIVES.index(100_000)
+_PARTNER_DRAWS = 2**24
 
 
 def _names(dtype: np.dtype, path: str) -> Iterator[str]:
@@ -52,6 +56,11 @@ def _names(dtype: np.dtype, path: str) -> Iterator[str]:
 
 
 HISTORY_FEATURES = [name.lstrip("_") for name in _names(ROW, "")]
+
+
+def any_partner(chances: np.ndarray) -> np.ndarray:
+    """Stands for a destination that is drawn from the source's recent partners once its moment has come."""
+    return (ABSENT - 1 - chances * _PARTNER_DRAWS).astype(np.int32)
 
 
 class Queries(NamedTuple):
@@ -105,7 +114,7 @@ def _write_node(node: Any, at: Moment, out: Any) -> None:
 @kernel
 def _write_source(node: Any, at: Moment, out: Any) -> None:
     _write_node(node, at, out)
-    out.out_degree = node.out_degree
+    out.out_degree, out.recent_partners = node.out_degree, node.partner_count
     out.loyalty = share(node.habits.loyalty, node.sent.count, MEDIUM)
     for scale in range(len(OWN_HALF_LIVES)):
         out.novelty[scale] = share(node.habits.novelty[scale], node.sent.count, scale)
@@ -167,7 +176,10 @@ def _describe(
             recorded, first = work.before[i], wide(-1)
         ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
         at = Moment(ts, beat_at(past, ts), ts <= past.now[0].newest, ticks_per_second)
-        src, dst = read(past.nodes, src_index, at.before_newest), read(past.nodes, dst_index, at.before_newest)
+        src = read(past.nodes, src_index, at.before_newest)
+        if dst_index < ABSENT:
+            dst_index = wide(src.partners[-dst_index % src.partner_count]) if src.partner_count else ABSENT
+        dst = read(past.nodes, dst_index, at.before_newest)
         pair = read(past.pairs, find_pair(table, src_index, dst_index), at.before_newest)
         row = work.rows[i]
 

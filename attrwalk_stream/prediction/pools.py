@@ -33,15 +33,20 @@ class Pool(Stateful):
         self.kinds.append(kinds[fresh])
         self._file(items[fresh], kinds[fresh], events[fresh])
 
-    def draw(self, kinds: np.ndarray, events: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """For events of the latest step, an item of each kind that had arrived earlier, or ABSENT."""
-        drawn = np.full(len(kinds), ABSENT, np.int32)
+    def available(self, kinds: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """For events of the latest step, how many items of each kind had arrived earlier."""
+        counts = np.zeros(len(kinds), np.int32)
         for kind in np.unique(kinds).tolist():
-            rows, items = np.flatnonzero(kinds == kind), self.of_kind(kind)
-            arrivals = self._latest_arrivals.get(kind, events[:0])
-            available = len(items) - len(arrivals) + np.searchsorted(arrivals, events[rows])
-            rows, available = rows[available > 0], available[available > 0]
-            drawn[rows] = items[(chances[rows] * available).astype(np.int64)]
+            rows, arrivals = kinds == kind, self._latest_arrivals.get(kind, events[:0])
+            counts[rows] = len(self.of_kind(kind)) - len(arrivals) + np.searchsorted(arrivals, events[rows])
+        return counts
+
+    def draw(self, kinds: np.ndarray, events: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """One of those for each of the `chances` [event, draw], or ABSENT."""
+        drawn, available = np.full(chances.shape, ABSENT, np.int32), self.available(kinds, events)
+        for kind in np.unique(kinds).tolist():
+            rows = (kinds == kind) & (available > 0)
+            drawn[rows] = self.of_kind(kind)[(chances[rows] * available[rows, None]).astype(np.int64)]
         return drawn
 
     def restore(self, arrays: Snapshot, prefix: str = "") -> None:

@@ -49,13 +49,13 @@ class Predictor(Stateful):
     def observe(self, graph: Graph, step: Step, position: int, per_second: int, asked: Asked) -> np.ndarray:
         """Record a step in the history. Examples, tests and what is `asked` are described before their events."""
         eligible = self.sampler.take_in(graph, step, position)
-        examples = self.sampler.examples(graph, eligible if self.learns else eligible.take(np.zeros(0, int)))
+        examples, draws = self.sampler.examples(graph, eligible if self.learns else eligible.take(np.zeros(0, int)))
         tests = self.sampler.tests(eligible)
         questions = [asked, Asked(tests.queries, tests.before, model_and_baseline)]
         described, (answers, scores) = self._along(graph, step, per_second, Asked(*examples[:2]), questions)
-        self.examples.add(described, examples.origins)
+        self.examples.add(described, draws)
         if len(scores):
-            self.accuracy.add(scores, tests.origins)
+            self.accuracy.add(scores, tests.is_false)
         return answers
 
     def score(self, graph: Graph, queries: Queries, per_second: int, judge: Judge = Model.score) -> np.ndarray:

@@ -12,8 +12,8 @@ from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.kernels import kernel, uniform
 from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.prediction.examples import Origin
-from attrwalk_stream.prediction.features import Queries
+from attrwalk_stream.prediction.examples import EARLIER, Draws
+from attrwalk_stream.prediction.features import Queries, any_partner
 from attrwalk_stream.prediction.pools import Pool
 
 EVERY_EVENT_UNTIL, LOWEST_RATE = 50_000, 1 / 8
@@ -22,8 +22,7 @@ STRANGER_SHARE = 0.1
 """Negatives with a node never seen. Without them, only true links would ever lead to one."""
 ANY_NODE_SHARE = 0.15
 """Negatives with any node of the right kind, even one that has never received an event."""
-ORIGINS = np.array([Origin.EVENT, Origin.OTHER_DESTINATION, Origin.OTHER_DESTINATION, Origin.EARLIER_PAIR], np.uint8)
-_TURN, _EXAMPLE, _TEST, _POOL, _DESTINATION, _ARC, _RIVAL = range(7)
+_TURN, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PARTNER, _ARC, _RIVAL = range(8)
 
 
 class Eligible(NamedTuple):
@@ -41,9 +40,11 @@ class Eligible(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """The same number of pairs for each event, its own first."""
+
     queries: Queries
     before: np.ndarray  # the event that each query stands for
-    origins: np.ndarray
+    is_false: np.ndarray  # [event, pair]: there was a pair to draw, and it is not the event's own
 
 
 @kernel
@@ -53,14 +54,12 @@ def _fill_chances(seed: int, positions: np.ndarray, chances: np.ndarray) -> None
             chances[row, column] = uniform(seed, positions[row] * chances.shape[1] + column)
 
 
-def _sample(
-    chosen: Eligible, sources: np.ndarray, targets: np.ndarray, wanted: np.ndarray, origins: np.ndarray
-) -> Sample:
-    """From tables by [event, draw] whose first column is the event itself, less the draws that equal it."""
-    keep = wanted & ((sources != chosen.src[:, None]) | (targets != chosen.dst[:, None]))
-    keep[:, 0] = True
-    rows, columns = np.nonzero(keep)
-    return Sample(Queries(sources[keep], targets[keep], chosen.ts[rows]), chosen.events[rows], origins[columns])
+def _sample(chosen: Eligible, sources: np.ndarray, targets: np.ndarray, were_drawn: np.ndarray) -> Sample:
+    is_false = were_drawn & ((sources != chosen.src[:, None]) | (targets != chosen.dst[:, None]))
+    each = targets.shape[1]
+    return Sample(
+        Queries(sources.ravel(), targets.ravel(), chosen.ts.repeat(each)), chosen.events.repeat(each), is_false
+    )
 
 
 class Sampler(Stateful):
@@ -100,38 +99,33 @@ class Sampler(Stateful):
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])
         return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(on_time[adds])
 
-    def examples(self, graph: Graph, eligible: Eligible) -> Sample:
-        """Some events, each with two other destinations and one earlier pair."""
+    def examples(self, graph: Graph, eligible: Eligible) -> tuple[Sample, Draws]:
         rate = np.maximum(EVERY_EVENT_UNTIL / (eligible.positions + 1), LOWEST_RATE)
         chosen = eligible.take(self._chances(_EXAMPLE, eligible.positions)[:, 0] < rate)
+        moments = chosen.kinds, chosen.events
         pool, chances = (self._chances(purpose, chosen.positions, 2) for purpose in (_POOL, _DESTINATION))
         others = np.where(
-            pool < 1 - ANY_NODE_SHARE, _draw(self.destinations, chosen, chances), _draw(self.nodes, chosen, chances)
+            pool < 1 - ANY_NODE_SHARE, self.destinations.draw(*moments, chances), self.nodes.draw(*moments, chances)
         )
         others[pool < STRANGER_SHARE] = ABSENT
-        arc = _draw(self.arcs, chosen, self._chances(_ARC, chosen.positions))[:, 0]
-        arc_src, arc_dst = graph.pairs.ends(arc)
-        sources = np.column_stack([chosen.src, chosen.src, chosen.src, arc_src])
-        targets = np.column_stack([chosen.dst, others, arc_dst])
-        return _sample(chosen, sources, targets, (ORIGINS != Origin.EARLIER_PAIR) | (arc != ABSENT)[:, None], ORIGINS)
+        arc = self.arcs.draw(*moments, self._chances(_ARC, chosen.positions))[:, 0]
+        arc_src, arc_dst = (np.where(arc == ABSENT, ABSENT, end) for end in graph.pairs.ends(arc))
+
+        sources = np.column_stack([chosen.src] * EARLIER + [arc_src])
+        targets = np.column_stack([chosen.dst, others, any_partner(self._chances(_PARTNER, chosen.positions)), arc_dst])
+        sample = _sample(chosen, sources, targets, sources != ABSENT)
+        return sample, Draws(sample.is_false, self.destinations.available(*moments))
 
     def tests(self, eligible: Eligible) -> Sample:
-        """Fewer events, each followed by up to `RIVALS` earlier destinations."""
+        """Fewer events, each with `RIVALS` earlier destinations."""
         rate = np.clip(EARLY_TESTS / (eligible.positions + 1), *TEST_RATES)
         chosen = eligible.take(self._chances(_TEST, eligible.positions)[:, 0] < rate)
-        rivals = _draw(self.destinations, chosen, self._chances(_RIVAL, chosen.positions, RIVALS))
+        rivals = self.destinations.draw(chosen.kinds, chosen.events, self._chances(_RIVAL, chosen.positions, RIVALS))
         targets = np.column_stack([chosen.dst, rivals])
-        sources = np.broadcast_to(chosen.src[:, None], targets.shape)
-        origins = np.repeat([Origin.EVENT, Origin.OTHER_DESTINATION], [1, RIVALS])
-        return _sample(chosen, sources, targets, targets != ABSENT, origins)
+        return _sample(chosen, np.broadcast_to(chosen.src[:, None], targets.shape), targets, targets != ABSENT)
 
     def _chances(self, purpose: int, positions: np.ndarray, count: int = 1) -> np.ndarray:
         """Numbers in [0, 1), by [event, draw]."""
         chances = np.empty((len(positions), count))
         _fill_chances(self.seed << 8 | purpose, positions, chances)
         return chances
-
-
-def _draw(pool: Pool, chosen: Eligible, chances: np.ndarray) -> np.ndarray:
-    count = chances.shape[1]
-    return pool.draw(chosen.kinds.repeat(count), chosen.events.repeat(count), chances.ravel()).reshape(chances.shape)

@@ -1,7 +1,11 @@
-"""From a pair's features to a score in (0, 1): boosted trees, or a rule until there is data for them."""
+"""From a pair's features to a score in (0, 1): boosted trees, or a rule until there is data for them.
+
+There are two sets of trees. *Choice* says whom the source would pick. *Timing* then weighs in whether
+the source is about to act at all; it rises with choice, so it never reorders one source's destinations.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +17,10 @@ from attrwalk_stream.prediction.role_features import ROLE_FEATURES
 
 FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
-TREES = 100
+SOURCE_COLUMNS = [at for at, name in enumerate(FEATURES) if name.startswith("src_")]
+
+TREES, TIMING_TREES = 100, 20
 PARAMETERS = {
-    "objective": "binary",
     "learning_rate": 0.1,
     "num_leaves": 31,
     "min_data_in_leaf": 50,
@@ -25,8 +30,20 @@ PARAMETERS = {
     "bin_construct_sample_cnt": 20_000,
     "deterministic": True,
     "force_col_wise": True,
+    "feature_pre_filter": False,
     "verbosity": -1,
 }
+TIMING_PARAMETERS = PARAMETERS | {
+    "objective": "binary",
+    "learning_rate": 0.3,
+    "num_leaves": 15,
+    "lambda_l2": 10.0,
+    "feature_fraction": 1.0,
+    "max_bin": 127,
+    "monotone_constraints": [1] + [0] * len(SOURCE_COLUMNS),
+}
+CHOICE_SLOPE = 0.5
+"""Timing's trees rise in steps. They add to this share of choice, which keeps the order strict."""
 
 RULE = {
     "forward_decayed_100": 1.0,
@@ -41,6 +58,8 @@ RULE = {
 """Log-odds per log count: recent partners first, then partners' partners, then the popular."""
 RULE_BASE = -2.0
 
+Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
+
 
 def _lightgbm() -> Any:
     # By default its threads spin while they wait, which on a busy machine makes training a hundred times slower.
@@ -53,33 +72,61 @@ def _lightgbm() -> Any:
 class Scorer(Stateful):
     """It never changes: training returns another."""
 
-    SAVED = ("trees",)
+    SAVED = ("choice", "timing")
 
-    def __init__(self, trees: str = "") -> None:
-        self.trees = trees  # LightGBM's text format
+    def __init__(self, choice: str = "", timing: str = "") -> None:
+        self.choice, self.timing = choice, timing  # LightGBM's text format
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.choice)
 
     @staticmethod
     def trained(
-        features: np.ndarray, happened: np.ndarray, weights: np.ndarray, seed: int, names: Sequence[str] = FEATURES
+        features: np.ndarray,
+        names: Sequence[str],
+        objective: Objective,
+        happened: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
     ) -> "Scorer":
-        data = _lightgbm().Dataset(features, happened, weight=weights, feature_name=list(names))
-        return Scorer(_lightgbm().train(PARAMETERS | {"seed": seed}, data, TREES).model_to_string())
+        """Choice minimises `objective`, and timing the weighted logistic loss."""
+        lightgbm, choices = _lightgbm(), np.zeros(len(features))
+
+        def watched(scores: np.ndarray, data: object) -> tuple[np.ndarray, np.ndarray]:
+            choices[:] = scores  # one tree short of the end, which spares predicting them all again
+            return objective(scores, data)
+
+        data = lightgbm.Dataset(features, happened, feature_name=list(names))
+        choice = lightgbm.train(PARAMETERS | {"seed": seed, "objective": watched}, data, TREES).model_to_string()
+        rows = np.flatnonzero(weights)
+        inputs = _timing_inputs(choices, features)[rows]
+        data = lightgbm.Dataset(inputs, happened[rows], weight=weights[rows], init_score=CHOICE_SLOPE * choices[rows])
+        return Scorer(choice, lightgbm.train(TIMING_PARAMETERS | {"seed": seed}, data, TIMING_TREES).model_to_string())
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        if self.trees:
-            return self.booster.predict(features)
-        return 1 / (1 + np.exp(-RULE_BASE - sum(_rule_terms(features).values())))
+        if self.is_trained:
+            choice, timing = self.boosters
+            choices = choice.predict(features, raw_score=True)
+            log_odds = CHOICE_SLOPE * choices + timing.predict(_timing_inputs(choices, features), raw_score=True)
+        else:
+            log_odds = RULE_BASE + sum(_rule_terms(features).values())
+        return 1 / (1 + np.exp(-log_odds))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        """What each feature adds to each pair's log-odds."""
-        if self.trees:
-            return self.booster.predict(features, pred_contrib=True)[:, :-1]
+        """What each feature adds to the log-odds of each pair's choice."""
+        if self.is_trained:
+            return self.boosters[0].predict(features, pred_contrib=True)[:, :-1]
         terms = _rule_terms(features)
         return np.column_stack([terms.get(name, np.zeros(len(features))) for name in FEATURES])
 
     @cached_property
-    def booster(self) -> Any:
-        return _lightgbm().Booster(model_str=self.trees)
+    def boosters(self) -> list[Any]:
+        return [_lightgbm().Booster(model_str=trees) for trees in (self.choice, self.timing)]
+
+
+def _timing_inputs(choices: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return np.column_stack([choices.astype(np.float32), features.take(SOURCE_COLUMNS, axis=1)])
 
 
 def _rule_terms(features: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,41 +1,91 @@
 """Trains a scorer on the examples, and lets it take over only if it is no worse on the newest of them."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.prediction.examples import Examples, Origin
+from attrwalk_stream.kernels import kernel
+from attrwalk_stream.prediction.examples import EARLIER, EVENT, PARTNER, SLOTS, Examples
 from attrwalk_stream.prediction.scorer import FEATURES, Scorer
 
-MIN_EVENTS = 200
-"""Events that must have become examples before trees are trained."""
-HELD_OUT_SHARE = 0.05
-EARLIER_PAIR_WEIGHTS = (0.0015, 0.08)
-FEW_AND_MANY_PARTNERS = (2, 14)
-"""Earlier pairs teach the scorer that links go stale. Where the source has few partners they would also
-teach it, wrongly, that a quiet source prefers strangers to those, so there they weigh next to nothing."""
+MIN_EXAMPLES = 200
+HELD_OUT_SHARE = 0.04
+RANKING_WEIGHT = 0.3
+EARLIER_WEIGHTS, PARTNERS_PER_SOURCE = (0.0, 0.1), (3, 9)
+"""Earlier pairs teach the choice that links go stale. Where sources have only a few partners each, they
+would teach it instead, and wrongly, that a quiet source prefers strangers."""
+LEAST_EARLIER_WEIGHT_IN_TIMING = 0.01
 
 
-def example_weights(examples: Examples) -> np.ndarray:
-    earlier = np.interp(examples.pairs.column("src_out_degree"), FEW_AND_MANY_PARTNERS, EARLIER_PAIR_WEIGHTS)
-    return np.choose(examples.origins.array, [1.0, 0.5, earlier])
+class Loss(NamedTuple):
+    """By [example, SLOTS]."""
+
+    weights: np.ndarray  # in the logistic loss of whether a pair happened
+    draw_odds: np.ndarray  # in the softmax over the source's destinations: how readily each is drawn, or infinity
+
+
+@kernel
+def _derivatives(loss: Loss, scores: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+    for example in range(len(scores)):
+        total = 0.0
+        for slot in range(SLOTS):
+            gradients[example, slot] = math.exp(min(scores[example, slot], 50.0))
+            total += gradients[example, slot] / loss.draw_odds[example, slot]
+        for slot in range(SLOTS):
+            odds, weight, happened = gradients[example, slot], loss.weights[example, slot], slot == EVENT
+            chance, chosen = odds / (1 + odds), odds / loss.draw_odds[example, slot] / total
+            ranking = RANKING_WEIGHT * loss.weights[example, EVENT]
+            gradients[example, slot] = weight * (chance - happened) + ranking * (chosen - happened)
+            hessians[example, slot] = weight * chance * (1 - chance) + ranking * chosen * (1 - chosen)
+
+
+def _weights(examples: Examples, earlier: float) -> np.ndarray:
+    weights = examples.is_false.array * np.array([0, 0.5, 0.5, 0, earlier])
+    weights[:, EVENT] = 1
+    return weights
+
+
+def _draw_odds(examples: Examples) -> np.ndarray:
+    """Dividing by these undoes the bias of drawing one rival from the source's own partners."""
+    partners = examples.column("src_recent_partners")[:, [EVENT]]
+    is_partner = ~np.isnan(examples.column("forward_partner_rank"))
+    odds = 2 + is_partner * examples.choices.array[:, None] / np.maximum(partners, 1)
+    odds[partners[:, 0] == 0, PARTNER] = odds[:, EARLIER] = np.inf
+    return odds.astype(np.float64)
+
+
+def _partners_per_source(examples: Examples) -> float:
+    # Pairs were drawn, not sources, so the plain mean would favour sources with many.
+    return float(1 / np.mean(1 / np.maximum(examples.column("src_out_degree")[:, EARLIER], 1)))
 
 
 def challenged(
     current: Scorer | None, features: np.ndarray, examples: Examples, seed: int, names: Sequence[str] = FEATURES
 ) -> Scorer:
-    """The better of `current` and a new scorer. `features` has a row for each example, and `names` as columns."""
+    """The better of `current` and a new scorer. `features` describes `examples.pairs`, in columns `names`."""
     from sklearn.metrics import average_precision_score
 
-    happened, weights = examples.origins.array == Origin.EVENT, example_weights(examples)
+    earlier = float(np.interp(_partners_per_source(examples), PARTNERS_PER_SOURCE, EARLIER_WEIGHTS))
+    loss = Loss(_weights(examples, earlier), _draw_odds(examples))
+    timing_weights = _weights(examples, max(earlier, LEAST_EARLIER_WEIGHT_IN_TIMING))
     newest = examples.latest(int(HELD_OUT_SHARE * len(examples)))
-    for_training = weights.copy()
-    for_training[newest] = 0  # leaves them out without a copy of the features
-    challenger = Scorer.trained(features, happened, for_training, seed, names)
+    held_out_weights = timing_weights[newest].ravel()
+    loss.weights[newest] = timing_weights[newest] = 0  # leaves them out without a copy of the features
+    gradients, hessians = np.empty((2, len(examples), SLOTS))
+
+    def objective(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+        _derivatives(loss, scores.reshape(-1, SLOTS), gradients, hessians)
+        return gradients.ravel(), hessians.ravel()
+
+    happened = np.tile(np.arange(SLOTS) == EVENT, len(examples))
+    challenger = Scorer.trained(features, names, objective, happened, timing_weights.ravel(), seed)
     if current is None:
         return challenger
 
     def precision(scorer: Scorer) -> float:
-        return average_precision_score(happened[newest], scorer(features[newest]), sample_weight=weights[newest])
+        rows = (SLOTS * newest[:, None] + np.arange(SLOTS)).ravel()
+        return average_precision_score(happened[rows], scorer(features[rows]), sample_weight=held_out_weights)
 
     return challenger if precision(challenger) >= precision(current) else current

@@ -1,7 +1,7 @@
 """The attribute vector that φ reads, quantised to half-octaves so that most changes leave it alone.
 
 Its columns are the local orbits, the in- and out-degree, and then, unless roles are purely
-structural, the decayed counts of events sent and received.
+structural, the decayed counts of events sent and received, and how recent the last of each is.
 """
 
 import math
@@ -18,10 +18,13 @@ from attrwalk_stream.kernels import kernel, wide
 
 ORBIT_COLUMNS = len(LOCAL_ORBITS)
 STRUCTURAL_COLUMNS = ORBIT_COLUMNS + 2
-ALL_COLUMNS = STRUCTURAL_COLUMNS + 2 * len(HALF_LIVES)
+ACTIVITY_COLUMNS = STRUCTURAL_COLUMNS + 2 * len(HALF_LIVES)
+ALL_COLUMNS = ACTIVITY_COLUMNS + 2
+LONG_AGO = 2**18
+"""In beats: from here on, a node's last event says no more than none."""
 ACTIVITY_RESOLUTION = 16
 """Decayed counts are fractions; this many steps make one event."""
-ORBIT_WEIGHT = 0.2
+ORBIT_WEIGHT, RECENCY_WEIGHT = 0.15, 1.5
 
 
 def column_weights(columns: int) -> np.ndarray:
@@ -29,6 +32,7 @@ def column_weights(columns: int) -> np.ndarray:
     weights = np.ones(columns)
     if columns > STRUCTURAL_COLUMNS:
         weights[1:ORBIT_COLUMNS] = ORBIT_WEIGHT
+        weights[ACTIVITY_COLUMNS:] = RECENCY_WEIGHT
     return weights
 
 
@@ -45,7 +49,11 @@ def write_bins(node: Any, beat: int, bins: np.ndarray) -> None:
         bins[column] = node.orbit_bins[column]
     bins[ORBIT_COLUMNS] = log_bin(float(node.in_degree))
     bins[ORBIT_COLUMNS + 1] = log_bin(float(node.out_degree))
-    for scale in range((len(bins) - STRUCTURAL_COLUMNS) // 2):
+    if len(bins) == STRUCTURAL_COLUMNS:
+        return
+    for side, tally in enumerate((node.sent, node.received)):
+        bins[ACTIVITY_COLUMNS + side] = log_bin(LONG_AGO / max(beat - tally.last_beat, 1)) if tally.count else 0
+    for scale in range(len(HALF_LIVES)):
         column = STRUCTURAL_COLUMNS + 2 * scale
         bins[column] = log_bin(ACTIVITY_RESOLUTION * decayed(node.sent, scale, beat))
         bins[column + 1] = log_bin(ACTIVITY_RESOLUTION * decayed(node.received, scale, beat))

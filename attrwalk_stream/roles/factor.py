@@ -9,7 +9,7 @@ from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.kernels import kernel
 from attrwalk_stream.roles.bins import column_weights
 
-RANK = 8
+RANK = 12
 KMEANS_ROUNDS = 10
 WORTH_A_FRESH_START = 1.25
 """Roles are reshuffled only if keeping them would leave this many times the squared error."""

@@ -16,11 +16,14 @@ from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, slot_of
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import PLAUSIBLE_DATES, Clock
-from attrwalk_stream.sources.records import CHECKED, TEXT, TOMBSTONE, flags
+from attrwalk_stream.sources.records import CHECKED, SKIPPED, TEXT, TOMBSTONE, are_bad, flags
 
 ACCEPTED, DUPLICATE, LONE, HELD = range(4)
+MOST_HELD = 2
+LATEST = np.iinfo(np.int64).max
 LONE_REASON = "ts is more than a window ahead of the events before and after it"
-RECENT_RECORDS, ENOUGH_TO_JUDGE, NEARLY_ALL = 200, 20, 0.95
+RECENT_RECORDS, ENOUGH_TO_JUDGE, NEARLY_ALL = 1_000, 20, 0.95
+ENOUGH_AT_THE_END = 5
 
 
 class Arrivals(NamedTuple):
@@ -28,6 +31,7 @@ class Arrivals(NamedTuple):
     has_id: np.ndarray
     fingerprints: np.ndarray  # [event, 2]: 128 bits
     in_stream: np.ndarray
+    repeats_last: np.ndarray  # the same pair and time as the event before it
     verdicts: np.ndarray
 
 
@@ -50,38 +54,75 @@ def _accept(arrivals: Arrivals, seen: Seen, event: int) -> None:
 
 
 @kernel
-def _is_duplicate(arrivals: Arrivals, seen: Seen, event: int, held: int) -> bool:
+def _is_duplicate(arrivals: Arrivals, seen: Seen, event: int, held_from: int) -> bool:
     if not arrivals.has_id[event]:
         return False
     first, second = arrivals.fingerprints[event, 0], arrivals.fingerprints[event, 1]
-    if held != ABSENT and arrivals.fingerprints[held, 0] == first and arrivals.fingerprints[held, 1] == second:
-        return True
+    for held in range(held_from, event):
+        is_same = arrivals.fingerprints[held, 0] == first and arrivals.fingerprints[held, 1] == second
+        if is_same and arrivals.verdicts[held] == HELD:
+            return True
     number = seen.table.slots[slot_of(seen.table, first)]
     return number != ABSENT and seen.second_halves[number] == second
 
 
 @kernel
+def _settle(arrivals: Arrivals, seen: Seen, start: int, stop: int, credible: int, window: int, newest: int) -> int:
+    """Accept the held events that are at most a window past a `credible` time. Returns the newest time."""
+    for held in range(start, stop):
+        if arrivals.verdicts[held] == HELD and arrivals.ts[held] - window > credible:
+            arrivals.verdicts[held] = LONE
+        elif arrivals.verdicts[held] == HELD:
+            _accept(arrivals, seen, held)
+            newest = max(newest, arrivals.ts[held])
+    return newest
+
+
+@kernel
 def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, is_last: bool) -> None:
-    ts, held = arrivals.ts, wide(ABSENT)
+    """An event that would make the clock jump is held, until a later one comes near it or stays behind.
+
+    In a stream so sparse that every event is such a jump, `MOST_HELD` more of them confirm the first.
+    """
+    ts, held_from = arrivals.ts, wide(0)
     for event in range(len(ts)):
-        if _is_duplicate(arrivals, seen, event, held):
+        if _is_duplicate(arrivals, seen, event, held_from):
             arrivals.verdicts[event] = DUPLICATE
             continue
-        if held != ABSENT:
-            arrivals.verdicts[held] = LONE
-            if newest == NEVER if ts[event] == NEVER else ts[held] - window <= ts[event]:
-                _accept(arrivals, seen, held)
-                newest = max(newest, ts[held])
-            held = wide(ABSENT)
+        jumps = window > 0 and arrivals.in_stream[event] and ts[event] != NEVER
+        jumps = jumps and (newest == NEVER or ts[event] - window > newest)
+        waiting, is_confirmation = 0, False
+        for held in range(held_from, event if jumps else 0):
+            if arrivals.verdicts[held] == HELD and not arrivals.repeats_last[held]:
+                waiting += 1
+                is_confirmation |= abs(float(ts[held]) - float(ts[event])) <= window
+        if jumps and (arrivals.repeats_last[event] or not is_confirmation):
+            arrivals.verdicts[event] = HELD
+            if waiting >= MOST_HELD and not arrivals.repeats_last[event]:
+                stop = held_from + 1
+                while arrivals.verdicts[stop] != HELD or arrivals.repeats_last[stop]:
+                    stop += 1
+                newest, held_from = _settle(arrivals, seen, held_from, stop, ts[event], window, newest), stop
+            while arrivals.verdicts[held_from] != HELD:
+                held_from += 1
+            continue
+        credible = ts[event] if ts[event] != NEVER else newest if newest != NEVER else LATEST
+        newest, held_from = _settle(arrivals, seen, held_from, event, credible, window, newest), event + 1
         if ts[event] == NEVER:  # rows count 1, 2, 3, but among real dates they must not run ahead
             ts[event] = unit if newest == NEVER else newest + (unit if newest < PLAUSIBLE_DATES[0] else 1)
-        elif window and arrivals.in_stream[event] and (newest == NEVER or ts[event] - window > newest):
-            arrivals.verdicts[event], held = HELD, event
-            continue
         _accept(arrivals, seen, event)
         newest = max(newest, ts[event])
-    if is_last and held != ABSENT and newest == NEVER:  # a stream's only event has nothing to expire
-        _accept(arrivals, seen, held)
+    if is_last and newest == NEVER and held_from < len(ts):  # a stream's first event has nothing to expire
+        _settle(arrivals, seen, held_from, held_from + 1, LATEST, window, newest)
+
+
+def _repeats_last(records: pa.Table) -> np.ndarray:
+    """A resend without an id is no witness for the original's time."""
+    repeats = np.zeros(len(records), bool)
+    if len(records) > 1:
+        same = [flags(pc.equal(records[name][1:], records[name][:-1])) for name in ("src", "dst", "ts")]
+        repeats[1:] = np.logical_and.reduce(same)
+    return repeats
 
 
 def _fingerprints(records: pa.Table, has_id: np.ndarray) -> np.ndarray:
@@ -103,11 +144,12 @@ class Admitted:
     rejected: pa.Table  # CHECKED, each with its problem
     duplicates: int
     tombstones: int
+    skipped: int
 
 
 class Admission:
     def __init__(self, fingerprints: np.ndarray, held: pa.Table) -> None:
-        """Go on from the fingerprints in the log, and the event (at most one) that awaits confirmation."""
+        """Go on from the fingerprints in the log, and the events that await confirmation."""
         self.held = held
         self._seen, self._second_halves = KeyIndex(), Rows(np.int64)
         numbers = self._seen.intern(np.ascontiguousarray(fingerprints[:, 0]))
@@ -118,12 +160,12 @@ class Admission:
     def require_mostly_good(self, batch: Batch, store_is_empty: bool) -> None:
         """Stop a stream of nearly nothing but bad records, whose cause is likely one wrong setting."""
         problems = batch.records["problem"]
-        problems = problems.filter(pc.not_equal(problems, TOMBSTONE).fill_null(True))
+        problems = problems.filter(are_bad(batch.records) | flags(problems.is_null()))
         self._recent_problems.extend(problems[-RECENT_RECORDS:].to_pylist())
         found = Counter(filter(None, self._recent_problems))
         records = max(len(problems), len(self._recent_problems))
         bad = max(len(problems) - problems.null_count, found.total())
-        enough = records >= ENOUGH_TO_JUDGE or (batch.is_last and store_is_empty)
+        enough = records >= ENOUGH_TO_JUDGE or (batch.is_last and (store_is_empty or records >= ENOUGH_AT_THE_END))
         if found and enough and bad >= NEARLY_ALL * records:
             raise SourceError(
                 f"nearly every record from {batch.source} is bad: {found.most_common(1)[0][0]}; "
@@ -139,6 +181,7 @@ class Admission:
             has_id=has_id,
             fingerprints=_fingerprints(records, has_id),
             in_stream=(np.arange(len(records)) < len(self.held)) | batch.is_stream,
+            repeats_last=_repeats_last(records),
             verdicts=np.empty(len(records), np.uint8),
         )
         count = np.array([self._seen.make_room(int(has_id.sum()))])
@@ -156,7 +199,8 @@ class Admission:
         return Admitted(
             events=records if accepted.all() else records.filter(accepted),
             fingerprints=arrivals.fingerprints[accepted],
-            rejected=pa.concat_tables([batch.records.filter(pc.not_equal(problems, TOMBSTONE)), lone]),
+            rejected=pa.concat_tables([batch.records.filter(are_bad(batch.records)), lone]),
             duplicates=int((arrivals.verdicts == DUPLICATE).sum()),
             tombstones=int(flags(pc.equal(problems, TOMBSTONE)).sum()),
+            skipped=int(flags(pc.equal(problems, SKIPPED)).sum()),
         )

@@ -13,7 +13,7 @@ from attrwalk_stream.errors import SourceError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch, Positions
 from attrwalk_stream.sources.clock import MAX_TICKS, NANOSECONDS_IN, Clock
-from attrwalk_stream.sources.json_records import read_json
+from attrwalk_stream.sources.json_records import JsonReader
 from attrwalk_stream.sources.merge import Merger
 from attrwalk_stream.sources.records import checked
 from attrwalk_stream.sources.topic import CONNECT_TIMEOUT_MS, Topic
@@ -39,7 +39,7 @@ class KafkaSource:
         self._stored = stored["offsets"]
         self._fetched: dict[int, int] = {}  # by partition: the next offset to fetch
         self._ends: dict[int, int] = {}
-        self._merger = Merger()
+        self._merger, self._reader = Merger(), JsonReader(settings.fields)
         self._refreshed = self._advanced = monotonic()
         with topic.explaining_errors():
             self._consumer = KafkaConsumer(
@@ -152,9 +152,8 @@ class KafkaSource:
             return
         sent_ms = np.array([record.timestamp for record in records])
         untimed = (sent_ms < 0) | (sent_ms > MAX_TICKS / NANOSECONDS_IN["ms"])
-        raw = read_json(
+        raw = self._reader.read(
             [record.value for record in records],
-            self._settings.fields,
             partition=[record.partition for record in records],
             position=[record.offset for record in records],
             arrived=pa.array(sent_ms * NANOSECONDS_IN["ms"], mask=untimed),

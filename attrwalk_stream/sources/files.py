@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import os
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -51,7 +52,7 @@ def read_file(path: Path, settings: Settings) -> pa.Table:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             if _is_parquet(path):
-                return read_frame(pq.read_table(file), settings.fields, str(path))
+                return read_frame(pq.read_table(file), settings.fields, str(path), announce=True)
             return read_text(file, settings, str(path))  # type: ignore[arg-type]
     except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
         raise SourceError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
@@ -79,6 +80,8 @@ class Mark:
     stop: int
     taken: int
     serial: int
+    but_last: str  # the key of the rows before the last
+    ended_mid_line: bool
 
 
 def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
@@ -97,7 +100,7 @@ def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
 def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, Mark]:
     """What is left to read: any interrupted reading, then the rows that no reading has covered."""
     marks = {key: Mark(**value) for key, value in positions.items() if key.startswith(KEY_PREFIX)}
-    keys = _prefix_keys(raw, [len(raw), *(mark.stop for mark in marks.values())])
+    keys = _prefix_keys(raw, [stop - less for stop in (len(raw), *(m.stop for m in marks.values())) for less in (0, 1)])
     known = {key: marks[key] for key in keys.values() if key in marks}
     parts = {key: mark for key, mark in known.items() if mark.taken < mark.stop - mark.start}
     covered = max((mark.stop for mark in known.values()), default=0)
@@ -105,12 +108,29 @@ def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, 
         here = str(path.resolve())
         latest = max((key for key in marks if marks[key].path == here), key=lambda k: marks[k].serial, default=None)
         if latest and latest not in known:
-            raise SourceError(
-                f"{path} was read before, and its earlier rows have changed or are now read differently; "
-                "copy it to a new name to add it as another file, or use a new store"
-            )
-        parts[keys[len(raw)]] = Mark(here, covered, len(raw), taken=0, serial=len(marks))
+            covered = _before_a_completed_row(path, raw, marks[latest], keys)
+        parts[keys[len(raw)]] = Mark(here, covered, len(raw), 0, len(marks), keys[len(raw) - 1], _ends_mid_line(path))
     return parts
+
+
+def _ends_mid_line(path: Path) -> bool:
+    if _is_parquet(path) or path.suffix.lower() == ".gz" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() not in (b"\n", b"\r")
+
+
+def _before_a_completed_row(path: Path, raw: pa.Table, mark: Mark, keys: dict[int, str]) -> int:
+    """Where to go on in a file that has changed, if that is only because its last line was still being written."""
+    if not mark.ended_mid_line or mark.taken < mark.stop - mark.start or keys.get(mark.stop - 1) != mark.but_last:
+        raise SourceError(
+            f"{path} was read before, and its earlier rows have changed or are now read differently; use a new "
+            "store, or copy it to a new name to add all its rows, even those that the store has already"
+        )
+    line = raw["position"][mark.stop - 1]
+    log.warning("Line %s of %s was half written when it was read. That half stays, and the whole is added.", line, path)
+    return mark.stop - 1
 
 
 class FileSource:

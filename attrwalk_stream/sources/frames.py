@@ -1,5 +1,6 @@
 """Reads tables with named, typed columns: pandas, polars, Arrow and Parquet, or plain Python."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,11 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.names import field_columns
+from attrwalk_stream.sources.names import describe_columns, field_columns
 from attrwalk_stream.sources.records import TEXT, checked, raw_table, refuse_bad, time_order
 from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
+
+log = logging.getLogger(__name__)
 
 
 def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bool = True) -> Batch:
@@ -26,7 +29,7 @@ def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bo
     return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")
 
 
-def read_frame(frame: Any, renamed: Mapping[str, str], source: str) -> pa.Table:
+def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, announce: bool = False) -> pa.Table:
     """A `RAW` table, with rows counted from 1."""
     if isinstance(frame, Mapping | list):
         try:
@@ -36,7 +39,7 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str) -> pa.Table:
     if isinstance(frame, pd.DataFrame):
         names, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
     elif hasattr(frame, "__arrow_c_stream__"):
-        frame = pa.table(frame)
+        frame = _flattened(frame, source)
         names, columns = frame.column_names, frame.columns
     else:
         raise InputError(f"{source} must be a pandas, polars or Arrow table, not {type(frame).__name__}")
@@ -44,12 +47,29 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str) -> pa.Table:
         return raw_table(0, {})
 
     fields, problems = {}, pa.nulls(len(frame), TEXT)
-    for field, at in field_columns(names, renamed, source).items():
+    places = field_columns(names, renamed, source)
+    if announce:
+        log.info("Reading %s as %s", source, describe_columns(names, places))
+    for field, at in places.items():
         column = columns[at]
+        if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(object)
+        is_id = field not in ("ts", "weight")
         if isinstance(column, pd.Series) and pd.api.types.is_object_dtype(column):
-            fields[field], unusable = text_of_values(column.tolist())
+            fields[field], unusable = text_of_values(column.tolist(), is_id=is_id)
         else:
             array = pa.array(column) if isinstance(column, pd.Series) else column
-            fields[field], unusable = text_of_array(array, is_id=field not in ("ts", "weight"))
+            fields[field], unusable = text_of_array(array, is_id=is_id)
         problems = with_unusable(problems, unusable, field)
     return raw_table(len(frame), fields | {"problem": problems, "position": np.arange(1, len(frame) + 1)})
+
+
+def _flattened(frame: Any, source: str) -> pa.Table:
+    """Nested fields become columns with dotted names."""
+    try:
+        table = pa.table(frame)
+    except pa.ArrowInvalid:
+        raise InputError(f"{source} must be a table with columns, not a single {type(frame).__name__}") from None
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table

@@ -1,50 +1,124 @@
 """Reads records that are one JSON object each."""
 
+import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.settings import EVENT_FIELDS
-from attrwalk_stream.sources.records import TEXT, TOMBSTONE, flags, raw_table
+from attrwalk_stream.sources.names import FieldPaths
+from attrwalk_stream.sources.records import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
 from attrwalk_stream.sources.values import text_of_values, with_unusable
+
+log = logging.getLogger(__name__)
+
+MAX_NESTING = 64
+_USUAL = {field: FieldPaths((field,), field in ("src", "dst")) for field in EVENT_FIELDS}
+_USUAL["ts"] = FieldPaths(("ts", "timestamp", "time"), required=False)
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]|\A\n.[^\s{]", re.DOTALL)
+_USE_JSON = "only JSON is read, so give the producer a plain JSON serializer"
+_ABSENT: Any = object()
 
 # Fractions stay as written, so that no id or time is rounded on the way in.
 _decode = msgspec.json.Decoder(dict, float_hook=str).decode
 
 
-def read_json(values: Sequence[bytes | None], renamed: Mapping[str, str], **origin: Any) -> pa.Table:
-    """A `RAW` table. `renamed` gives dotted paths for fields, and `origin` any further columns."""
+class JsonReader:
+    def __init__(self, renamed: Mapping[str, str]) -> None:
+        self._paths = _USUAL | {field: FieldPaths.parse(text) for field, text in renamed.items()}
+        self._has_reported = False
+
+    def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
+        """A `RAW` table, with any further columns in `origin`."""
+        objects, reasons = _decoded(values)
+        present = set().union(*objects)
+        fields, unusable = {}, {}
+        for field, wanted in self._paths.items():
+            paths = [path for path in wanted.paths if path in present or path.split(".")[0] in present]
+            if not paths and not wanted.required:
+                continue
+            found = _first_of(objects, paths)
+            if field == "op":
+                found = [str(value).lower() if isinstance(value, bool) else value for value in found]
+            fields[field], unusable[field] = text_of_values(found)
+            for row in np.flatnonzero(flags(fields[field].is_null()) & ~unusable[field] & wanted.required).tolist():
+                if not reasons[row] and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths)):
+                    keys = ", ".join(map(repr, list(objects[row])[:8]))[:200] or "nothing"
+                    reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
+        problems = pa.array(reasons, TEXT)
+        for field, rows in unusable.items():
+            problems = with_unusable(problems, rows, field)
+        if not self._has_reported and problems.null_count:
+            self._report(present)
+        return raw_table(len(values), fields | origin | {"problem": problems, "raw": values})
+
+    def _report(self, present: set[str]) -> None:
+        self._has_reported = True
+        used = {path.split(".")[0] for wanted in self._paths.values() for path in wanted.paths}
+        if ignored := sorted(present - used - {path for wanted in self._paths.values() for path in wanted.paths}):
+            log.info("Reading no field from %s; --fields can map them", ", ".join(map(repr, ignored[:12]))[:300])
+
+
+def _decoded(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
     objects: list[dict[str, Any]] = []
     reasons: list[str | None] = [None] * len(values)
     for value in values:
         try:
-            objects.append(_decode(value))  # type: ignore[arg-type]
-        except (msgspec.DecodeError, TypeError, ValueError, RecursionError) as error:
-            reasons[len(objects)] = TOMBSTONE if value is None else f"not a JSON object ({error})"
+            if value is None or (len(value) > 2 * MAX_NESTING and _past_limits(value)):
+                raise ValueError
+            objects.append(_decode(value))
+        except (msgspec.DecodeError, ValueError) as error:
+            reasons[len(objects)] = TOMBSTONE if value is None else _why_not(value, error)
             objects.append({})
-
-    fields, unusable = {}, {}
-    present = set().union(*objects)
-    for field in EVENT_FIELDS:
-        path = renamed.get(field, field)
-        if path in present or path.split(".")[0] in present or field in ("src", "dst"):
-            found = [record.get(path) for record in objects] if path in present else _nested(objects, path)
-            fields[field], unusable[field] = text_of_values(found)
-
-    for field in ("src", "dst"):
-        for row in (flags(fields[field].is_null()) & ~unusable[field]).nonzero()[0].tolist():
-            keys = ", ".join(map(repr, list(objects[row])[:8]))[:200] or "nothing"
-            wanted = renamed.get(field, field)
-            reasons[row] = reasons[row] or f"{wanted} is missing from a record with {keys} (see --fields)"
-    problems = pa.array(reasons, TEXT)
-    for field, rows in unusable.items():
-        problems = with_unusable(problems, rows, field)
-    return raw_table(len(values), fields | origin | {"problem": problems, "raw": values})
+    return objects, reasons
 
 
-def _nested(objects: list[Any], path: str) -> list[Any]:
+def _past_limits(value: bytes) -> str | None:
+    if len(value) > MAX_RECORD_BYTES:
+        return TOO_LARGE
+    if value.count(b"{") + value.count(b"[") > MAX_NESTING:
+        marks = np.frombuffer(_STRING.sub(b"", value), np.uint8) | 0x20  # brackets become braces
+        if np.cumsum((marks == ord("{")).astype(int) - (marks == ord("}"))).max(initial=0) > MAX_NESTING:
+            return f"it is nested more than {MAX_NESTING} levels deep"
+    return None
+
+
+def _why_not(value: bytes, error: Exception) -> str:
+    if value.startswith(b"Obj\x01"):
+        return f"it is an Avro container; {_USE_JSON}"
+    if value.startswith(b"\0") and len(value) > 5:
+        # After the schema's id, Protobuf has the index of its message, which is nearly always a zero.
+        likely = {b"{": "JSON Schema", b"\0": "Protobuf, or else Avro,"}.get(value[5:6], "Avro, or else Protobuf,")
+        return f"it is {likely} in the Schema Registry's framing; {_USE_JSON}"
+    if not value.lstrip().startswith((b"{", b"[")) and _CONTROL_BYTE.search(value[:200]):
+        return f"it is binary, such as Avro or Protobuf; {_USE_JSON}"
+    return _past_limits(value) or f"not a JSON object ({error})"
+
+
+def _at(record: Any, path: str) -> Any:
+    if path in record:
+        return record[path]
     for key in path.split("."):
-        objects = [value.get(key) if isinstance(value, dict) else None for value in objects]
-    return objects
+        record = record.get(key, _ABSENT) if isinstance(record, dict) else _ABSENT
+    return record
+
+
+def _has_any(record: dict[str, Any], paths: list[str]) -> bool:
+    return any(_at(record, path) is not _ABSENT for path in paths)
+
+
+def _first_of(objects: list[dict[str, Any]], paths: list[str]) -> list[Any]:
+    """For each record, the first value that is not null."""
+    found: list[Any] = [None] * len(objects)
+    for number, path in enumerate(paths):
+        if "." in path:
+            values = [None if (value := _at(record, path)) is _ABSENT else value for record in objects]
+        else:
+            values = [record.get(path) for record in objects]
+        found = [b if a is None else a for a, b in zip(found, values, strict=True)] if number else values
+    return found

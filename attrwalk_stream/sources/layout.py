@@ -52,8 +52,8 @@ def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout
     data = {at: line for at, line in enumerate(lines) if line.strip() and line.lstrip()[0] not in marks}
     if not data:
         return None
-    delimiter = _delimiter(list(data.values()), source)
-    rows = {at: fields for at, line in data.items() if any(fields := _try_split(line, delimiter))}
+    delimiter = _delimiter(list(data.values()), settings, source)
+    rows = {at: fields for at, line in data.items() if any(fields := try_split(line, delimiter))}
     if not rows:
         return None
     width = Counter(map(len, rows.values())).most_common(1)[0][0]
@@ -69,7 +69,7 @@ def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout
             header = first
         reading = f"columns {','.join(names)}"
     elif header is not None:
-        names = tuple(_try_split(lines[header].lstrip(COMMENT_MARKS), delimiter))
+        names = tuple(try_split(lines[header].lstrip(COMMENT_MARKS), delimiter))
         columns, width = field_columns(names, settings.fields, source), len(names)
         reading = describe_columns(names, columns)
     else:
@@ -80,17 +80,21 @@ def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout
     return Layout(delimiter, width, columns, 0 if header is None else header + 1, f"{reading}, {separated}")
 
 
-def _try_split(line: str, delimiter: str) -> list[str]:
+def try_split(line: str, delimiter: str) -> list[str]:
     try:
         return split(stripped(line, delimiter), delimiter)
     except csv.Error:
         return []  # reported with its line when the rows are read
 
 
-def _delimiter(lines: list[str], source: str) -> str:
+def _delimiter(lines: list[str], settings: Settings, source: str) -> str:
+    first_lines = lines[:_LINES_ABOVE_HEADER]
     lines = lines[-100:]  # the end of the sample is past any title
-    share = {mark: sum(len(_try_split(line, mark)) > 1 for line in lines) / len(lines) for mark in _DELIMITER_NAMES}
-    for mark in _DELIMITER_NAMES:
+    share = {mark: sum(len(try_split(line, mark)) > 1 for line in lines) / len(lines) for mark in _DELIMITER_NAMES}
+    has_header = {
+        mark: any(is_header(try_split(line, mark), settings.fields) for line in first_lines) for mark in share
+    }
+    for mark in sorted(share, key=lambda mark: mark == BLANKS or not has_header[mark]):
         if share[mark] >= 0.5:
             mixed = mark == "\t" and any(re.search(r"(^|\t)[\d.]+ +[\d.]+(\t|\s*$)", line) for line in lines)
             return BLANKS if mixed else mark
@@ -103,7 +107,7 @@ def _header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, se
     commented = None
     for at, line in enumerate(lines):
         if at not in rows:
-            names = _try_split(line.lstrip(COMMENT_MARKS), delimiter)
+            names = try_split(line.lstrip(COMMENT_MARKS), delimiter)
             commented = at if len(names) == width and is_header(names, settings.fields) else commented
         elif is_header(rows[at], settings.fields):
             return at
@@ -112,7 +116,7 @@ def _header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, se
     return commented
 
 
-def _is_time(text: str) -> bool:
+def is_time(text: str) -> bool:
     return bool(re.match(NUMBER, text) or re.match(ISO_DATE, text))
 
 
@@ -122,19 +126,20 @@ def _is_date(text: str) -> bool:
 
 def _are_names(first: list[str], others: list[list[str]], columns: dict[str, int]) -> bool:
     """Whether a first row is words throughout, above a column of numbers or times."""
-    if any(map(_is_time, first)):
+    if any(map(is_time, first)):
         return False
     checked = [columns[field] for field in ("ts", "weight") if field in columns]
     if not checked and len(others) >= 5:
         checked = [columns["src"], columns["dst"]]
-    return any(all(len(row) > at and _is_time(row[at]) for row in others) for at in checked)
+    return any(all(len(row) > at and is_time(row[at]) for row in others) for at in checked)
 
 
 def _default_columns(rows: list[list[str]], source: str) -> dict[str, int]:
     names = _DEFAULT_COLUMNS.get(len(rows[0]))
     advice = "name the columns in order with --columns, such as"
     if names is None:
-        example = ",".join(["src", "dst", "ts", *"_" * (len(rows[0]) - 3)])
+        named = ["ts", "src", "dst"] if _starts_with_time(rows) else ["src", "dst", "ts"]
+        example = ",".join([*named, *"_" * (len(rows[0]) - 3)])
         raise InputError(f"{source} has {len(rows[0])} columns and no known header; {advice} {example} (_ skips one)")
     columns = {name: at for at, name in enumerate(names)}
     if len(names) > 2 and _starts_with_time(rows):
@@ -149,12 +154,14 @@ def _default_columns(rows: list[list[str]], source: str) -> dict[str, int]:
 
 def _starts_with_time(rows: list[list[str]]) -> bool:
     first, second, third, last = ([row[at] for row in rows] for at in (0, 1, 2, -1))
-    if not all(map(_is_time, first)) or any(map(_is_date, last)):
+    if not all(map(is_time, first)) or any(map(_is_date, last)):
         return False
     if all(map(_is_date, first)) and not all(map(_is_date, second)):
         return True
-    if all(sum(map(_is_time, column)) < len(rows) / 2 for column in (second, third)):
+    if all(sum(map(is_time, column)) < len(rows) / 2 for column in (second, third)):
         return True
+    if len(rows[0]) > 4:
+        return all(map(str.isdigit, first)) and list(map(int, first)) == sorted(map(int, first))
     # Small numbers throughout: the time is the column that only rises and shares no values with the ids.
     if len(rows) < 20 or not all(re.match(NUMBER, text) for text in first + last):
         return False

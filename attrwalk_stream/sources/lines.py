@@ -9,9 +9,18 @@ import pyarrow as pa
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.sources.json_records import read_json
-from attrwalk_stream.sources.layout import COMMENT_MARKS, Layout, find_layout, split, stripped
-from attrwalk_stream.sources.records import RAW, raw_table
+from attrwalk_stream.sources.json_records import JsonReader
+from attrwalk_stream.sources.layout import (
+    BLANKS,
+    COMMENT_MARKS,
+    Layout,
+    find_layout,
+    is_time,
+    split,
+    stripped,
+    try_split,
+)
+from attrwalk_stream.sources.records import MAX_RECORD_BYTES, RAW, TOO_LARGE, raw_table
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +44,7 @@ class LineReader:
     def __init__(self, settings: Settings, source: str, *, is_stream: bool) -> None:
         self._settings, self._source, self._is_stream = settings, source, is_stream
         self._lines_read = 0
-        self._is_json = False
+        self._json: JsonReader | None = None
         self._layout: Layout | None = None
 
     def read(self, lines: list[str]) -> pa.Table:
@@ -43,11 +52,13 @@ class LineReader:
             lines[0] = lines[0].removeprefix("\N{BYTE ORDER MARK}")
         first_number = self._lines_read + 1
         self._lines_read += len(lines)
-        skipped = 0 if self._is_json or self._layout else self._choose_format(lines)
-        if self._is_json:
+        if self._is_stream and self._layout and 2 * sum(line.startswith('{"') for line in lines) > len(lines):
+            self._layout = None  # a stray line came ahead of the JSON, and alone
+        skipped = 0 if self._json or self._layout else self._choose_format(lines)
+        if self._json:
             numbered = {number: line for number, line in enumerate(lines, first_number) if line.strip()}
             values = [_encoded(line) for line in numbered.values()]
-            return read_json(values, self._settings.fields, position=list(numbered))
+            return self._json.read(values, position=list(numbered))
         if self._layout:
             return self._read_rows(lines[skipped:], first_number + skipped, self._layout)
         return RAW.empty_table()
@@ -59,7 +70,7 @@ class LineReader:
         if re.match(r'\s*(\[\s*\{|\{\s*\n\s*")', "\n".join(sample[:3])):
             raise InputError(f"{self._source} looks like one JSON document; write one event per line (JSON Lines)")
         if starts and 2 * starts.count("{") >= len(starts):
-            self._is_json = True
+            self._json = JsonReader(self._settings.fields)
             log.info("Reading %s as JSON Lines", self._source)
             return 0
         if sample and "\0" in sample[0]:
@@ -80,27 +91,34 @@ class LineReader:
         numbers: list[int] = []
         problems: dict[int, str] = {}
         raws: list[str] = []
-        remaining = enumerate(lines, first_number)
+        read = 0
 
         def continued() -> Iterator[str]:
-            for _, more in () if self._is_stream else remaining:
-                raws[-1] += f"\n{more}"
-                yield more.removesuffix("\r")
+            for at in range(read, 0 if self._is_stream else len(lines)):
+                following.append(lines[at])
+                yield lines[at].removesuffix("\r")
 
-        for number, raw in remaining:
+        while read < len(lines):
+            raw, number = lines[read], first_number + read
+            read += 1
             line = stripped(raw, delimiter)
             if not line or (line[0] in marks and self._is_comment(line, layout)):
                 continue
-            raws.append(raw)
             problem = None
-            try:
-                fields = split(line, delimiter, continued() if '"' in line else ())
-            except csv.Error as error:
-                fields, problem = [line], f"its quotes do not pair up ({error})"
+            if len(raw) > MAX_RECORD_BYTES:
+                fields, problem = [line], TOO_LARGE
+            elif '"' not in line:
+                fields = split(line, delimiter)
+            else:
+                following: list[str] = []
+                try:
+                    fields = split(line, delimiter, continued())
+                    raw, read = "\n".join([raw, *following]), read + len(following)
+                except csv.Error as error:  # only this line is bad, however far its quote ran on
+                    fields, problem = [line], f"its quotes do not pair up ({error})"
             if not any(fields):
-                raws.pop()
                 continue
-            if (not raws[-1].isascii() or "\0" in raws[-1]) and _NOT_TEXT.search(raws[-1]):
+            if (not raw.isascii() or "\0" in raw) and _NOT_TEXT.search(raw):
                 problem = "it is not UTF-8 text"
             elif line[0] in marks:
                 problem = f"{line[0]} may start a comment or an id; choose with --comments or --no-comments"
@@ -109,6 +127,7 @@ class LineReader:
             if problem:
                 problems[len(rows)], fields = problem, [""] * width
             rows.append(fields)
+            raws.append(raw)
             numbers.append(number)
 
         columns = {field: [row[at] for row in rows] for field, at in layout.columns.items()}
@@ -121,6 +140,9 @@ class LineReader:
 
     def _is_comment(self, line: str, layout: Layout) -> bool:
         """A marked line is a comment, unless it could as well be a row whose id starts with the mark."""
-        if self._settings.comments or _PLAIN_COMMENT.match(line):
+        fields = try_split(line, layout.delimiter)
+        if self._settings.comments or len(fields) != layout.width:
             return True
-        return len(split(line.replace('"', ""), layout.delimiter)) != layout.width
+        if not _PLAIN_COMMENT.match(line):
+            return False
+        return layout.delimiter == BLANKS or "ts" not in layout.columns or not is_time(fields[layout.columns["ts"]])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError
 
@@ -17,14 +18,26 @@ _SYNONYMS = {
 }
 
 
+class FieldPaths(NamedTuple):
+    """Where a field is: `after.id|before.id` takes the first that has a value, and `note?` may be left out."""
+
+    paths: tuple[str, ...]
+    required: bool
+
+    @staticmethod
+    def parse(text: str) -> "FieldPaths":
+        return FieldPaths(tuple(path.strip() for path in text.removesuffix("?").split("|")), not text.endswith("?"))
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_#%-]", "", name.lower())
 
 
 def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) -> list[int]:
+    spellings = {ours: {text.lower(), *FieldPaths.parse(text.lower()).paths} for ours, text in renamed.items()}
     if field in renamed:
-        return [at for at, name in enumerate(names) if name.strip().lower() == renamed[field].lower()]
-    taken = {name.lower() for name in renamed.values()}
+        return [at for at, name in enumerate(names) if name.strip().lower() in spellings[field]]
+    taken = set().union(*spellings.values())
     free = {at: _plain(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
     exact = [at for at, name in free.items() if name == _plain(field)]
     return exact or [at for at, name in free.items() if name in _SYNONYMS[field].split()]
@@ -44,7 +57,7 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
             raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")
         if found:
             columns[field] = found[0]
-        elif field in ("src", "dst", *renamed):
+        elif field in ("src", "dst") or (field in renamed and FieldPaths.parse(renamed[field]).required):
             raise InputError(
                 f"{source} has no column {renamed.get(field, field)!r}, only {', '.join(map(repr, names))}; "
                 f"name it with --fields {field}=NAME"

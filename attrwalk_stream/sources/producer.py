@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 from kafka import KafkaProducer
 
 from attrwalk_stream.errors import InputError
@@ -31,12 +32,14 @@ def events_in(path: Path, settings: Settings) -> pa.Table:
     if not settings.skip_bad:
         refuse_bad(records, place_in(path), "; --skip-bad leaves bad rows out")
     order = time_order(records)
+    if settings.ops:  # the topic gets the documented names
+        raw = raw.set_column(raw.schema.get_field_index("op"), "op", pc.if_else(records["is_delete"], "delete", "add"))
     events = raw.select([name for name in EVENT_FIELDS if raw[name].null_count < len(raw)])
     events = events.take(order).filter(records["problem"].is_null().take(order))
     if not len(events):
         raise InputError(f"{path} holds no events")
     if len(events) < len(raw):
-        log.warning("Leaving out %s bad rows", f"{len(raw) - len(events):,}")
+        log.warning("Leaving out %s bad or skipped rows", f"{len(raw) - len(events):,}")
     return events
 
 

@@ -34,6 +34,10 @@ CHECKED = pa.schema(
 )
 TOMBSTONE = "tombstone"
 """The `problem` of a Kafka record without a value, which is counted but is no dead letter."""
+SKIPPED = "skipped"
+"""The same for a record whose operation the settings say to skip."""
+MAX_RECORD_BYTES, MAX_ID_LENGTH = 256 * 1_024, 1_024
+TOO_LARGE = f"it is larger than {MAX_RECORD_BYTES // 1_024} KiB"
 BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
 
 
@@ -65,6 +69,10 @@ class _Problems:
             self._reasons[row] = reason if values is None else reason.format(repr(values[row].as_py()[:60]))
         self.bad |= rows
 
+    def overrule(self, rows: np.ndarray, reason: str) -> None:
+        self._reasons[rows] = reason
+        self.bad |= rows
+
     def column(self) -> pa.Array:
         return pa.array(self._reasons, TEXT) if self.bad.any() else pa.nulls(len(self.bad), TEXT)
 
@@ -75,12 +83,18 @@ def checked(
     """Events (`CHECKED`) and the clock after them. Pairs to score (`is_query`) may lie in the future."""
     text = {name: _blank_as_null(raw[name].combine_chunks()) for name in EVENT_FIELDS}
     problems = _Problems(raw["problem"].combine_chunks())
+    meanings = {"add": "add", "delete": "delete"} | settings.ops
+    op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(text["op"]), pa.array(meanings, TEXT)))
+    is_delete = flags(pc.equal(op, "delete"))
+    problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
     for name in ("src", "dst"):
         problems.note(flags(text[name].is_null()), f"{name} is missing")
-
-    op = pc.ascii_lower(text["op"])
-    is_delete = flags(pc.equal(op, "delete"))
-    problems.note(flags(pc.not_equal(op, "add")) & ~is_delete, "op {} is neither add nor delete", text["op"])
+    for name in ("src", "dst", "id", "src_kind", "dst_kind"):
+        too_long = flags(pc.greater(pc.utf8_length(text[name]), MAX_ID_LENGTH))
+        problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
+    problems.note(
+        flags(text["op"].is_valid()) & flags(op.is_null()), "op {} is neither add nor delete (see --ops)", text["op"]
+    )
 
     weight, is_number = np.ones(len(raw)), matches(text["weight"], NUMBER)
     weight[is_number] = text["weight"].filter(is_number).cast(pa.float64()).to_numpy()
@@ -138,9 +152,15 @@ def _blank_as_null(text: pa.Array) -> pa.Array:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
+def are_bad(records: pa.Table) -> np.ndarray:
+    """Tombstones and skipped operations are no events, and yet nothing is wrong with them."""
+    problems = records["problem"]
+    return flags(pc.and_(pc.not_equal(problems, TOMBSTONE), pc.not_equal(problems, SKIPPED)))
+
+
 def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
     """Stop at the first bad record. `place` is what a position counts, as in "edges.csv, line"."""
-    bad = records.filter(records["problem"].is_valid())
+    bad = records.filter(are_bad(records))
     if len(bad):
         others = f" ({len(bad):,} bad rows in all)" if len(bad) > 1 else ""
         raise InputError(f"{place} {bad['position'][0]}: {bad['problem'][0]}{others}{advice}")

@@ -15,7 +15,11 @@ from attrwalk_stream.sources.records import TEXT, flags
 _PLAIN = (str, int, float, Decimal, np.integer, np.floating)
 
 
-def text_of_values(values: Sequence[Any]) -> tuple[pa.Array, np.ndarray]:
+def _has_lost_digits(value: Any) -> bool:
+    return isinstance(value, float) and abs(value) > 2**53
+
+
+def text_of_values(values: Sequence[Any], *, is_id: bool = False) -> tuple[pa.Array, np.ndarray]:
     """Python values as text, and which of them are not usable, such as lists and booleans."""
     kinds = set(map(type, values)) - {type(None)}
     unusable = np.zeros(len(values), bool)
@@ -29,7 +33,7 @@ def text_of_values(values: Sequence[Any]) -> tuple[pa.Array, np.ndarray]:
             texts.append(None)
         elif isinstance(value, date):
             texts.append(value.isoformat())
-        elif isinstance(value, _PLAIN) and not isinstance(value, bool):
+        elif isinstance(value, _PLAIN) and not isinstance(value, bool) and not (is_id and _has_lost_digits(value)):
             texts.append(str(value).removesuffix(".0"))
         else:
             texts.append(None)

@@ -12,16 +12,17 @@ class Head(msgspec.Struct, kw_only=True):
     dated: bool | None = None  # the clock; None until events settle it
     time_unit: TimeUnit | None = None
     positions: dict[str, Any] = {}
-    held: bytes = b""  # an event that awaits confirmation of its time, as an Arrow stream
+    held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
     events: int = 0
     checkpointed: int | None = None  # events that the checkpoint and the users' tables cover
     dead_letters: int = 0
     duplicates: int = 0
     tombstones: int = 0
+    skipped: int = 0
     summary: dict[str, Any] = {}  # of the graph and model, so that `status` need not load them
 
     def status(self) -> dict[str, Any]:
         graph = {"nodes": 0, "edges": 0, "roles": 0} | self.summary
-        skipped = {name: getattr(self, name) for name in ("dead_letters", "duplicates", "tombstones")}
+        skipped = {name: getattr(self, name) for name in ("dead_letters", "duplicates", "tombstones", "skipped")}
         settings = self.settings | {"time_unit": self.time_unit}
         return {"events": self.events, **graph, **skipped, "settings": settings, "positions": self.positions}
