@@ -31,6 +31,8 @@ def node_attributes(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
         columns[name] = records[name][shown].astype(np.int64)
     for side, name in enumerate(("sent", "received")):
         columns[name] = records[name]["count"][shown]
+        beats = history.adds - records[name]["last_beat"][shown]
+        columns[f"since_{name}"] = pa.array(beats, mask=columns[name] == 0)
         columns |= {f"{name}_{life}": activity[:, side, scale] for scale, life in enumerate(HALF_LIVES)}
     return pa.table(columns)
 

@@ -12,11 +12,10 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from attrwalk_stream import Engine
 from attrwalk_stream.evaluation.stream import Split, load
-from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.prediction.features import Queries
 from benchmarks.streams import STREAMS, path_of, print_header, print_row, settings_of
 
 K, SAMPLED, SCORED_WHOLE_EVERY, OVERLAP_FLOOR = 10, 1_000, 8, 0.95
@@ -30,13 +29,11 @@ def baselines(events, source, left_out):
     return [nodes[~np.isin(nodes, left_out)][:K] for nodes in (by_recency, by_popularity)]
 
 
-def scoring_everyone(engine, stream, earlier, source, left_out):
+def scoring_everyone(engine, stream, ids, earlier, source, left_out):
     """The scores of the true top k, among all nodes of the destinations' kind."""
     nodes = np.unique([earlier.src, earlier.dst])
     nodes = np.setdiff1d(nodes[stream.frame.kinds[nodes] == stream.frame.kinds[earlier.dst[0]]], left_out)
-    own = np.full(len(nodes), source if source in earlier.src or source in earlier.dst else ABSENT, np.int32)
-    queries = Queries(own, nodes.astype(np.int32), np.full(len(nodes), earlier.ts[-1] + 1))
-    return np.sort(engine.pipeline.score(queries, stream.frame.ticks_per_second))[-K:]
+    return np.sort(engine.score(pd.DataFrame({"src": ids[source], "dst": ids[nodes]})))[-K:]
 
 
 def measure(name, on_validation):
@@ -48,11 +45,12 @@ def measure(name, on_validation):
     samples = [rng.choice(some, min(SAMPLED, len(some)), replace=False) for some in (tests, firsts)]
     asked = sorted((event, new_only) for new_only, some in zip((False, True), samples, strict=True) for event in some)
 
-    engine, rows = Engine.open(**settings_of(name)), []
-    engine.intake.nodes = stream.nodes  # the events are numbered already
+    engine, rows, done = Engine.open(**settings_of(name)), [], 0
+    table = pa.table({"src": ids[events.src], "dst": ids[events.dst], "ts": stream.clock.column(events.ts)})
     for number, (event, new_only) in enumerate(asked):
         earlier, source = events.between(0, np.searchsorted(events.ts, events.ts[event])), events.src[event]
-        engine.pipeline.apply(earlier.between(engine.pipeline.position, earlier.size), stream.frame)
+        engine.ingest(table[done : earlier.size])
+        done = earlier.size
         started = perf_counter()
         best = engine.recommend(ids[source], K, kind="src" if stream.settings.bipartite else None, new_only=new_only)
         seconds = perf_counter() - started
@@ -60,7 +58,7 @@ def measure(name, on_validation):
         recency, popularity = (events.dst[event] in nodes for nodes in baselines(earlier, source, left_out))
         row = {"new_only": new_only, "ours": ids[events.dst[event]] in set(best["node"]), "seconds": seconds}
         if number % SCORED_WHOLE_EVERY == 0:
-            top = scoring_everyone(engine, stream, earlier, source, left_out)
+            top = scoring_everyone(engine, stream, ids, earlier, source, left_out)
             row["overlap"] = (best["score"] >= top[0]).sum() / len(top)
         rows.append(row | {"recency": recency, "popularity": popularity})
     return pd.DataFrame(rows).groupby("new_only")

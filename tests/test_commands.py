@@ -62,6 +62,19 @@ def test_ids_stay_text_in_a_spreadsheet_and_exact_in_parquet(attrwalk):
     assert len(attrwalk.json("recommend", "-5")) == 3
 
 
+def test_pairs_to_score_need_not_be_laid_out_like_the_events(attrwalk):
+    Path("attrwalk.toml").write_text('fields = { src = "payer.id", dst = "payee.id", ts = "when" }')
+    Path("events.jsonl").write_text('{"payer": {"id": "a"}, "payee": {"id": "b"}, "when": 1}')
+    attrwalk.run("events.jsonl")
+    scores = set()
+    for content in ("a,b", "src,dst\na,b", '{"payer": {"id": "a"}, "payee": {"id": "b"}}'):
+        Path("pairs").write_text(content)
+        scores.add(attrwalk.json("score", "pairs")[0]["score"])
+    assert len(scores) == 1
+    Path("pairs").write_text("A,b")
+    assert "Ids without events, such as 'A'" in attrwalk("score", "pairs").err
+
+
 def test_flags_outrank_variables_which_outrank_the_file(attrwalk, monkeypatch):
     Path("events.csv").write_text("1,a,b\n")
     Path("attrwalk.toml").write_text('store = "s"\nseed = 1\ndimensions = 4\nmax_roles = 4\nundirected = true\n')

@@ -61,9 +61,9 @@ def test_a_warm_start_continues_from_the_stored_vectors(tmp_path, monkeypatch):
     with Engine.open(tmp_path) as engine:
         engine.pipeline.next_refit = 10**9  # which would hand vectors on between roles
         engine.ingest(events[1_500:], sort=False)
-    assert stored.contexts.any()
-    np.testing.assert_array_equal(begun_from[0][0], stored.vectors)
-    np.testing.assert_array_equal(begun_from[0][1], stored.contexts)
+    assert stored.tokens
+    np.testing.assert_array_equal(begun_from[0][0], stored.inputs.reshape(-1, 32))
+    np.testing.assert_array_equal(begun_from[0][1], stored.contexts.reshape(-1, 32))
     assert not np.array_equal(engine.pipeline.model.roles.vectors, stored.vectors)
 
 
@@ -81,7 +81,7 @@ def planted(links, events, rng):
 
 def linking_auc(vectors, roles, links):
     """How well affinity tells node pairs of groups that link from node pairs of groups that do not."""
-    affinity = vectors.affinity() + vectors.affinity().T
+    affinity = vectors.adjacency() + vectors.adjacency().T
     sample = {group: roles[roles.index.str[0] == group].sample(16, random_state=0) for group in SIZES}
     groups = list(combinations_with_replacement(SIZES, 2))
     scores = [affinity[np.ix_(sample[a], sample[b])].ravel() for a, b in groups]
@@ -95,7 +95,6 @@ def test_vectors_tell_which_planted_roles_link_and_follow_a_change():
     engine.ingest(planted(BEFORE, 45_000, rng))
     frozen, roles = deepcopy(engine.pipeline.model), engine.roles()["role"]
     untrained = RoleVectors(32, 32, seed=0)
-    untrained.contexts = RoleVectors(32, 32, seed=1).vectors
     assert linking_auc(frozen.roles, roles, BEFORE) > 0.9
     assert linking_auc(untrained, roles, BEFORE) < 0.65
 

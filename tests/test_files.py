@@ -36,6 +36,8 @@ def written(content, name="events.csv"):
         ("1 x alice 007\n2 y 007 7\n3 z NA alice\n", "--columns ts,_,src,dst"),
         (CLEAN.replace("src,dst,ts", "payer,payee,when"), "--columns src,dst,ts"),
         (CLEAN.replace("src,dst,ts", "payer,payee,when"), "--fields src=payer,dst=payee,ts=when"),
+        ("src,dst,ts,tags\nalice,007,1,x;y\n007,7,2,x;z\nNA,alice,3,y;z\n", ""),
+        ("".join(f'{{"src":"{a}","dst":"{b}","timestamp":{t}}}\n' for a, b, t in EDGES[::-1]), ""),
         ("alice,007\n007,7\nNA,alice\n", ""),
         (
             '{"src":"alice","dst":"007","ts":1}\n\n{"src":"007","dst":7,"ts":"2"}\n{"src":"NA","dst":"alice","ts":3.0}',
@@ -59,6 +61,10 @@ def test_files_as_people_save_them_give_the_same_edges(attrwalk, content, option
         (CLEAN.encode() + b"caf\xe9,y,4\n", "line 5: it is not UTF-8"),
         (CLEAN + "#python,y,4\n", "line 5: # may start a comment or an id"),
         ("#python,y,4\nalice,bob,5\n", "line 1: # may start a comment or an id"),
+        (CLEAN + '#x,"Lee, Ann",4\n', "line 5: # may start a comment or an id"),
+        (CLEAN + "# 1 fan,y,4\n", "line 5: # may start a comment or an id"),
+        (CLEAN + "x" * 1_025 + ",y,4\n", "line 5: src is longer than 1,024 characters"),
+        ("140 1157 1232 MED ADM\n160 1157 1191 MED MED\n", "such as ts,src,dst,_,_"),
         (CLEAN.encode("utf-16"), "not UTF-8 text"),
         ('{"src":"a","dst":"b"}\n{"src":"a"\n', "line 2: not a JSON object"),
         ('{"from":"a","to":"b"}\n', "line 1: src is missing from a record with 'from', 'to'"),
@@ -91,6 +97,30 @@ def test_skipped_rows_become_dead_letters_once(attrwalk):
         status = attrwalk.run(file, "--skip-bad")
         assert (status["events"], status["dead_letters"]) == (3, 2)
     assert attrwalk.rows("SELECT position, raw FROM dead_letters") == [(5, "x,y"), (6, "caf\\xe9,y,4")]
+
+
+def test_a_stray_quote_spoils_only_its_own_row(attrwalk):
+    status = attrwalk.run(written(CLEAN + '"b,c,4\n' + "c,d,5\n" * 50), "--skip-bad")
+    assert (status["events"], status["dead_letters"]) == (53, 1)
+
+
+def test_a_mapped_name_that_json_records_lack_is_refused_unless_it_is_optional(attrwalk):
+    file = written('{"src":"a","dst":"b","ts":1}\n{"src":"a","dst":"b","ts":2,"action":"delete"}\n')
+    assert "acton is missing" in attrwalk.refusal("run", file, "--no-prefect", "--fields", "op=acton")
+    assert attrwalk.run(file, "--fields", "op=action?")["edges"] == 0
+
+
+def test_nested_parquet_fields_are_named_with_dots(attrwalk):
+    pd.DataFrame({"payer": [{"id": "a"}], "dst": ["b"]}).to_parquet("events.parquet")
+    attrwalk.run("events.parquet", "--fields", "src=payer.id")
+    assert attrwalk.rows("SELECT src, dst FROM edges") == [("a", "b")]
+
+
+def test_a_file_that_was_read_in_the_middle_of_a_line_goes_on_from_that_line(attrwalk):
+    attrwalk.run(written(CLEAN + "x,y,4"))
+    result = attrwalk("run", written(CLEAN + "x,y,45\ny,z,46\n"), "--no-prefect")
+    assert "Line 5 of events.csv was half written" in result.err
+    assert attrwalk.rows("SELECT src, ts FROM edges WHERE ts > 3 ORDER BY ts") == [("x", 45), ("y", 46)]
 
 
 def test_marked_lines_are_ids_or_comments_as_told(attrwalk):

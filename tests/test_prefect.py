@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import homogeneity_score
 
-from attrwalk_stream.sources.synthetic import planted_role
+from attrwalk_stream.sources.synthetic import marketplace, planted_role
 from tests.broker import free_port
 
 ATTRWALK = [sys.executable, "-m", "attrwalk_stream"]
@@ -42,6 +42,17 @@ def test_the_demo_is_a_flow_that_recovers_its_planted_roles(attrwalk):
     measures = {row["measure"]: row["value"] for row in json.loads(json.loads(artifact))}
     assert (measures["events"], measures["nodes"]) == (30_000, len(nodes))
     assert all(measures[f"seconds in {stage}"] > 0 for stage in ("graphlets", "walks", "skip-gram", "checkpoint"))
+
+
+def test_an_evaluation_is_a_flow_with_its_verdict_and_figures_as_artifacts(attrwalk):
+    marketplace(2_000).to_csv("events.csv", index=False)
+    command = [*ATTRWALK, "evaluate", "events.csv", "--prefect", "--seeds", "2", "--json"]
+    printed = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    run, state = latest_run()
+    artifacts = dict(reported(f"SELECT key, data FROM artifact WHERE flow_run_id = '{run}'"))
+    assert state == "COMPLETED"
+    assert printed["verdict"]["summary"] in artifacts["attrwalk-verdict"]
+    assert json.loads(json.loads(artifacts["attrwalk-accuracy"]))[0]["model"] == "full"
 
 
 def test_bad_input_fails_the_flow_with_one_line(attrwalk):

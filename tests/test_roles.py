@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from attrwalk_stream import Engine
 from attrwalk_stream.graph.tally import HALF_LIVES
 from attrwalk_stream.pipeline import LONGEST_STEP
-from attrwalk_stream.roles.bins import ACTIVITY_RESOLUTION, cached_bins
+from attrwalk_stream.roles.bins import ACTIVITY_RESOLUTION, LONG_AGO, cached_bins
 from attrwalk_stream.roles.factor import FactorPhi
 from attrwalk_stream.sources.synthetic import marketplace, planted_role
 from tests.oracles import ORBIT_COLUMNS
@@ -17,7 +17,8 @@ from tests.streams import engine_after, messy_stream, script
 def bins_of(attributes, structural):
     counts = attributes[[*ORBIT_COLUMNS, "in_degree", "out_degree"]].drop(columns="orbit_4")
     activity = attributes[[f"{side}_{life}" for life in HALF_LIVES for side in ("sent", "received")]]
-    values = counts if structural else counts.join(activity * ACTIVITY_RESOLUTION)
+    recency = (LONG_AGO / attributes[["since_sent", "since_received"]].clip(lower=1)).fillna(0)
+    values = counts if structural else counts.join(activity * ACTIVITY_RESOLUTION).join(recency)
     return np.ascontiguousarray(2 * np.log2(1 + values.astype(float)), np.uint8)
 
 

@@ -54,7 +54,7 @@ def test_an_interrupted_batch_is_never_checkpointed(attrwalk, triangle, monkeypa
         raise KeyboardInterrupt
 
     with Engine.open(STORE) as engine:
-        monkeypatch.setattr(engine.pipeline, "_learn", interrupt)
+        monkeypatch.setattr(engine.pipeline, "step", interrupt)
         with pytest.raises(KeyboardInterrupt):
             engine.ingest(script("+x-y +y-z", start=4))
         with pytest.raises(AttrwalkError, match="interrupted"):

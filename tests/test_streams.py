@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.sources.json_records import read_json
+from attrwalk_stream.sources.json_records import JsonReader
 from attrwalk_stream.sources.merge import Merger
 from attrwalk_stream.sources.records import checked
 from tests.streams import script
@@ -47,6 +47,10 @@ def test_a_stream_keeps_its_order_and_goes_on_past_bad_records(attrwalk, pipe):
         ("+a-b@1 +b-c@2 +x-y@900 +y-z@899", 2, 0),
         ("+a-b@1 +b-c@2 +x-y@9000 +p-q@500 +q-r@501", 2, 1),
         ("+a-b@1", 1, 0),
+        ("+a-b@1 +b-c@2 +x-y@900 +x-z@9000 +c-d@3", 3, 2),
+        ("+a-b@1 +b-c@2 +x-y@900 +x-y@900 +x-y@900 +x-y@900 +c-d@3", 3, 4),
+        ("+a-b@900 +p-q@1 +b-c@901", 2, 0),
+        ("+a-b@1 +b-c@100 +c-d@200 +d-e@300 +e-f@400 +f-g@401", 2, 0),
     ],
 )
 def test_the_clock_jumps_only_when_the_next_event_confirms_it(attrwalk, pipe, events, edges, dead, batch_size):
@@ -54,6 +58,11 @@ def test_the_clock_jumps_only_when_the_next_event_confirms_it(attrwalk, pipe, ev
     assert (status["edges"], status["dead_letters"], status["held"]) == (edges, dead, 0)
     assert status["events"] + dead == len(events.split())
     assert all(json.loads(raw)["src"] == "x" for (raw,) in attrwalk.rows("SELECT raw FROM dead_letters"))
+
+
+def test_a_stream_with_every_gap_longer_than_the_window_moves_on(attrwalk, pipe):
+    status = attrwalk.run(pipe(" ".join(f"+a-b@{100 * step}" for step in range(1, 9))), "--window", 10)
+    assert (status["events"], status["held"], status["dead_letters"]) == (6, 2, 0)
 
 
 def test_an_unconfirmed_event_waits_in_the_store(attrwalk, pipe):
@@ -79,7 +88,7 @@ def test_a_stream_of_nothing_but_bad_records_stops_with_the_likely_cause(attrwal
 
 def partition_of(number, times):
     values = [json.dumps({"src": "a", "dst": "b", "ts": ts}).encode() for ts in times]
-    raw = read_json(values, {}, partition=[number] * len(times), position=list(range(len(times))))
+    raw = JsonReader({}).read(values, partition=[number] * len(times), position=list(range(len(times))))
     return checked(raw, Settings(), None, is_stream=True)[0]
 
 

@@ -46,16 +46,16 @@ class Trial:
         self.settings = stream.settings.model_copy(update={"seed": seed})
         self._contestants = Contestants(self.settings)
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
-        self._training = split.training(stream, training_rng)
-        if len(np.intersect1d(self._training, stream.adds)) < MIN_EXAMPLES:
+        self.training = split.training(stream, training_rng)
+        if len(np.intersect1d(self.training, stream.adds)) < MIN_EXAMPLES:
             raise InputError(
-                f"once a tenth of its nodes are withheld, {stream.name} has only {len(self._training)} events "
+                f"once a tenth of its nodes are withheld, {stream.name} has only {len(self.training)} events "
                 f"to train on, and {MIN_EXAMPLES} are needed"
             )
-        self._baselines = EdgeBank(stream, split, self._training), heuristics
+        self._baselines = EdgeBank(stream, split, self.training), heuristics
 
         events, tests = stream.events, split.tests
-        seen = stream.events.take(np.intersect1d(self._training, stream.adds))
+        seen = stream.events.take(np.intersect1d(self.training, stream.adds))
         known = np.union1d(seen.src, seen.dst)
         self.new_nodes = ~np.isin(events.src[tests], known) | ~np.isin(events.dst[tests], known)
         self.questions = {
@@ -70,7 +70,7 @@ class Trial:
         """The product after the training events. Only its last scorer would be used, so only that is trained."""
         learner = Contest(self.settings, self._contestants, judged_from=0)
         learner.next_scorer = NEVER_DUE
-        learner.apply(self.stream.events.take(self._training), self.stream.frame)
+        learner.apply(self.stream.events.take(self.training), self.stream.frame)
         learner.step(retrain=True)
         return learner.model.for_another_stream()
 
