@@ -74,7 +74,7 @@ def test_an_event_is_described_without_its_own_timestamp():
 def test_history_features_equal_a_count_over_strictly_earlier_events():
     events = messy_stream(600, nodes=12).query("op == 'add'").drop(columns="id").sort_values("ts", kind="stable")
     features = examples_of(engine_after(events))
-    for row, (src, dst, ts) in enumerate(events[["src", "dst", "ts"]].itertuples(index=False)):
+    for row, (src, dst, ts) in enumerate(events[["src", "dst", "ts"]].drop_duplicates().itertuples(index=False)):
         earlier = events[events["ts"] < ts]
         forward = earlier[(earlier["src"] == src) & (earlier["dst"] == dst)]
         pairs = earlier[["src", "dst"]].to_numpy()

@@ -49,9 +49,10 @@ class Step(NamedTuple):
 
     events: Events
     pairs: np.ndarray  # each event's pair number
+    echoes: np.ndarray  # by event: an add whose pair had one at this very time already
     changes: np.ndarray  # of CHANGE, in order
 
     @staticmethod
     def empty() -> "Step":
         events = Events._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64, bool, np.float64))
-        return Step(events, np.zeros(0, np.int32), np.zeros(0, CHANGE))
+        return Step(events, np.zeros(0, np.int32), np.zeros(0, bool), np.zeros(0, CHANGE))

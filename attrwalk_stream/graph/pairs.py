@@ -104,9 +104,10 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
             if record.live and ts >= record.added_at:
                 _flip(state, arc, i, step.changes[changed])
                 changed += 1
-        elif events.src[i] != events.dst[i] and ts >= record.deleted_at:
+        elif ts >= record.deleted_at:
+            step.echoes[i] = ts == record.added_at
             record.added_at = max(record.added_at, ts)
-            if not record.live and ts > cutoff:
+            if not record.live and ts > cutoff and events.src[i] != events.dst[i]:
                 _flip(state, arc, i, step.changes[changed])
                 changed += 1
             if record.live:
@@ -143,7 +144,7 @@ class Pairs(Stateful):
         self.arcs.grow_to(2 * len(self))
         if window != NO_WINDOW:
             self.heap.grow_to(self.total("queued") + events.size)
-        step = Step(events, pairs, np.empty(events.size + len(self.heap), CHANGE))
+        step = Step(events, pairs, np.zeros(events.size, bool), np.empty(events.size + len(self.heap), CHANGE))
         state = PairArrays(self.index.keys.array, self.arcs.array, self.heap.array, self.totals)
         changed = _apply(state, step, window, self.undirected)
         self.heap.truncate(self.total("queued"))

@@ -10,7 +10,7 @@ import numpy as np
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
 
-CAPACITY, RECENT = 32_000, 16_000
+CAPACITY, MEAN_AGE = 32_000, 6_000
 SLOTS = 5
 EVENT, OTHER, ANOTHER, PARTNER, EARLIER = range(SLOTS)
 """The event; its source with two random nodes, and with one of its recent partners; any earlier pair."""
@@ -63,6 +63,7 @@ class Examples(Stateful):
         return np.arange(self.added - min(count, len(self)), self.added) % CAPACITY
 
     def drawn(self, count: int, slot: int, rng: np.random.Generator) -> Ends:
-        """The bins of one slot of recent examples, drawn with replacement."""
-        places = rng.choice(self.latest(RECENT), count if len(self) else 0)
+        """The bins of one slot of examples, drawn with replacement and the recent ones more often."""
+        ages = rng.exponential(MEAN_AGE, count if len(self) else 0).astype(np.int64) % max(len(self), 1)
+        places = (self.added - 1 - ages) % CAPACITY
         return Ends(self.src_bins.array[places, slot], self.dst_bins.array[places, slot])

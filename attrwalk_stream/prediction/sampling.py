@@ -26,7 +26,7 @@ _TURN, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PARTNER, _ARC, _RIVAL = range(8)
 
 
 class Eligible(NamedTuple):
-    """A step's adds that came on time."""
+    """A step's adds that came on time, less echoes: those would only repeat an example."""
 
     events: np.ndarray  # places in the step
     positions: np.ndarray  # in the log
@@ -97,7 +97,9 @@ class Sampler(Stateful):
         self.destinations.add(dst, kinds[dst], adds)
         self.arcs.add(2 * step.pairs[adds] + (src > dst), kinds[dst], adds)
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])
-        return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(on_time[adds])
+        return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(
+            (on_time & ~step.echoes)[adds]
+        )
 
     def examples(self, graph: Graph, eligible: Eligible) -> tuple[Sample, Draws]:
         rate = np.maximum(EVERY_EVENT_UNTIL / (eligible.positions + 1), LOWEST_RATE)
