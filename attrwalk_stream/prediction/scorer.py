@@ -19,7 +19,8 @@ FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
 SOURCE_COLUMNS = [at for at, name in enumerate(FEATURES) if name.startswith("src_")]
 
-TREES, TIMING_TREES = 100, 20
+TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 100, 30, 200, 20
+ROWS_WORTH_THREADS = {"training": 60_000, "scoring": 2_000}
 PARAMETERS = {
     "learning_rate": 0.1,
     "num_leaves": 31,
@@ -69,6 +70,11 @@ def _lightgbm() -> Any:
     return lightgbm
 
 
+def _threads(work: str, rows: int) -> int:
+    """0 means all. With few rows, threads cost more in waiting for each other than they save."""
+    return 0 if rows >= ROWS_WORTH_THREADS[work] else 1
+
+
 class Scorer(Stateful):
     """It never changes: training returns another."""
 
@@ -98,17 +104,20 @@ class Scorer(Stateful):
             return objective(scores, data)
 
         data = lightgbm.Dataset(features, happened, feature_name=list(names))
-        choice = lightgbm.train(PARAMETERS | {"seed": seed, "objective": watched}, data, TREES).model_to_string()
+        common = {"seed": seed, "num_threads": _threads("training", len(features))}
+        trees = min(max(len(features) // ROWS_PER_TREE, FEWEST_TREES), TREES)
+        choice = lightgbm.train(PARAMETERS | common | {"objective": watched}, data, trees).model_to_string()
         rows = np.flatnonzero(weights)
         inputs = _timing_inputs(choices, features)[rows]
         data = lightgbm.Dataset(inputs, happened[rows], weight=weights[rows], init_score=CHOICE_SLOPE * choices[rows])
-        return Scorer(choice, lightgbm.train(TIMING_PARAMETERS | {"seed": seed}, data, TIMING_TREES).model_to_string())
+        return Scorer(choice, lightgbm.train(TIMING_PARAMETERS | common, data, TIMING_TREES).model_to_string())
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if self.is_trained:
             choice, timing = self.boosters
-            choices = choice.predict(features, raw_score=True)
-            log_odds = CHOICE_SLOPE * choices + timing.predict(_timing_inputs(choices, features), raw_score=True)
+            options = {"raw_score": True, "num_threads": _threads("scoring", len(features))}
+            choices = choice.predict(features, **options)
+            log_odds = CHOICE_SLOPE * choices + timing.predict(_timing_inputs(choices, features), **options)
         else:
             log_odds = RULE_BASE + sum(_rule_terms(features).values())
         return 1 / (1 + np.exp(-log_odds))
