@@ -8,7 +8,6 @@ source; with `new_only`, before events whose link is new. Self loops are never r
 
 import logging
 import sys
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -51,12 +50,10 @@ def measure(name, on_validation):
         earlier, source = events.between(0, np.searchsorted(events.ts, events.ts[event])), events.src[event]
         engine.ingest(table[done : earlier.size])
         done = earlier.size
-        started = perf_counter()
         best = engine.recommend(ids[source], K, kind="src" if stream.settings.bipartite else None, new_only=new_only)
-        seconds = perf_counter() - started
         left_out = np.append(earlier.dst[(earlier.src == source) & new_only], source)
         recency, popularity = (events.dst[event] in nodes for nodes in baselines(earlier, source, left_out))
-        row = {"new_only": new_only, "ours": ids[events.dst[event]] in set(best["node"]), "seconds": seconds}
+        row = {"new_only": new_only, "ours": ids[events.dst[event]] in set(best["node"])}
         if number % SCORED_WHOLE_EVERY == 0:
             top = scoring_everyone(engine, stream, ids, earlier, source, left_out)
             row["overlap"] = (best["score"] >= top[0]).sum() / len(top)
@@ -67,12 +64,12 @@ def measure(name, on_validation):
 def main():
     logging.getLogger("attrwalk_stream").setLevel(logging.ERROR)
     missed = []
-    print_header("Data", "Links", "Events", "Ours", "Recency", "Popularity", "Share of the full top 10", "Median ms")
+    print_header("Data", "Links", "Events", "Ours", "Recency", "Popularity", "Share of the full top 10")
     for name in [name for name in sys.argv[1:] if name != "--validation"] or STREAMS:
         for new_only, rows in measure(name, "--validation" in sys.argv):
             mean, links = rows.mean(), "new only" if new_only else "any"
             shares = (f"{100 * mean[column]:.1f}%" for column in ("ours", "recency", "popularity", "overlap"))
-            print_row(name, links, f"{len(rows):,}", *shares, f"{1_000 * rows['seconds'].median():.0f}")
+            print_row(name, links, f"{len(rows):,}", *shares)
             if mean["ours"] <= max(mean["recency"], mean["popularity"]) or mean["overlap"] < OVERLAP_FLOOR:
                 missed.append(f"{name}, {links}")
     sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
