@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
@@ -27,6 +28,7 @@ COLOURS = {
     "adamic_adar": "#8a8a8a",
 }
 DASHES = {"edgebank": (5, 2), "recency": (2, 1.5), "popularity": (5, 1.5, 1, 1.5), "adamic_adar": (1, 2)}
+ACTIVITY = LinearSegmentedColormap.from_list("activity", ["#7f93b2", "#009e73", "#e69f00", "#d55e00"])
 INK = "#010203"
 """Stands for the page's text colour."""
 STYLE: dict[Any, Any] = {
@@ -65,8 +67,8 @@ def _inline(svg: StringIO) -> str:
 
 
 def _line(model: str) -> dict[str, Any]:
-    style = {"color": COLOURS[model], "label": NAMES[model], "linewidth": 2.4 if model == "full" else 1.4}
-    return style | {"zorder": 3 if model == "full" else 2, "dashes": DASHES.get(model, (1, 0))}
+    style = {"color": COLOURS[model], "label": NAMES[model], "linewidth": 3.2 if model == "full" else 1.4}
+    return style | {"zorder": {"full": 3, "history": 4}.get(model, 2), "dashes": DASHES.get(model, (1, 0))}
 
 
 def over_time(times: list[str], values: dict[str, list[float]], metric: str, dated: bool) -> str:
@@ -123,12 +125,13 @@ def role_map(roles: list[Row]) -> str:
             table["lift"],
             sizes,
             np.log10(1 + table["sent_lately"] + table["received_lately"]),
-            cmap="viridis",
+            cmap=ACTIVITY,
             alpha=0.8,
             linewidths=0,
         )
         axes.axhline(1, color=INK, linewidth=0.6)
-        axes.set_xscale("symlog", linthresh=1)
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        axes.set_xlim(-0.3 if table["degree"].min() < 1 else 0.7, 1.5 * max(table["degree"].max(), 1))
         axes.set(yscale="log", xlabel="Median degree of the role's members", ylabel="Lift as a destination")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter("{x:,g}")

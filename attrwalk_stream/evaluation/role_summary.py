@@ -18,6 +18,7 @@ def role_summary(pipeline: Pipeline, nodes: NodeIndex) -> list[Row]:
     medians = by_role[["degree", "orbit_3", "sent_1000", "received_1000"]].median()
     roles, sending = medians.index.to_numpy(), by_role["sent_1000"].sum().to_numpy()
     lifts = np.exp(affinity[np.ix_(roles, roles)])
+    usual = np.average(lifts, axis=0, weights=sending + 1e-9)
     rows = [
         {
             "role": int(role),
@@ -26,8 +27,8 @@ def role_summary(pipeline: Pipeline, nodes: NodeIndex) -> list[Row]:
             "triangles": float(medians.at[role, "orbit_3"]),
             "sent_lately": float(medians.at[role, "sent_1000"]),
             "received_lately": float(medians.at[role, "received_1000"]),
-            "lift": float(np.average(lifts[:, at], weights=sending + 1e-9)),
-            "links_to": int(roles[lifts[at].argmax()]),
+            "lift": float(usual[at]),
+            "links_to": int(roles[(lifts[at] * np.log(lifts[at] / usual)).argmax()]),
             "examples": group["node"][:EXAMPLES].tolist(),
         }
         for at, (role, group) in enumerate(by_role)
