@@ -1,6 +1,5 @@
-"""Recommendations as tables, with users' ids."""
+"""Scores and recommendations, from and to tables with users' ids."""
 
-import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +9,13 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.node_index import NO_KIND, NodeIndex
 from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.reasons import reasons
 from attrwalk_stream.prediction.recommend import Asker, Recommended
 from attrwalk_stream.progress import progress
-
-log = logging.getLogger(__name__)
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.clock import Clock
+from attrwalk_stream.sources.records import checked, refuse_bad
 
 REASONS = pa.list_(pa.string())
 
@@ -26,32 +27,50 @@ class Wish(NamedTuple):
 
 
 class Advisor:
-    """Valid while the pipeline stays at `position`."""
+    """Valid until the pipeline next changes."""
 
-    def __init__(self, pipeline: Pipeline, nodes: NodeIndex, ticks_per_second: int) -> None:
-        self._pipeline, self._graph, self._nodes, self._per_second = pipeline, pipeline.graph, nodes, ticks_per_second
-        self.position = pipeline.position
-        self._recommender = pipeline.recommender(ticks_per_second)
+    def __init__(self, pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> None:
+        self._pipeline, self._graph, self._nodes, self._clock = pipeline, pipeline.graph, nodes, clock
+        self._per_second = clock.ticks_per_second if clock else 1
+        self._recommender = pipeline.recommender(self._per_second)
 
-    def for_node(self, node: str, kind: str | None, wish: Wish) -> pa.Table:
+    def score(self, raw: pa.Table, place: str) -> np.ndarray:
+        """Score the records that a reader has produced. `place` is what their positions count."""
+        by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
+        pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
+        refuse_bad(pairs, place)
+        newest = self._graph.history.newest
+        ts = pairs["ts"].fill_null(newest + 1).to_numpy().copy()
+        if clock and (ts < newest).any():
+            row = int(np.argmax(ts < newest))
+            raise InputError(
+                f"{place} {pairs['position'][row]}: ts {clock.text(ts[row])} is before the newest event, "
+                f"{clock.text(newest)}, and the past cannot be scored"
+            )
+        src, dst = (
+            self._nodes.look_up(pairs[end].combine_chunks(), pairs[f"{end}_kind"].combine_chunks())
+            for end in ("src", "dst")
+        )
+        return self._pipeline.score(Queries(src, dst, ts), self._per_second)
+
+    def for_node(self, node: str, kind: str | None, wish: Wish) -> tuple[pa.Table, bool]:
+        """Its recommendations, and whether it has any events."""
         _check(wish)
         [index] = self._graph.index_of(np.array([self._nodes.find(node, kind or NO_KIND)])).tolist()
         if index == ABSENT:
-            log.warning("Node %r has no events yet, so these are the links of any newcomer", node)
             kinds = self._nodes.kind_names
             asker = Asker(ABSENT, kinds.index(kind) if kind in kinds else None)
         else:
             asker = Asker(index, int(self._graph.kinds.array[index]))
         [best] = self._recommender.best([asker], wish.k, wish.new_only)
         columns = self._named(best.nodes, "node", "kind") | {"score": best.scores}
-        return pa.table(columns | ({"reasons": pa.array(self._reasons(best, node), REASONS)} if wish.explain else {}))
+        return pa.table(
+            columns | ({"reasons": pa.array(self._reasons(best, node), REASONS)} if wish.explain else {})
+        ), index != ABSENT
 
     def for_all(self, wish: Wish) -> pa.Table:
-        """For every node of a kind that sends events."""
         _check(wish)
-        sampler, kinds = self._pipeline.predictor.sampler, self._graph.kinds.array
-        everyone = np.sort(sampler.nodes.items.array)
-        everyone = everyone[np.isin(kinds[everyone], sampler.sending_kinds)]
+        everyone, kinds = np.sort(self._pipeline.predictor.sampler.nodes.items.array), self._graph.kinds.array
         askers = list(map(Asker, everyone.tolist(), kinds[everyone].tolist()))
         others, scores, said = [everyone[:0]], [np.zeros(0)], []
         with progress("Recommending", len(askers), "nodes") as advance:
@@ -60,9 +79,9 @@ class Advisor:
                 scores.append(best.scores)
                 said += self._reasons(best, "") if wish.explain else []
                 advance(1)
-        columns = self._named(everyone.repeat([len(part) for part in others[1:]]), "src", "src_kind")
+        columns = self._named(everyone.repeat([len(part) for part in others[1:]]), "node", "kind")
         columns["rank"] = np.concatenate([1 + np.arange(len(part)) for part in others])
-        columns |= self._named(np.concatenate(others), "dst", "dst_kind") | {"score": np.concatenate(scores)}
+        columns |= self._named(np.concatenate(others), "partner", "partner_kind") | {"score": np.concatenate(scores)}
         return pa.table(columns | ({"reasons": pa.array(said, REASONS)} if wish.explain else {}))
 
     def _named(self, indices: np.ndarray, id_name: str, kind_name: str) -> dict[str, Any]:

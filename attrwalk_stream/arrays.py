@@ -46,6 +46,12 @@ class Rows:
     def truncate(self, length: int) -> None:
         self.array = self._buffer[: min(length, len(self.array))]
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Keep these ascending rows, as far as they exist."""
+        rows = rows[rows < len(self.array)]
+        self.array[: len(rows)] = self.array[rows]
+        self.truncate(len(rows))
+
     def replace(self, rows: np.ndarray) -> None:
         # A saved record type comes back without its alignment flag, which numba would compile anew for.
         self.array = self._buffer = rows.view(self.array.dtype)

@@ -16,8 +16,16 @@ class SourceError(AttrwalkError):
     """A file or broker cannot be read."""
 
 
+class BrokerAwayError(SourceError):
+    """No broker answers, which may pass."""
+
+
 class StoreError(AttrwalkError):
     """The store is missing, busy or unusable."""
+
+
+class WriterGoneError(StoreError):
+    """The writer that was asked has stopped, so the store itself can be tried."""
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -4,25 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from attrwalk_stream.arrays import NEVER
+from attrwalk_stream.arrow_bytes import from_bytes, to_bytes
+from attrwalk_stream.errors import InputError
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.node_index import NodeIndex
-from attrwalk_stream.settings import SHAPING, Settings
-from attrwalk_stream.sources.admission import Admission
+from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
+from attrwalk_stream.sources.admission import HORIZON, Admission
 from attrwalk_stream.sources.base import Batch, Positions
-from attrwalk_stream.sources.clock import Clock, with_unit
+from attrwalk_stream.sources.clock import MAX_TICKS, Clock, with_unit
 from attrwalk_stream.sources.records import CHECKED
 from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.erasing import erase_until, numbers_in_log
 from attrwalk_stream.store.head import Head
 from attrwalk_stream.store.log import dead_letter_rows, log_rows, stored_fingerprints, stored_nodes
+
+WINDOWS_RETAINED = 2
+HORIZON_MOVES_EVERY = 65_536
 
 
 class Taken(NamedTuple):
     events: Events
     head: Head
-    rows: dict[str, pa.Table]  # to append, by table
+    log: pa.Table
+    dead_letters: pa.Table
+    statements: list[tuple[str, pa.Table]]  # for `Store.commit`
 
 
 class Intake:
@@ -32,8 +42,8 @@ class Intake:
         self._store, self._settings, head = store, settings, store.head
         self.clock = with_unit(None if head.dated is None else Clock(head.dated, head.time_unit), settings.time_unit)
         self.nodes = NodeIndex()
-        self.nodes.intern(*stored_nodes(store))
-        held = pa.ipc.open_stream(head.held).read_all() if head.held else CHECKED.empty_table()
+        self.nodes.restore(*stored_nodes(store), head.kinds)
+        held = from_bytes(head.held) if head.held else CHECKED.empty_table()
         seen = stored_fingerprints(store) if store.writing else np.zeros((0, 2), np.int64)
         self._gate = Admission(seen, held)
 
@@ -48,11 +58,11 @@ class Intake:
     @property
     def frame(self) -> Frame:
         per_second = self.clock.ticks_per_second if self.clock else 1
-        return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second)
+        return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second, self._retention_on(self.clock))
 
     def check(self, batch: Batch) -> None:
         """Raise whatever this batch would raise, before anything changes."""
-        self._window_on(batch.clock)
+        self._retention_on(batch.clock)
         if batch.is_stream and not self._settings.skip_bad:
             self._gate.require_mostly_good(batch, store_is_empty=not self._store.head.settings)
 
@@ -61,19 +71,27 @@ class Intake:
         return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
 
     def take(self, batch: Batch, newest: int) -> Taken:
-        before, known = self._store.head, len(self.nodes)
-        admitted = self._gate.admit(batch, batch.clock or Clock(dated=False), newest, self._window_on(batch.clock))
-        records = admitted.events
-        ends = self.nodes.intern(_interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind"))
+        before = self._store.head
+        retention = self._retention_on(batch.clock)
+        horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, newest, before.horizon)], HORIZON)
+        admitted = self._gate.admit(batch, batch.clock or Clock(dated=False), self._window_on(batch.clock), horizon)
+        records, rejected = admitted.events, len(admitted.rejected)
+        ends, new = self.nodes.intern(
+            _interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind")
+        )
         columns = [ends[0::2], ends[1::2], *(records[name].to_numpy() for name in ("ts", "is_delete", "weight"))]
         events = Events._make(column.copy() for column in columns)  # kernels are compiled for writable arrays
 
         head = replace(
             before,
             positions=before.positions | batch.positions,
-            held=_serialised(self.held),
+            held=self._held_bytes,
+            kinds=self.nodes.kind_names,
+            horizon=admitted.horizon,
+            result_topics=self._settings.model_dump(include=set(RESULT_TOPICS), exclude_none=True),
             events=before.events + events.size,
-            dead_letters=before.dead_letters + len(admitted.rejected),
+            dead_letters=before.dead_letters + rejected - len(batch.replayed),
+            dead_letters_ever=before.dead_letters_ever + rejected,
             duplicates=before.duplicates + admitted.duplicates,
             tombstones=before.tombstones + admitted.tombstones,
             skipped=before.skipped + admitted.skipped,
@@ -81,15 +99,51 @@ class Intake:
         if batch.clock and (head.events or head.held):  # until then, a wrong setting can still be corrected
             self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
             head.settings = self._settings.model_dump(include=set(SHAPING))
-        new = np.arange(known, len(self.nodes))
-        rows = {
-            "internal.nodes": pa.table(
-                {"index": new, "kind": self.nodes.kind_column(new), "id": self.nodes.id_column(new)}
-            ),
-            "internal.log": log_rows(before.events, events, admitted),
-            "dead_letters": dead_letter_rows(batch.source, admitted.rejected),
-        }
-        return Taken(events, head, rows)
+        log = log_rows(before.events, events, admitted)
+        letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
+        appended = {"nodes": self._node_rows(new), "log": log, "dead_letters": letters}
+        statements = [(f"INSERT INTO internal.{name} BY NAME FROM incoming", rows) for name, rows in appended.items()]
+        replayed = pa.table({"serial": np.array(batch.replayed, np.int64)})
+        statements.append(("DELETE FROM internal.dead_letters WHERE serial IN (FROM incoming)", replayed))
+        return Taken(events, head, log, letters, statements)
+
+    def stop_holding(self, node: str) -> int:
+        naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))
+        self._gate.held = self.held.filter(pc.invert(naming))
+        return pc.sum(naming, min_count=0).as_py()
+
+    def shed(self, in_graph: np.ndarray, head: Head) -> None:
+        """Inside a checkpoint's transaction, let go of what is past the horizon or erased, and amend `head`."""
+        if head.horizon > NEVER:
+            erase_until(self._store, head.horizon)
+        self._gate.remember_only(stored_fingerprints(self._store))
+        self.nodes.release(np.setdiff1d(self.nodes.numbers, np.append(in_graph, numbers_in_log(self._store))))
+        self._store.execute_with(
+            "CREATE OR REPLACE TABLE internal.nodes AS FROM incoming", self._node_rows(self.nodes.numbers)
+        )
+        head.dead_letters = self._store.read("SELECT count(*) FROM dead_letters")[0][0].as_py()
+        head.held = self._held_bytes
+
+    @property
+    def _held_bytes(self) -> bytes:
+        return to_bytes(self.held) if len(self.held) else b""
+
+    def _node_rows(self, numbers: np.ndarray) -> pa.Table:
+        return pa.table(
+            {
+                "number": numbers.astype(np.int32),
+                "kind": self.nodes.kind_column(numbers),
+                "id": self.nodes.id_column(numbers),
+            }
+        )
+
+    def _retention_on(self, clock: Clock | None) -> int:
+        window = self._window_on(clock)
+        if not (clock and self._settings.retention):
+            return min(WINDOWS_RETAINED * window, int(MAX_TICKS))
+        if (retention := clock.window_ticks(self._settings.retention)) < window:
+            raise InputError(f"the retention, {self._settings.retention}, is shorter than the window")
+        return retention
 
     def _window_on(self, clock: Clock | None) -> int:
         return clock.window_ticks(self._settings.window) if clock and self._settings.window else NO_WINDOW
@@ -98,12 +152,3 @@ class Intake:
 def _interleaved(records: pa.Table, first: str, second: str) -> pa.Array:
     both = pa.concat_arrays([records[first].combine_chunks(), records[second].combine_chunks()])
     return both.take(np.arange(len(both)).reshape(2, -1).T.ravel())
-
-
-def _serialised(records: pa.Table) -> bytes:
-    if not len(records):
-        return b""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, records.schema) as writer:
-        writer.write_table(records)
-    return sink.getvalue().to_pybytes()

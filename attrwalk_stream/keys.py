@@ -72,6 +72,10 @@ class KeyIndex(Stateful):
         self.keys.truncate(_intern(self.table, count, keys, numbers))
         return numbers
 
+    def replace(self, keys: np.ndarray) -> None:
+        self.keys.replace(keys)
+        self._rehash(len(self))
+
     def restore(self, arrays: Snapshot, prefix: str = "") -> None:
         super().restore(arrays, prefix)
         self._rehash(len(self))

@@ -9,6 +9,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+import xxhash
 
 from attrwalk_stream.drafts import replacing
 from attrwalk_stream.errors import InputError
@@ -20,14 +21,19 @@ FORMAT = 1
 MODELS_OWN = ("structural", "max_roles", "dimensions")
 
 
+def origin_of(ids: list[str]) -> str:
+    return xxhash.xxh3_64_hexdigest("\0".join(ids[:100]).encode())
+
+
 @dataclass(frozen=True)
 class SavedModel:
     model: Model
     settings: dict[str, Any]  # those that the model fixes
+    origin: str  # a hash that tells the network it was trained on from others
 
     @staticmethod
-    def of(model: Model, settings: Settings) -> "SavedModel":
-        return SavedModel(model.for_another_stream(), settings.model_dump(include=set(MODELS_OWN)))
+    def of(model: Model, settings: Settings, ids: list[str]) -> "SavedModel":
+        return SavedModel(model.for_another_stream(), settings.model_dump(include=set(MODELS_OWN)), origin_of(ids))
 
     @staticmethod
     def read(path: Path) -> "SavedModel":
@@ -49,10 +55,10 @@ class SavedModel:
             raise
         except (BadZipFile, KeyError, ValueError, EOFError):
             raise InputError(f"{name} is not a model that `attrwalk export model` saved, or it is damaged") from None
-        return SavedModel(model, about["settings"])
+        return SavedModel(model, about["settings"], about["origin"])
 
     def packed(self) -> bytes:
-        about = json.dumps({"format": FORMAT, "features": FEATURES, "settings": self.settings})
+        about = json.dumps({"format": FORMAT, "features": FEATURES, "settings": self.settings, "origin": self.origin})
         data = BytesIO()
         np.savez_compressed(data, allow_pickle=False, about=about, **self.model.snapshot())
         return data.getvalue()

@@ -1,4 +1,4 @@
-"""Between users' ids and the indices that kernels work on, which never show."""
+"""Between users' ids and the numbers that kernels work on, which never show."""
 
 import numpy as np
 import pandas as pd
@@ -12,45 +12,71 @@ NO_KIND = ""
 
 
 class NodeIndex:
-    """Numbers nodes, and their kinds, in order of first appearance."""
+    """Numbers nodes and their kinds. A released node's number is used again; no result depends on the numbers."""
 
     def __init__(self) -> None:
-        self.ids: list[str] = []
+        self.ids: list[str] = []  # empty where the number is free
         self.kinds = Rows(np.int32)
         self.kind_names: list[str] = []
         self._by_kind: dict[str, dict[str, int]] = {}
+        self._free: list[int] = []
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.ids) - len(self._free)
 
     @property
     def has_kinds(self) -> bool:
         return any(self.kind_names)
 
-    def intern(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
-        """Each node's index. New nodes get the next ones."""
+    @property
+    def numbers(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(len(self.ids)), self._free, assume_unique=True)
+
+    def restore(self, numbers: np.ndarray, ids: list[str], kinds: list[str], kind_names: list[str]) -> None:
+        self._add_kinds(kind_names)
+        self.ids = [""] * (numbers.max(initial=-1) + 1)
+        for number, node, kind in zip(numbers.tolist(), ids, kinds, strict=True):
+            self.ids[number], self._by_kind[kind][node] = node, number
+        self._free = np.setdiff1d(np.arange(len(self.ids)), numbers).tolist()
+        self._set_kinds(numbers, kinds)
+
+    def intern(self, ids: pa.Array, kinds: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's number, and the numbers that this has given out."""
         rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
-        for kind in dict.fromkeys(distinct_kinds):
-            if kind not in self._by_kind:
-                self._by_kind[kind] = {}
-                self.kind_names.append(kind)
-        kind_numbers = {kind: number for number, kind in enumerate(self.kind_names)}
-        indices, new_kinds = [], []
+        self._add_kinds(distinct_kinds)
+        numbers, new, new_kinds = [], [], []
         for node, kind in zip(distinct_ids, distinct_kinds, strict=True):
-            index = self._by_kind[kind].setdefault(node, len(self.ids))
-            if index == len(self.ids):
-                self.ids.append(node)
-                new_kinds.append(kind_numbers[kind])
-            indices.append(index)
-        self.kinds.append(np.array(new_kinds, np.int32))
-        return np.array(indices, np.int32)[rows]
+            number = self._by_kind[kind].get(node)
+            if number is None:
+                number = self._by_kind[kind][node] = self._free.pop() if self._free else len(self.ids)
+                self.ids[number : number + 1] = [node]
+                new.append(number)
+                new_kinds.append(kind)
+            numbers.append(number)
+        self._set_kinds(np.array(new, np.int32), new_kinds)
+        return np.array(numbers, np.int32)[rows], np.array(new, np.int32)
+
+    def release(self, numbers: np.ndarray) -> None:
+        for number, kind in zip(numbers.tolist(), self.kinds.array[numbers].tolist(), strict=True):
+            del self._by_kind[self.kind_names[kind]][self.ids[number]]
+            self.ids[number] = ""
+        self._free += numbers.tolist()
+
+    def _add_kinds(self, kinds: list[str]) -> None:
+        self._by_kind |= {kind: {} for kind in dict.fromkeys(kinds) if kind not in self._by_kind}
+        self.kind_names = list(self._by_kind)
+
+    def _set_kinds(self, numbers: np.ndarray, kinds: list[str]) -> None:
+        kind_numbers = {kind: number for number, kind in enumerate(self.kind_names)}
+        self.kinds.grow_to(len(self.ids))
+        self.kinds.array[numbers] = [kind_numbers[kind] for kind in kinds]
 
     def look_up(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
         rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
         return np.fromiter(map(self.find, distinct_ids, distinct_kinds), np.int32)[rows]
 
     def find(self, node: str, kind: str = NO_KIND) -> int:
-        """A node's index, or ABSENT. The kind may be left out where the id is of one kind only."""
+        """A node's number, or ABSENT. The kind may be left out where the id is of one kind only."""
         if kind != NO_KIND:
             if self.ids and kind not in self._by_kind:
                 raise InputError(f"there is no kind {kind!r}{suggestion(kind, self.kind_names)}")

@@ -6,15 +6,17 @@ gives one model however the events were cut into batches.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.arrays import NEVER, Stateful
 from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
 from attrwalk_stream.embedding.walks import walks_around
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.renumbering import Renumbering
+from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.prediction.examples import EVENT, OTHER
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
@@ -24,7 +26,7 @@ from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.prediction.training import MIN_EXAMPLES, challenged
 from attrwalk_stream.roles.assignment import Assignment
-from attrwalk_stream.roles.bins import exact_bins
+from attrwalk_stream.roles.bins import column_weights, exact_bins
 from attrwalk_stream.roles.factor import FactorPhi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
@@ -32,6 +34,7 @@ from attrwalk_stream.stopwatch import Stopwatch
 LONGEST_STEP = 4_096
 LONGEST_WAIT_FOR_REFIT = 65_536
 LONGEST_WAIT_FOR_SCORER = 262_144
+SHORTEST_WAIT_FOR_PRUNING, PAIRS_PER_EVENT_OF_WAIT = 65_536, 8
 SWEPT_PER_EVENT = 0.25
 WALKS_PER_STEP = 512
 WALK_LENGTH = 8
@@ -42,6 +45,15 @@ RunTask = Callable[[str, Callable[[], Any]], Any]
 NOTHING_ASKED = Asked(
     Queries._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64)), np.zeros(0, np.int64)
 )
+
+
+class RoleChanges(NamedTuple):
+    step: int
+    position: int
+    ts: int
+    numbers: np.ndarray
+    before: np.ndarray  # negative where the node had none
+    after: np.ndarray
 
 
 def run_directly(name: str, work: Callable[[], Any]) -> Any:
@@ -59,6 +71,7 @@ class Pipeline(Stateful):
     SAVED = (
         *("graph", "assignment", "predictor", "shortlist"),
         *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
+        *("steps", "next_pruning", "role_shares", "drift"),
     )
 
     def __init__(self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None) -> None:
@@ -69,6 +82,11 @@ class Pipeline(Stateful):
         self.shortlist = Shortlist()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
         self.scorers_trained = self.scorers_turned_down = 0
+        self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
+        self.role_shares, self.drift = np.zeros(settings.max_roles), 0.0
+        """The roles' shares among the sources of events at the last refit, and how far they had moved by then."""
+        self.role_changes: list[RoleChanges] = []
+        """Those since `apply` was last called."""
         self.run_task: RunTask = run_directly
         """Runs the occasional heavy stages. An orchestrator may put its own here."""
 
@@ -78,7 +96,7 @@ class Pipeline(Stateful):
 
     def apply(self, events: Events, frame: Frame, asked: Asked = NOTHING_ASKED) -> np.ndarray:
         """Take events through the stages. Returns the answers to `asked`, whose `before` must ascend."""
-        answers, done = [], 0
+        answers, done, self.role_changes = [], 0, []
         while done < events.size:
             next_step = _after(self.last_step, LONGEST_STEP)
             now = events.between(done, done + next_step - self.position)
@@ -90,6 +108,7 @@ class Pipeline(Stateful):
                 answers.append(self.predictor.observe(self.graph, step, self.position, frame.ticks_per_second, due))
             self.position, done = self.position + now.size, done + now.size
             if self.position == next_step:
+                self._prune(frame.retention)
                 self.step()
         return np.concatenate([part for part in answers if len(part)] or [np.zeros(0)])
 
@@ -98,6 +117,11 @@ class Pipeline(Stateful):
 
     def recommender(self, ticks_per_second: int) -> Recommender:
         return Recommender(self.graph, self.predictor, self.shortlist, ticks_per_second)
+
+    def forget(self, number: int, frame: Frame) -> None:
+        [index] = self.graph.index_of(np.array([number])).tolist()
+        if index != ABSENT:
+            self._renumber(self.graph.without_node(index, frame))
 
     def step(self, *, refit: bool = False, retrain: bool = False) -> None:
         """One learning step. φ is refitted, and the scorer retrained, when that is due or asked for."""
@@ -109,15 +133,20 @@ class Pipeline(Stateful):
             with self.stopwatch.stage("refit"):
                 phi, parents = self.run_task("refit-roles", lambda: self._refitted(self.model.phi, rng))
                 vectors = vectors.inherited(phi.ids, parents)
+                self._measure_drift(self.model.phi, phi)
             self.next_refit = _after(self.position, LONGEST_WAIT_FOR_REFIT)
 
         with self.stopwatch.stage("roles"):
             budget = math.ceil(SWEPT_PER_EVENT * (self.position - self.last_step))
             checked = np.union1d(affected, self.assignment.next_in_sweep(len(graph), budget))
-            changed = np.union1d(affected, self.assignment.retype(graph, phi, checked))
+            retyped, before = self.assignment.retype(graph, phi, checked)
+            shown = graph.history.has_added(retyped)
+            changes = graph.numbers.array[retyped[shown]], before[shown], self.assignment.reported.array[retyped[shown]]
+            self.role_changes.append(RoleChanges(self.steps, self.position, graph.history.newest, *changes))
+            changed = np.union1d(affected, retyped)
             self.shortlist.update(graph, affected)
         self.predictor.accuracy.take_reading(self.position, graph.history.newest)
-        self.last_step = self.position
+        self.last_step, self.steps = self.position, self.steps + 1
         if not learns:
             return
 
@@ -130,6 +159,26 @@ class Pipeline(Stateful):
             self.scorers_turned_down += scorer is model.scorer
             model.scorer = scorer
         self.predictor.adopt(model)
+
+    def _prune(self, retention: int) -> None:
+        if retention and self.position >= self.next_pruning:
+            with self.stopwatch.stage("pruning"):
+                self._renumber(self.graph.without_idle(max(self.graph.history.newest - retention, NEVER)))
+            wait = max(SHORTEST_WAIT_FOR_PRUNING, len(self.graph.pairs) // PAIRS_PER_EVENT_OF_WAIT)
+            self.next_pruning = self.position + wait
+
+    def _renumber(self, kept: Renumbering) -> None:
+        self.assignment.keep(kept.nodes)
+        self.predictor.sampler.renumber(kept)
+        self.shortlist.nodes = kept.nodes.remaining(self.shortlist.nodes)
+
+    def _measure_drift(self, old: FactorPhi, new: FactorPhi) -> None:
+        examples = self.predictor.examples
+        sources = examples.src_bins.array[examples.latest(REFIT_SAMPLE), EVENT]
+        by_old, by_new = (
+            np.bincount(phi(sources), minlength=len(self.role_shares)) / max(len(sources), 1) for phi in (old, new)
+        )
+        self.drift, self.role_shares = float(np.abs(by_old - self.role_shares).sum() / 2), by_new
 
     def _indexed(self, queries: Queries) -> Queries:
         return Queries(self.graph.index_of(queries.src), self.graph.index_of(queries.dst), queries.ts)
@@ -145,7 +194,8 @@ class Pipeline(Stateful):
             count, examples = min(self.position, REFIT_SAMPLE), self.predictor.examples
             parts += [examples.drawn(count // 2, OTHER, rng).dst_bins, *examples.drawn(count, EVENT, rng)]
         roles = min(self.settings.max_roles, max(2, round(2 * math.sqrt(len(parts[-1])))))
-        return phi.refitted(np.concatenate(parts), roles, _seed_from(rng))
+        emphasis = column_weights(phi.columns, self.settings.max_roles)
+        return phi.refitted(np.concatenate(parts), roles, _seed_from(rng), emphasis)
 
     def trained(
         self, vectors: RoleVectors, phi: FactorPhi, changed: np.ndarray, rng: np.random.Generator

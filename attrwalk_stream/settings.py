@@ -26,14 +26,16 @@ SECONDS_IN: dict[str, Fraction | int] = {
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
-SHAPING = ("window", "undirected", "bipartite", "structural", "max_roles", "dimensions", "seed")
+SHAPING = ("window", "retention", "undirected", "bipartite", "structural", "max_roles", "dimensions", "seed")
 """Settings that a store remembers, and that cannot change once it holds events."""
+RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     window: str | None = None
+    retention: str | None = None
     undirected: bool = False
     bipartite: bool = False
     time_unit: TimeUnit | None = None
@@ -49,7 +51,26 @@ class Settings(BaseModel):
     skip_bad: bool = False
     batch_size: int = Field(default=16_384, ge=1)
 
-    @field_validator("window")
+    group: str | None = None
+    accept_gap: bool = False
+    role_topic: str | None = None
+    surprise_topic: str | None = None
+    dead_letter_topic: str | None = None
+
+    @property
+    def result_topics(self) -> dict[str, str]:
+        """By the stream of results that goes there."""
+        topics = {"roles": self.role_topic, "surprises": self.surprise_topic, "dead_letters": self.dead_letter_topic}
+        return {stream: topic for stream, topic in topics.items() if topic}
+
+    @field_validator("retention")
+    @classmethod
+    def _require_window(cls, retention: str | None, about: ValidationInfo) -> str | None:
+        if retention and not about.data.get("window"):
+            raise ValueError("it needs a window; without one, everything is kept")
+        return retention
+
+    @field_validator("window", "retention")
     @classmethod
     def _check_window(cls, window: str | None) -> str | None:
         if window is not None:
@@ -121,7 +142,7 @@ def settings_for_store(given: Mapping[str, Any], remembered: Mapping[str, Any]) 
         raise _explained(error) from None
     for name, was in remembered.items():
         now = getattr(settings, name)
-        if now != was and not (name == "window" and was and parse_window(now) == parse_window(was)):
+        if now != was and not (name in ("window", "retention") and was and parse_window(now) == parse_window(was)):
             raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; use a new store")
     return settings
 

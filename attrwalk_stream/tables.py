@@ -1,5 +1,6 @@
 """The state as the tables that users see, in Python, in SQL and in exports."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,15 +77,19 @@ def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
     return pa.table(columns | {"ts": (clock or Clock(dated=True)).column(columns["ts"])})
 
 
-def published(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> dict[str, pa.Table]:
-    """The tables that `sql` has, but for the dead letters."""
-    return {
-        "node_attributes": node_attributes(pipeline, nodes),
-        "node_roles": node_roles(pipeline, nodes),
-        "role_vectors": role_vectors(pipeline),
-        "edges": edges(pipeline, nodes, clock),
-        "live_accuracy": live_accuracy(pipeline, clock),
+def published(
+    pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, query: str | None = None
+) -> dict[str, pa.Table]:
+    """The tables that `sql` has, but for the dead letters; or only those that a query may mean."""
+    makers = {
+        "node_attributes": partial(node_attributes, pipeline, nodes),
+        "node_roles": partial(node_roles, pipeline, nodes),
+        "role_vectors": partial(role_vectors, pipeline),
+        "edges": partial(edges, pipeline, nodes, clock),
+        "live_accuracy": partial(live_accuracy, pipeline, clock),
     }
+    named = [name for name in makers if name in (query or "").lower()]
+    return {name: makers[name]() for name in named or makers}
 
 
 def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any]:
@@ -101,6 +106,7 @@ def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any
         "scorers_turned_down": pipeline.scorers_turned_down,
         "accuracy": pipeline.predictor.accuracy.current(),
         "refits": model.phi.fits,
+        "drift": pipeline.drift,
         "tokens": model.roles.tokens,
         **{name: pairs.total(name) for name in ("late", "expired", "absent_deletes")},
         "held": held,

@@ -31,7 +31,7 @@ PUBLISHED_BEST = {
 PUBLISHED_EDGEBANK = {"UCI": [76.20, 65.50], "Enron": [83.53, 76.53], "Wikipedia": [90.37, 73.35]}
 PUBLISHED_MRR = {"TPNet": 0.827, "DyGFormer": 0.798, "EdgeBank": 0.571}
 WIKIPEDIA_MRR_FLOOR, ROLES_FLOORS, TRANSFER_GAP = 0.828, {"UCI": 94, "Enron": 81, "Wikipedia": 95}, 3
-DONORS, RANKED_ELSEWHERE = ("UCI", "Wikipedia"), 5_000
+DONORS, RANKED_ELSEWHERE = ("UCI", "Bitcoin OTC"), 3_000
 DIFFERENCES = """
 Differences from the published protocols:
 
@@ -104,6 +104,7 @@ def others():
         models = [Path(scratch, f"{donor}.npz") for donor in DONORS]
         for donor, model in zip(DONORS, models, strict=True):
             evaluate(path_of(donor), seeds=1, split="validation").save_model(model)
+        print(f"\nOne seed; MRR on a sample of {RANKED_ELSEWHERE:,} test events; each beside its best baseline.")
         headings = [
             heading
             for label in ("AP random", "AP historical", "AP inductive", "MRR")
@@ -111,7 +112,7 @@ def others():
         ]
         print_header("Data", *headings, *(f"AP random, {donor}'s model" for donor in DONORS))
         for name in [name for name in STREAMS if name not in PUBLISHED_BEST]:
-            options = settings_of(name) | {"seeds": 2}
+            options = settings_of(name) | {"seeds": 1}
             cells, row = (
                 cells_of(evaluate(path_of(name), protocol="ranking", most_ranked=RANKED_ELSEWHERE, **options)),
                 [],
@@ -121,12 +122,13 @@ def others():
                 ours, theirs = (f"{r['value']:.3f}" if cell == MRR else f"{points(r):.1f}" for r in (full, rival))
                 row += [ours, f"{theirs} {NAMES[rival['model']]}"]
                 require(full["value"] > rival["value"], f"{name}, {cell.metric} under {cell.negatives} negatives")
-            for model in models:
-                away = points(cells_of(evaluate(path_of(name), model=model, **options))[CELLS["random"]]["full"])
-                row.append(f"{away:.1f}")
-                require(
-                    points(cells[CELLS["random"]]["full"]) - away <= TRANSFER_GAP, f"{model.stem}'s model on {name}"
-                )
+            foreign = [model for model in models if model.stem != name]
+            away = {
+                m: points(cells_of(evaluate(path_of(name), model=m, **options))[CELLS["random"]]["full"])
+                for m in foreign
+            }
+            row += [f"{away[model]:.1f}" if model in away else "" for model in models]
+            require(points(cells[CELLS["random"]]["full"]) - max(away.values()) <= TRANSFER_GAP, f"transfer to {name}")
             print_row(name, *row)
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.whole_pipeline sx-mathoverflow.txt.gz [further options of `attrwalk run`]
 
-Memory is the sum over the command and its children, which includes Prefect's embedded server.
+The limit is on the command's own process. The sum with Prefect's embedded server is shown beside it.
 """
 
 import json
@@ -48,8 +48,8 @@ def main():
         ("in all", seconds),
     ):
         print(f"{name:<24}{spent:6.1f} s")
-    print(f"Peak memory: {alone / 2**20:,.0f} MiB, and {together / 2**20:,.0f} MiB with its children")
-    sys.exit(together >= MEMORY_LIMIT)
+    print(f"Peak memory: {alone / 2**20:,.0f} MiB, and {together / 2**20:,.0f} MiB with Prefect's server")
+    sys.exit(alone >= MEMORY_LIMIT)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from attrwalk_stream.cli import main
+from attrwalk_stream.sources.topic import Topic
 from tests.broker import missing_tools, running_broker
 
 ROOT = Path(__file__).parent.parent
@@ -34,8 +36,13 @@ def data():
 def broker(tmp_path_factory):
     if reason := missing_tools():
         skip_or_fail(reason)
-    with running_broker(tmp_path_factory.mktemp("kafka")) as address:
-        yield address
+    with running_broker(tmp_path_factory.mktemp("kafka")) as started:
+        yield started
+
+
+@pytest.fixture
+def topic(broker):
+    return Topic(broker.address, f"edges-{uuid.uuid4().hex[:8]}")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -89,7 +96,9 @@ class Command:
     def refusal(self, *arguments):
         """The one line that a command fails with."""
         result = self.attempt(*arguments)
-        lines = [line for line in result.err.splitlines() if not line.startswith(("Reading ", "Compiling "))]
+        lines = [
+            line for line in result.err.splitlines() if not line.startswith(("Reading ", "Compiling ", "Mirroring "))
+        ]
         assert result.code != 0
         assert result.out == ""
         assert len(lines) == 1, result.err

@@ -38,11 +38,13 @@ def messy_stream(events=6_000, nodes=150, seed=0):
     return frame.iloc[resent].reset_index(drop=True)
 
 
-def results(engine):
+def results(engine, ignored=()):
     """Everything that a user can see of the model."""
     nodes = engine.roles().reset_index()["node"]
     pairs = pd.DataFrame({"src": [*nodes, "stranger"], "dst": [nodes[0], *np.roll(nodes, 1)]})
-    status = {name: value for name, value in engine.status().items() if name not in ("store_bytes", "positions")}
+    status = {
+        name: value for name, value in engine.status().items() if name not in ("store_bytes", "positions", *ignored)
+    }
     return {
         "attributes": engine.attributes(),
         "roles": engine.roles(),
@@ -55,6 +57,6 @@ def results(engine):
     }
 
 
-def assert_same_results(first, second):
-    for (name, ours), theirs in zip(results(first).items(), results(second).values(), strict=True):
+def assert_same_results(first, second, ignored=()):
+    for (name, ours), theirs in zip(results(first, ignored).items(), results(second, ignored).values(), strict=True):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True, obj=name)

@@ -42,7 +42,7 @@ def test_stops_and_crashes_change_no_result(settings, in_one_batch, tmp_path):
         engine = Engine.open(tmp_path, **({} if number else settings))
         engine.ingest(EVENTS[start : start + 1_100], sort=False)
         if number % 2:
-            engine.checkpoint = lambda: None  # the next opening must replay the log
+            engine.keeper.checkpoint = lambda: None  # the next opening must replay the log
         engine.close()
     assert_same_results(Engine.open(tmp_path, read_only=True), in_one_batch)
 

@@ -65,7 +65,7 @@ def test_absent_pairs_are_never_edges_and_a_shortfall_is_named(caplog, monkeypat
         five_from("+a-b +a-c +a-d +b-c +b-d +c-d")
 
 
-@pytest.mark.parametrize("settings", [{}, {"undirected": True}, {"bipartite": True}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"undirected": True}, {"bipartite": True, "undirected": True}], ids=str)
 def test_negatives_follow_their_definitions(settings):
     trial = trial_on(messy_stream(5_000, nodes=60), **settings)
     stream, tests, events = trial.stream, trial.split.tests, trial.stream.events.take(trial.stream.adds)
@@ -81,6 +81,8 @@ def test_negatives_follow_their_definitions(settings):
         assert historical <= seen - during
         assert not inductive & during
         assert seen - during - before_the_tests <= inductive or len(times) < 200 or not number
+    for name in ("historical", "inductive") if settings.get("bipartite") else ():
+        assert (stream.frame.kinds[trial.questions[name].src] != stream.frame.kinds[trial.questions[name].dst]).all()
     random, kinds = trial.questions["random"], stream.frame.kinds
     np.testing.assert_array_equal(random.src, stream.events.src[tests])
     np.testing.assert_array_equal(kinds[random.dst], kinds[stream.events.dst[tests]])
@@ -112,7 +114,7 @@ def test_heuristics_equal_a_count_over_strictly_earlier_events():
         def partners(node, earlier=earlier):
             return {*earlier.dst[earlier.src == node], *earlier.src[earlier.dst == node]} - {node}
 
-        degrees = [len(partners(node)) for node in partners(src) & partners(dst)]
+        degrees = [len(partners(node)) for node in partners(src) & partners(dst) if src != dst]
         assert popularity == (earlier.dst == dst).sum()
         assert adamic_adar == pytest.approx(sum(1 / math.log(degree) for degree in degrees if degree > 1))
         own = earlier.ts[(earlier.src == src) & (earlier.dst == dst)]
@@ -132,7 +134,7 @@ def test_edgebank_lands_within_a_point_of_its_published_figures(data, name, publ
             EdgeBank(trial.stream, trial.split, trial.training).score(trial.questions[part])
             for part in ("events", "random", "historical")
         )
-        found.append([measures.by_batch(average_precision, true, some) for some in false])
+        found.append([measures.by_batch(average_precision, true, some, as_published=True) for some in false])
     np.testing.assert_allclose(100 * np.mean(found, axis=0).max(axis=1), published, atol=1)
 
 
@@ -167,7 +169,7 @@ def test_scores_equal_the_live_engines_on_the_same_state(tmp_path, online, setti
     if online:
         pipeline, engine = trial.online(with_ablation=True), Engine.open(**settings)
     else:
-        SavedModel.of(model := trial.trained(), trial.settings).write(tmp_path / "model.npz")
+        SavedModel.of(model := trial.trained(), trial.settings, []).write(tmp_path / "model.npz")
         pipeline, engine = trial.frozen(model), Engine.open(model=tmp_path / "model.npz")
     tables, ids = trial.judged(pipeline, NOTHING_RANKED).tables, np.array(trial.stream.nodes.ids)
     done = 0

@@ -99,9 +99,9 @@ def test_events_at_a_time_cannot_change_a_score_at_that_time():
     events = messy_stream(5_000).assign(ts=np.append(np.arange(2_000) // 4, np.full(3_000, 600)))
     pairs = events[-200:][["src", "dst", "ts"]]
     engine = engine_after(events[:2_000], window=300)
-    before, trees = engine.score(pairs), engine.pipeline.model.scorer.choice
+    before, steps = engine.score(pairs), engine.pipeline.steps
     engine.ingest(events[2_000:])
-    assert engine.pipeline.model.scorer.choice != trees
+    assert engine.pipeline.steps > steps
     np.testing.assert_array_equal(engine.score(pairs), before)
     assert (engine.score(pairs.drop(columns="ts")) != before).any()
 

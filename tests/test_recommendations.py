@@ -70,11 +70,11 @@ def test_all_writes_each_nodes_own_list(attrwalk, bipartite):
         engine.ingest(messy_stream(900, nodes=40))
     attrwalk("recommend", "--all", "-k", 3, "--new-only", "--explain", "-o", "best.parquet")
     best = pd.read_parquet("best.parquet")
-    assert best["src"].nunique() == 40
-    for node, rows in best.groupby("src"):
-        own = engine.recommend(node, 3, kind="src" if bipartite else None, new_only=True, explain=True)
+    assert len(best) == 3 * engine.status()["nodes"]
+    for (node, *kind), rows in best.groupby(["node", "kind"][: 1 + bipartite]):
+        own = engine.recommend(node, 3, kind="".join(kind), new_only=True, explain=True)
         assert rows["rank"].tolist() == [1, 2, 3]
-        assert rows[["dst", "score"]].to_numpy().tolist() == own[["node", "score"]].to_numpy().tolist()
+        assert rows[["partner", "score"]].to_numpy().tolist() == own[["node", "score"]].to_numpy().tolist()
         assert rows["reasons"].tolist() == own["reasons"].map("; ".join).tolist()
     assert "either a node" in attrwalk.refusal("recommend")
 

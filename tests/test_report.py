@@ -58,7 +58,7 @@ def test_the_report_stands_alone_shows_the_figures_and_keeps_ids_as_text(attrwal
 
 def test_the_verdict_names_each_loss():
     def rows(pairs, metric, **values):
-        cell = {"negatives": "random", "nodes": "all", "pairs": pairs, "metric": metric}
+        cell = {"negatives": "random", "nodes": "all", "pairs": pairs, "metric": metric, "events": 900}
         return [cell | {"model": model, "value": value, "by_seed": [value]} for model, value in values.items()]
 
     overall = rows("all", "ap", full=0.9, history=0.9, roles=0.8, roles_untrained=0.5, recency=0.85, popularity=0.6)

@@ -39,7 +39,7 @@ def test_a_store_keeps_a_given_model_and_never_trains(attrwalk, model):
     assert attrwalk.run("events.csv", "--model", model)["new_events"] == 0
     attrwalk("export", "model", "-o", "again.npz")
     with np.load(model, allow_pickle=False) as first, np.load("again.npz", allow_pickle=False) as second:
-        for name in first:
+        for name in set(first) - {"about"}:
             np.testing.assert_array_equal(first[name], second[name])
     assert_same_results(Engine.open("attrwalk-store", read_only=True), engine_after(events, model=model))
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,14 @@ def test_a_stream_of_nothing_but_bad_records_stops_with_the_likely_cause(attrwal
         "run", pipe(wrong_names), "--no-prefect"
     )
     assert attrwalk.run(pipe(wrong_names), "--fields", "src=payer,dst=payee")["events"] == records
+
+
+@pytest.mark.parametrize("ahead", [23 * 3_600, 3 * 365 * 86_400], ids=["23 hours", "years, in a replay"])
+def test_one_wrong_timestamp_expires_nothing(attrwalk, pipe, ahead):
+    now = int(time.time()) if ahead < 86_400 else 1_500_000_000
+    times = [now - 60, now - 50, now + ahead, now - 40]
+    status = attrwalk.run(pipe("".join(f"{at} x {ts}\n" for at, ts in enumerate(times))), "--window", "1h")
+    assert (status["edges"], status["expired"], status["dead_letters"]) == (3, 0, 1)
 
 
 def partition_of(number, times):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cyclopts import App, CycloptsError
 
-from attrwalk_stream.cli import demo, evaluating, reading, writing
+from attrwalk_stream.cli import demo, evaluating, operating, reading, writing
 from attrwalk_stream.errors import AttrwalkError
 
 app = App(
@@ -16,8 +16,9 @@ app = App(
     help_format="markdown",
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.produce]
+COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.preview, writing.produce]
 COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
+COMMANDS += [operating.deploy, operating.backup, operating.replay, operating.refit, operating.compact, operating.forget]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 
@@ -33,7 +34,8 @@ def main() -> None:
     log.handlers, log.propagate = [_StderrHandler()], False
     logging.getLogger("kafka").propagate = False  # its retries are noise; what fails is raised
     # Prefect's own log would repeat every task, and wrap a user's mistake in a traceback.
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    if sys.argv[1:2] != ["deploy"]:
+        os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     try:
         app(sys.argv[1:], exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -1,6 +1,7 @@
 """Options that several commands share, so that each means the same everywhere."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -39,6 +40,8 @@ class Checking:
 class Shaping:
     window: str | None = None
     """Edges expire this long after their last add, such as 30d. Default: never."""
+    retention: str | None = None
+    """How long the log, pairs' history and idle nodes are kept. Default: twice the window."""
     undirected: Switch = None
     """a→b and b→a are the same."""
     bipartite: Switch = None
@@ -53,5 +56,26 @@ class Shaping:
     """The seed of all learning. Default: 0."""
 
 
-def flags(*groups: Reading | Checking | Shaping | None) -> dict[str, object]:
+@Parameter(name="*", group="Kafka")
+@dataclass(frozen=True, kw_only=True)
+class Kafka:
+    group: str | None = None
+    """The consumer group that mirrors the store's offsets. Default: attrwalk- and the store's id."""
+    accept_gap: Switch = None
+    """Go on from the earliest records where offsets are lost, or the topic was created again."""
+    role_topic: str | None = None
+    """Send role changes to this topic: a name on the source's brokers, or a kafka:// address."""
+    surprise_topic: str | None = None
+    """Send each event's surprise score to this topic."""
+    dead_letter_topic: str | None = None
+    """Send dead letters to this topic."""
+
+
+def store_folder(store: str | None) -> Path:
+    from attrwalk_stream.settings import configured
+
+    return configured({"store": store})[0]
+
+
+def flags(*groups: Reading | Checking | Shaping | Kafka | None) -> dict[str, object]:
     return {name: value for group in groups if group for name, value in vars(group).items()}

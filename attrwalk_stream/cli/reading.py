@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from attrwalk_stream.cli.options import Flag, JsonOption, Reading, StoreOption, flags
+from attrwalk_stream.cli.options import Flag, JsonOption, Reading, StoreOption, flags, store_folder
 from attrwalk_stream.cli.output import print_json, print_status, print_table
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+PAIRS_FOR_THE_WRITER = 50_000
+"""More would hold ingest up, and are scored on a copy of the store."""
 EXPORTS = {
     "attributes": "FROM node_attributes",
     "roles": "FROM node_roles",
@@ -29,22 +31,28 @@ EXPORTS = {
 OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write a .csv or .parquet file.")]
 
 
-def _folder(store: str | None) -> Path:
-    from attrwalk_stream.settings import configured
-
-    return configured({"store": store})[0]
-
-
 def _query(store: str | None, query: str) -> "pa.Table":
+    """The query runs in this process, so however long it takes, a writer only lends its tables."""
+    from attrwalk_stream.store.access import directly_or_by_asking
     from attrwalk_stream.store.database import Store
     from attrwalk_stream.store.query import run_query
 
-    with Store(_folder(store), writing=False) as opened:
-        if opened.head.checkpointed == opened.head.events:
-            return run_query(opened, query, {})
-        from attrwalk_stream.engine import Engine  # the last run was killed, so its tables are behind its log
+    def directly() -> "pa.Table | dict[str, pa.Table]":
+        with Store(store_folder(store), writing=False) as opened:
+            if opened.head.checkpointed == opened.head.events:
+                return run_query(opened, query, {})
+            from attrwalk_stream.engine import Engine  # the last run was killed, so its tables are behind its log
 
-        return run_query(opened, query, Engine(opened, {}).published_tables())
+            return Engine(opened, {}).perform("tables", {"query": query})
+
+    found = directly_or_by_asking(directly, "tables", query=query)
+    if not isinstance(found, dict):
+        return found
+    with Store(None, writing=False) as empty:
+        empty.connection.execute(
+            "DROP VIEW dead_letters; DROP SCHEMA internal CASCADE"
+        )  # or they would answer, wrongly
+        return run_query(empty, query, found)
 
 
 def _deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
@@ -58,10 +66,9 @@ def _deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
 
 def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Show what a store holds."""
-    from attrwalk_stream.store.database import Store
+    from attrwalk_stream.store.access import status_of
 
-    with Store(_folder(store), writing=False) as opened:
-        (print_json if as_json else print_status)(opened.status())
+    (print_json if as_json else print_status)(status_of(store_folder(store)))
 
 
 def recommend(
@@ -98,16 +105,21 @@ def recommend(
     """
     import pyarrow as pa
 
-    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.engine import NEWCOMER, Engine
+    from attrwalk_stream.operations import perform
 
     if every_node == (node is not None) or (every_node and kind):
         raise InputError("give either a node, with its --kind if need be, or --all")
     require_place_for(output, ".csv", ".parquet")
-    engine = Engine.open(_folder(store), read_only=True)
     if node is None:
-        best = engine.recommend_all(k, new_only=new_only, explain=explain)
+        best = Engine.open(store_folder(store), read_only=True).recommend_all(k, new_only=new_only, explain=explain)
     else:
-        best = engine.recommend(node, k, kind=kind, new_only=new_only, explain=explain)
+        table, is_known = perform(
+            store_folder(store), "recommend", node=node, kind=kind, wish=[min(k, 2**31), new_only, explain]
+        )
+        best = table.to_pandas()
+        if not is_known:
+            log.warning(NEWCOMER, node)
     if explain and not (as_json and output is None):
         best["reasons"] = best["reasons"].map("; ".join).astype(str)
     _deliver(pa.Table.from_pandas(best), output, as_json)
@@ -132,17 +144,20 @@ def score(
         A file with src, dst and optionally ts, or - for standard input.
     """
     from attrwalk_stream.engine import Engine
+    from attrwalk_stream.operations import perform
     from attrwalk_stream.settings import configured, settings_for_store
     from attrwalk_stream.sources.pair_files import read_pairs
 
     folder, given = configured({"store": store} | flags(reading))
     raw, place = read_pairs(pairs, settings_for_store(given, {}), flags(reading))
-    engine = Engine.open(folder, read_only=True)
-    scores = engine.score_records(raw, place)
-    if strangers := engine.intake.nodes.unknown([*raw["src"].unique().to_pylist(), *raw["dst"].unique().to_pylist()]):
+    if len(raw) > PAIRS_FOR_THE_WRITER:
+        scores, strangers = Engine.open(folder, read_only=True).perform("score", {"pairs": raw, "place": place})
+    else:
+        scores, strangers = perform(folder, "score", pairs=raw, place=place)
+    if strangers:
         log.warning("Ids without events, such as %r, are scored as newcomers: %d", strangers[0], len(strangers))
     shown = [name for name in ("src_kind", "dst_kind", "ts") if raw[name].null_count < len(raw)]
-    _deliver(raw.select(["src", "dst", *shown]).append_column("score", [scores]), output, as_json)
+    _deliver(raw.select(["src", "dst", *shown]).append_column("score", scores["score"]), output, as_json)
 
 
 def export(
@@ -170,7 +185,7 @@ def export(
     if output is None:
         raise InputError("say where to save the model, as in -o model.npz")
     require_place_for(output, ".npz")
-    Engine.open(_folder(store), read_only=True).save_model(output)
+    Engine.open(store_folder(store), read_only=True).save_model(output)
 
 
 def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None, as_json: JsonOption = False) -> None:

@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, StoreOption, flags
-from attrwalk_stream.cli.output import print_json
+from attrwalk_stream.cli.options import (
+    Checking,
+    Flag,
+    JsonOption,
+    Kafka,
+    ModelOption,
+    Reading,
+    Shaping,
+    StoreOption,
+    flags,
+)
+from attrwalk_stream.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from attrwalk_stream.orchestration.loop import Outcome
@@ -28,6 +38,7 @@ def run(
     shaping: Shaping | None = None,
     reading: Reading | None = None,
     checking: Checking | None = None,
+    kafka: Kafka | None = None,
 ) -> None:
     """Ingest events into a store, going on from where it stopped.
 
@@ -47,12 +58,12 @@ def run(
     """
     from attrwalk_stream.settings import configured
 
-    folder, settings = configured(flags(shaping, reading, checking) | {"store": store, "batch_size": batch_size})
+    folder, settings = configured(flags(shaping, reading, checking, kafka) | {"store": store, "batch_size": batch_size})
     settings |= {"model": model} if model else {}
     outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
-        print_json(outcome.status | timing)
+        print_json(outcome.status | timing | {"was_stopped": outcome.was_stopped})
     else:
         print(summary_of(outcome))
 
@@ -61,12 +72,14 @@ def start(
     source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool
 ) -> "Outcome":
     from attrwalk_stream.sources.addresses import require_source
+    from attrwalk_stream.store.lock import require_no_writer
 
     require_source(source)
+    require_no_writer(store)
     if not with_prefect:
-        from attrwalk_stream.orchestration.loop import ingest
+        from attrwalk_stream.orchestration.loop import Job, ingest
 
-        return ingest(source, str(store), settings, until_caught_up)
+        return ingest(Job(source, str(store), settings, until_caught_up))
 
     from attrwalk_stream.orchestration.server import prefect_server
 
@@ -79,6 +92,36 @@ def start(
 def summary_of(outcome: "Outcome") -> str:
     counts = ", ".join(f"{outcome.status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
     return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
+
+
+def preview(
+    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    count: Annotated[int, Parameter(name="-n", validator=validators.Number(gt=0))] = 10,
+    bipartite: Flag = False,
+    as_json: JsonOption = False,
+    reading: Reading | None = None,
+    checking: Checking | None = None,
+) -> None:
+    """Show a source's first records as they would be read. Changes nothing.
+
+    Example: `attrwalk preview kafka://localhost:9092/payments --fields src=payer.id,dst=payee.id`
+
+    Parameters
+    ----------
+    source
+        Anything that `run` reads.
+    count
+        How many records.
+    bipartite
+        As in `run`.
+    """
+    from attrwalk_stream.settings import configured, settings_for_store
+    from attrwalk_stream.sources.preview import first_records
+
+    given = configured(flags(reading, checking) | {"bipartite": bipartite or None})[1]
+    print_table(first_records(source, settings_for_store(given, {}), count), as_json)
 
 
 def produce(

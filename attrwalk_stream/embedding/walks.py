@@ -32,6 +32,8 @@ def walks_from(lists: Lists, starts: np.ndarray, length: int, seed: int) -> np.n
 
 def walks_around(lists: Lists, nodes: np.ndarray, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count` walks, most of which start at `nodes`."""
+    if not len(lists.degree):
+        return np.zeros((0, length), np.int32)
     starts = rng.integers(len(lists.degree), size=count)
     nodes = nodes[lists.degree[nodes] > 0]
     if len(nodes):

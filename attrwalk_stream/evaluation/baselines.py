@@ -63,7 +63,7 @@ def _adamic_adar(graph: Neighbours, pairs: Pairs, stops: np.ndarray, weights: np
         src, dst = wide(pairs.src[i]), wide(pairs.dst[i])
         if i == 0 or pairs.src[i - 1] != src or stops[i - 1] != stops[i]:
             _weigh_neighbours(graph, src, stops[i], 1.0, weights)
-        for entry in range(graph.starts[dst], _end_of(graph, dst, stops[i])):
+        for entry in range(graph.starts[dst], _end_of(graph, dst, stops[i]) if dst != src else 0):
             scores[i] += weights[graph.nodes[entry]]
         if i + 1 == len(stops) or pairs.src[i + 1] != src or stops[i + 1] != stops[i]:
             _weigh_neighbours(graph, src, stops[i], 0.0, weights)
@@ -113,7 +113,7 @@ class Heuristics:
         self._pairs = Occurrences(stream.pair_keys(src, dst))
         self._ends_per_event = 2 if stream.settings.undirected else 1
         self._received = Occurrences(np.column_stack([dst, src][: self._ends_per_event]).ravel())
-        self._graph = _neighbours(src, dst, len(stream.nodes))
+        self._graph = _neighbours(src, dst, len(stream.frame.kinds))
         self._time_ranks = np.searchsorted(self._adds.ts, self._adds.ts)
 
     def score(self, pairs: Pairs) -> np.ndarray:
@@ -125,7 +125,7 @@ class Heuristics:
         # Any earlier partner outranks any other node.
         recency = np.where(latest < 0, -1, self._time_ranks[latest]) + (count > 0) * len(self._time_ranks)
         adamic_adar = np.zeros(len(earlier))
-        _adamic_adar(self._graph, pairs, earlier, np.zeros(len(self._stream.nodes)), adamic_adar)
+        _adamic_adar(self._graph, pairs, earlier, np.zeros(len(self._stream.frame.kinds)), adamic_adar)
         return np.column_stack([recency, received, adamic_adar])
 
 

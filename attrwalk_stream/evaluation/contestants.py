@@ -38,7 +38,7 @@ class Contest(Pipeline):
         super().__init__(settings, Stopwatch())
         self.contestants, self._judged_from = contestants, judged_from
         self.starts_cold = False
-        self._rival: Scorer | None = None
+        self._rival = Scorer()
 
     def challenged(self, model: Model, seed: int) -> Scorer:
         scorer, examples = super().challenged(model, seed), self.predictor.examples

@@ -28,10 +28,13 @@ class Cell(NamedTuple):
     metric: str
 
 
-def by_batch(metric: Callable[[np.ndarray, np.ndarray], float], true: np.ndarray, false: np.ndarray) -> np.ndarray:
-    """For each column, the plain mean of the metric over batches of events."""
-    columns = list(zip(true.T, false.T, strict=True))
-    return np.mean([[metric(a[batch], b[batch]) for a, b in columns] for batch in batches(len(true))], axis=0)
+def by_batch(
+    metric: Callable[[np.ndarray, np.ndarray], float], true: np.ndarray, false: np.ndarray, as_published: bool = False
+) -> np.ndarray:
+    """For each column, the mean of the metric over batches. As published, a short last one weighs like the others."""
+    columns, parts = list(zip(true.T, false.T, strict=True)), list(batches(len(true)))
+    sizes = [1 if as_published else len(true[batch]) for batch in parts]
+    return np.average([[metric(a[batch], b[batch]) for a, b in columns] for batch in parts], axis=0, weights=sizes)
 
 
 def _cells(scores: Scores, new_pairs: np.ndarray) -> Iterator[tuple[Cell, np.ndarray, int]]:
@@ -47,7 +50,8 @@ def _cells(scores: Scores, new_pairs: np.ndarray) -> Iterator[tuple[Cell, np.nda
         for negatives in NEGATIVES if rows.any() else ():
             table = "random among new" if (negatives, nodes) == ("random", "new") else negatives
             for name, metric in METRICS.items():
-                values = by_batch(metric, scores.tables["events"][rows], scores.tables[table][rows])
+                as_published = pairs == "all" and nodes != "known"
+                values = by_batch(metric, scores.tables["events"][rows], scores.tables[table][rows], as_published)
                 yield Cell(negatives, nodes, pairs, name), values, int(rows.sum())
         ranks = scores.ranks[rows[scores.ranked]]
         for name, worth in RANK_METRICS.items() if len(ranks) else ():
@@ -126,7 +130,7 @@ def curves(scores: Scores, left_out: Sequence[str]) -> dict[str, dict[str, list[
 
 def learning(scores: Scores) -> list[Row]:
     rows = []
-    for regime, tables in scores.learning.items():
-        full, roles = by_batch(average_precision, tables["events"], tables["random"]).tolist()
-        rows.append({"regime": regime, "full_ap": full, "roles_ap": roles, "seconds": scores.learning_seconds[regime]})
+    for regime, run in scores.learning.items():
+        full, roles = by_batch(average_precision, run.events, run.negatives).tolist()
+        rows.append({"regime": regime, "full_ap": full, "roles_ap": roles, "steps": run.steps, "seconds": run.seconds})
     return rows

@@ -63,7 +63,9 @@ def absent_pairs(
             break
         draws = min(space, 4 * draws)
     if not len(found):
-        raise InputError(f"every possible pair of {stream.name} occurs at once, so there is no negative to draw")
+        raise InputError(
+            f"{stream.name} is so dense that all pairs occur in one batch, so there is no negative to draw"
+        )
     if len(found) < count:
         log.warning("%d pairs that did not occur were wanted, and there are only %d", count, len(found))
     return rng.permutation(found)[:count]
@@ -75,7 +77,7 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
     keys, times = stream.pair_keys(events.src[adds], events.dst[adds]), events.ts[adds]
     first = np.sort(np.unique(keys, return_index=True)[1])
     first = first[adds[first] >= split.start] if inductive else first
-    sources, destinations = stream.ends_of(adds, "src"), stream.ends_of(adds, "dst")
+    ends, kinds = [stream.ends_of(adds, end) for end in ("src", "dst")], stream.frame.kinds
     drawn = []
     for batch in batches(len(split.tests)):
         batch_times = events.ts[split.tests[batch]]
@@ -83,9 +85,14 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
         seen, wanted = np.searchsorted(times[first], batch_times[0], "right"), len(batch_times)
         some = keys[first[rng.choice(seen, min(seen, wanted + len(during)), replace=False)]]
         some = some[~np.isin(some, during)][:wanted]
-        if len(some) < wanted:
-            some = np.append(some, absent_pairs(stream, sources, destinations, during, wanted - len(some), rng))
-        drawn.append(np.resize(some, wanted))
+        unmatched = split.tests[batch][len(some) :]
+        links = np.column_stack([kinds[events.src[unmatched]], kinds[events.dst[unmatched]]])
+        filled = np.zeros(len(unmatched), np.int64)
+        for link in np.unique(links, axis=0):
+            rows = (links == link).all(axis=1)
+            sources, destinations = (nodes[kinds[nodes] == kind] for nodes, kind in zip(ends, link, strict=True))
+            filled[rows] = np.resize(absent_pairs(stream, sources, destinations, during, rows.sum(), rng), rows.sum())
+        drawn += [some, filled]
     return Pairs(*_ends(np.concatenate(drawn)), split.tests)
 
 

@@ -20,7 +20,7 @@ from attrwalk_stream.evaluation.role_summary import role_summary
 from attrwalk_stream.evaluation.stream import Split, Stream, load
 from attrwalk_stream.evaluation.trial import Scores, Trial
 from attrwalk_stream.evaluation.verdict import verdict
-from attrwalk_stream.model_file import SavedModel
+from attrwalk_stream.model_file import SavedModel, origin_of
 from attrwalk_stream.pipeline import RunTask, run_directly
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import SHAPING
@@ -73,6 +73,7 @@ def evaluate(
     _check(protocol, split, seeds, most_ranked, online, model)
     given = SavedModel.read(Path(model)) if model else None
     stream = load(source, given.settings_with(settings) if given else settings)
+    given = given or (None if online else stream.kept_model)
     parts = Split.of(stream, on_validation=split == "validation")
     heuristics, first_seed = Heuristics(stream), stream.settings.seed
     # Ranking is the costly part, so each seed ranks its own share of the events.
@@ -92,17 +93,21 @@ def evaluate(
     with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
         outcomes = [run_task("evaluate-seed", partial(one_seed, number, advance)) for number in range(seeds)]
     trials, (first_model, roles) = [scores for scores, _ in outcomes], outcomes[0][1]
-    how = {
+    how: dict[str, Any] = {
         "protocol": protocol,
         "mode": "transfer" if given else "online" if online else "frozen",
         "split": split,
         "seeds": seeds,
-        "model": Path(model).name if model else None,
+        "model": Path(model).name if model else "the store" if given else None,
         "ranked_events": len(ranked),
     }
     data = _findings(stream, parts, trials, protocol, left_out=["history"] if given else []) | how | {"roles": roles}
+    if given and given.origin == origin_of(stream.nodes.ids):
+        data["verdict"]["summary"] += (
+            " It seems to come from this very network, and may have learned from these events."
+        )
     data |= {"seconds": monotonic() - started, "version": version("attrwalk-stream")}
-    return Evaluation(data, SavedModel.of(first_model, stream.settings))
+    return Evaluation(data, SavedModel.of(first_model, stream.settings, stream.nodes.ids))
 
 
 def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool, model: object) -> None:

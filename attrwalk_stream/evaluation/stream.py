@@ -14,11 +14,13 @@ from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.intake import Intake
+from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.settings import Settings, settings_for_store
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.files import FileSource
 from attrwalk_stream.sources.frames import frame_batch
+from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.store.database import FILE_NAME, Store
 from attrwalk_stream.store.log import events_from
 
@@ -35,7 +37,8 @@ class Stream:
     nodes: NodeIndex
     clock: Clock
     settings: Settings
-    bad_rows: int = 0
+    bad_rows: int
+    kept_model: SavedModel | None  # that a store runs on
 
     @cached_property
     def adds(self) -> np.ndarray:
@@ -65,9 +68,11 @@ def load(source: Any, given: Mapping[str, Any]) -> Stream:
     """Read a file, a store's event log or a table, by the same rules as `run`."""
     path = Path(source) if isinstance(source, str | PathLike) else None
     is_store = path is not None and (path / FILE_NAME).exists()
-    with Store(path if is_store else None, writing=not is_store) as store:
+    with snapshot(path) if path and is_store else Store(None, writing=True) as store:
         settings = settings_for_store(given, store.head.settings)
         intake, bad_rows = Intake(store, settings), 0
+        kept = store.kept_model()
+        kept_model = SavedModel.unpacked(kept, f"the model in {path}") if kept else None
         if is_store:
             parts = list(events_from(store, 0))
         else:
@@ -85,7 +90,7 @@ def load(source: Any, given: Mapping[str, Any]) -> Stream:
         raise InputError(f"{name} holds no events")
     events = Events._make(map(np.concatenate, zip(*parts, strict=True)))
     events = events.take(np.argsort(events.ts, kind="stable"))
-    return Stream(name, events, intake.frame, intake.nodes, intake.clock, settings, bad_rows)
+    return Stream(name, events, intake.frame, intake.nodes, intake.clock, settings, bad_rows, kept_model)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,15 @@ LEARNING_STAGES = ("refit", "walks", "skip-gram")
 NEVER_DUE = 2**62
 
 
+class Regime(NamedTuple):
+    """The full model's and the roles' scores under one way of keeping the vectors current, and its cost."""
+
+    events: np.ndarray
+    negatives: np.ndarray
+    steps: int
+    seconds: float
+
+
 @dataclass
 class Scores:
     """Tables by [test event, COLUMNS]."""
@@ -34,8 +44,7 @@ class Scores:
     tables: dict[str, np.ndarray]  # "events", and each kind of negatives
     ranked: np.ndarray  # places among the test events
     ranks: np.ndarray  # [ranked, COLUMNS]
-    learning: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by regime, as `tables`
-    learning_seconds: dict[str, float] = field(default_factory=dict)
+    learning: dict[str, Regime] = field(default_factory=dict)
 
 
 class Trial:
@@ -114,17 +123,14 @@ class Trial:
         warm = self.online(with_ablation=False)
         cold = deepcopy(warm)
         cold.starts_cold = True
-        tables, seconds = {}, {}
-        for regime, pipeline in (("frozen", self.frozen(model)), ("warm", warm), ("scratch", cold)):
+        regimes, groups = {}, [self.questions[name] for name in ("events", "random")]
+        for name, pipeline in (("frozen", self.frozen(model)), ("warm", warm), ("scratch", cold)):
             pipeline.stopwatch.seconds.clear()
-            groups = [self.questions[name] for name in ("events", "random")]
-            tables[regime] = dict(
-                zip(
-                    ("events", "random"), self._answers(pipeline, groups, self.split.stop, _full_and_roles), strict=True
-                )
-            )
-            seconds[regime] = sum(pipeline.stopwatch.seconds[stage] for stage in LEARNING_STAGES)
-        return replace(scores, learning=tables, learning_seconds=seconds)
+            before = pipeline.steps
+            events, negatives = self._answers(pipeline, groups, self.split.stop, _full_and_roles)
+            seconds = sum(pipeline.stopwatch.seconds[stage] for stage in LEARNING_STAGES)
+            regimes[name] = Regime(events, negatives, (pipeline.steps - before) * pipeline.predictor.learns, seconds)
+        return replace(scores, learning=regimes)
 
     def _up_to_the_tests(self, pipeline: Pipeline) -> Pipeline:
         """All earlier events join the history, the withheld ones too."""

@@ -23,8 +23,8 @@ SUBSETS = {
     ("all", "new"): "new pairs",
     ("all", "repeated"): "repeated pairs",
 }
-TOO_CLOSE = 0.002
-"""Smaller gaps count as ties, however small the spread over seeds."""
+NOISE = 0.25
+"""Over the root of the number of events: smaller gaps count as ties, however small the spread over seeds."""
 HARDLY_BETTER_THAN_CHANCE = 0.55
 
 
@@ -51,7 +51,7 @@ def _lead(ours: Row, theirs: Row) -> int:
     """1, 0 or -1: ahead, within the spread over seeds, or behind."""
     gap = ours["value"] - theirs["value"]
     gaps = [a - b for a, b in zip(ours["by_seed"], theirs["by_seed"], strict=True)]
-    return 0 if abs(gap) < TOO_CLOSE or min(gaps) < 0 < max(gaps) else 1 if gap > 0 else -1
+    return 0 if abs(gap) < NOISE / ours["events"] ** 0.5 or min(gaps) < 0 < max(gaps) else 1 if gap > 0 else -1
 
 
 def _place(cell: Cell) -> str:
@@ -69,7 +69,7 @@ def verdict(rows: list[Row], protocol: str) -> dict[str, Any]:
         f"{figure(full['value'], metric)} against {figure(rival['value'], metric)}."
     )
     if cells[Cell("random", "all", "all", "auc")]["full"]["value"] < HARDLY_BETTER_THAN_CHANCE:
-        summary = f"This stream's next links are hardly predictable: the model is close to chance. {summary}"
+        summary = f"Against random negatives, the model is close to chance on this stream. {summary}"
 
     roles = f"Role vectors alone reach {figure(models['roles']['value'], metric)}, "
     roles += f"and untrained ones {figure(models['roles_untrained']['value'], metric)}."

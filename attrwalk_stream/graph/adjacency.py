@@ -9,6 +9,7 @@ import numpy as np
 
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.pairs import find_pair
+from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import inlined, kernel
 from attrwalk_stream.keys import ABSENT, KeyTable
 
@@ -100,6 +101,18 @@ class Adjacency(Stateful):
             rows.grow_to(nodes)
         self.rank.grow_to(pairs)
 
+    def renumber(self, kept: Renumbering) -> None:
+        """What is dropped must have no edges."""
+        for rows in (self.degree, self.start, self.capacity):
+            rows.keep(kept.nodes.old)
+        self.rank.keep(kept.pairs.old)
+        self.repack()
+        used = slice(self.used[0])
+        self.neighbours[used], self.edges[used] = (
+            kept.nodes.new[self.neighbours[used]],
+            kept.pairs.new[self.edges[used]],
+        )
+
     def repack(self) -> None:
         """Drop abandoned blocks and make room in the pool. The order within each list is kept."""
         before = self.lists
@@ -107,7 +120,7 @@ class Adjacency(Stateful):
         ends = np.cumsum(capacity, dtype=np.int64)
         self.capacity.replace(capacity)
         self.start.replace(ends - capacity)
-        self.used[0] = ends[-1]
-        size = 2 * ends[-1] + 4 * before.degree.max() + len(capacity) + 64
+        self.used[0] = capacity.sum()
+        size = 2 * self.used[0] + 4 * before.degree.max(initial=0) + len(capacity) + 64
         self.neighbours, self.edges = np.zeros(size, np.uint32), np.zeros(size, np.int32)
         _copy_lists(before, self.lists)

@@ -19,6 +19,10 @@ class Events(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Events":
         return Events(*(column[rows] for column in self))
 
+    def on_time(self, newest: int) -> np.ndarray:
+        """Which of them no later timestamp has come before, here or until `newest`."""
+        return self.ts >= np.maximum.accumulate(np.maximum(self.ts, newest))
+
     def between(self, start: int, stop: int) -> "Events":
         return self.take(slice(start, stop))
 
@@ -29,6 +33,7 @@ class Frame(NamedTuple):
     kinds: np.ndarray  # by node number
     window: int  # in ticks
     ticks_per_second: int
+    retention: int = 0  # in ticks; 0 keeps everything
 
 
 CHANGE = np.dtype(

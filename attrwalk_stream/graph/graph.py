@@ -3,11 +3,12 @@
 import numpy as np
 
 from attrwalk_stream.arrays import Rows, Stateful
-from attrwalk_stream.graph.events import Events, Step
+from attrwalk_stream.graph.events import Events, Frame, Step
 from attrwalk_stream.graph.graphlets import Graphlets
-from attrwalk_stream.graph.history import History
+from attrwalk_stream.graph.history import History, advance
 from attrwalk_stream.graph.node_set import NodeSet
 from attrwalk_stream.graph.pairs import Pairs
+from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.keys import ABSENT
 
 
@@ -50,6 +51,35 @@ class Graph(Stateful):
         self.affected.add(events.dst[~events.is_delete])
         self.history.make_room(step, len(self), len(self.pairs))
         return step
+
+    def without_idle(self, until: int) -> Renumbering:
+        """Drop the pairs whose last event is not after `until`, and the nodes that are in no other pair."""
+        pairs, nodes = self.pairs.last_named() > until, np.zeros(len(self), bool)
+        nodes[np.concatenate(self.pairs.ends(2 * np.flatnonzero(pairs)))] = True
+        return self._renumbered(nodes, pairs)
+
+    def without_node(self, node: int, frame: Frame) -> Renumbering:
+        """Delete a node's edges, and drop it with all its pairs."""
+        arcs = np.arange(2 * len(self.pairs))
+        src, dst = self.pairs.ends(arcs)
+        own = (src == node) | (dst == node)
+        if len(live := arcs[own & self.pairs.arcs.array["live"]]):
+            ends = self.numbers.array[src[live]], self.numbers.array[dst[live]]
+            deletes = Events(
+                *ends, np.full(len(live), self.history.newest), np.ones(len(live), bool), np.ones(len(live))
+            )
+            advance(self.history.past, self.apply(deletes, frame.kinds, frame.window), 0, len(live), 0)
+        return self._renumbered(np.arange(len(self)) != node, ~own[::2])
+
+    def _renumbered(self, nodes: np.ndarray, pairs: np.ndarray) -> Renumbering:
+        kept = Renumbering(Kept.where(nodes), Kept.where(pairs))
+        self.indices.array[self.numbers.array] = kept.nodes.new
+        self.numbers.keep(kept.nodes.old)
+        self.kinds.keep(kept.nodes.old)
+        self.affected.add(kept.nodes.remaining(self.affected.drain()))
+        for part in (self.pairs, self.graphlets, self.history):
+            part.renumber(kept)
+        return kept
 
     def _take_in(self, numbers: np.ndarray, kinds: np.ndarray) -> None:
         self.indices.grow_to(numbers.max() + 1)

@@ -21,6 +21,7 @@ from attrwalk_stream.graph.adjacency import (
 )
 from attrwalk_stream.graph.node_set import Members, NodeSet, include
 from attrwalk_stream.graph.pairs import find_pair
+from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import KeyTable
 
@@ -185,6 +186,12 @@ class Graphlets(Stateful):
     @property
     def counts(self) -> Counts:
         return Counts(*(getattr(self, name).array for name in Counts._fields))
+
+    def renumber(self, kept: Renumbering) -> None:
+        self.adjacency.renumber(kept)
+        self.edge_triangles.keep(kept.pairs.old)
+        for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques):
+            rows.keep(kept.nodes.old)
 
     def apply(self, changes: np.ndarray, table: KeyTable, nodes: int, affected: NodeSet) -> None:
         """Apply edge changes, and add the nodes whose role may have changed to `affected`."""

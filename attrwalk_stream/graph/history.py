@@ -10,8 +10,10 @@ from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.habits import HABITS, TURN, note_turn
 from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
+from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed
 from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.keys import ABSENT
 
 RECENT_PARTNERS = 16
 SERIES = ("sent", "received", "met")
@@ -168,6 +170,18 @@ def _read_pair_activity(records: np.ndarray, pairs: np.ndarray, beat: int, activ
                 activity[i] += decayed(direction.tally, scale, beat)
 
 
+@kernel
+def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
+    for node in records:
+        count, node.partner_count = node.partner_count, 0
+        for rank in range(count):
+            if new[node.partners[rank]] != ABSENT:
+                at = node.partner_count
+                node.partners[at], node.partner_beats[at] = new[node.partners[rank]], node.partner_beats[rank]
+                node.partner_rarities[at] = node.partner_rarities[rank]
+                node.partner_count += 1
+
+
 class History(Stateful):
     SAVED = ("nodes", "pairs", "now")
 
@@ -195,6 +209,12 @@ class History(Stateful):
         edits = step.events.size + len(step.changes)
         self.nodes.make_room(nodes, 2 * edits)
         self.pairs.make_room(pairs, edits)
+
+    def renumber(self, kept: Renumbering) -> None:
+        self.pairs.keep(kept.pairs)
+        self.nodes.keep(kept.nodes)
+        for rows in (self.nodes.records, self.nodes.journal):
+            _renumber_partners(rows.array, kept.nodes.new)
 
     def set_orbit_bins(self, nodes: np.ndarray, bins: np.ndarray) -> None:
         self.nodes.make_room(len(self.nodes.records), len(nodes))

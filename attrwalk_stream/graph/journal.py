@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attrwalk_stream.arrays import Rows, Stateful
+from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.kernels import kernel
 from attrwalk_stream.keys import ABSENT
 
@@ -58,6 +59,15 @@ class JournaledRows(Stateful):
     @property
     def table(self) -> Journaled:
         return Journaled(self.records.array, self.journal.array, self.size)
+
+    def keep(self, kept: Kept) -> None:
+        self.records.keep(kept.old)
+        self.journal.truncate(self.size[0])
+        copies = self.journal.array[1:]
+        copies["twin"] = kept.new[copies["twin"]]
+        self.journal.keep(np.flatnonzero(self.journal.array["twin"] != ABSENT))
+        self.size[0] = len(self.journal)
+        self.records.array["twin"][self.journal.array["twin"][1:]] = np.arange(1, len(self.journal))
 
     def make_room(self, records: int, edits: int) -> None:
         self.records.grow_to(records)

@@ -12,6 +12,7 @@ import numpy as np
 from attrwalk_stream.arrays import NEVER, Rows, Stateful
 from attrwalk_stream.graph.events import CHANGE, Events, Step
 from attrwalk_stream.graph.expiry import EXPIRY, pop, push
+from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import kernel
 from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, find
 
@@ -149,6 +150,20 @@ class Pairs(Stateful):
         changed = _apply(state, step, window, self.undirected)
         self.heap.truncate(self.total("queued"))
         return step._replace(changes=step.changes[:changed])
+
+    def last_named(self) -> np.ndarray:
+        """By pair: the time of its latest event."""
+        return np.maximum(self.arcs.array["added_at"], self.arcs.array["deleted_at"]).reshape(-1, 2).max(axis=1)
+
+    def renumber(self, kept: Renumbering) -> None:
+        low, high = (kept.nodes.new[end].astype(np.int64) for end in self.ends(2 * kept.pairs.old))
+        self.index.replace(low << 32 | high)
+        arcs = kept.arcs
+        self.arcs.keep(arcs.old)
+        self.heap.array["arc"] = arcs.new[self.heap.array["arc"]]
+        queued = self.heap.array[self.heap.array["arc"] != ABSENT]
+        self.heap.replace(queued[np.lexsort([queued["arc"], queued["ts"]])])  # sorted is a heap too
+        self.totals["queued"] = len(queued)
 
     def ends(self, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source and destination of each arc."""

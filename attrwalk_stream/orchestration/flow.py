@@ -1,22 +1,89 @@
-"""The ingest loop as a Prefect flow."""
+"""The ingest loop as Prefect flows."""
 
+import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
+from prefect.events import emit_event
 
-from attrwalk_stream.orchestration.loop import Outcome, ingest
+from attrwalk_stream.errors import BrokerAwayError, SourceError
+from attrwalk_stream.orchestration.loop import Job, Outcome, ingest
 from attrwalk_stream.orchestration.tasks import run_as_task
+from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.store.access import status_of
+from attrwalk_stream.store.database import FILE_NAME
+from attrwalk_stream.store.lock import StoreBusyError
 
 COUNTS = ("events", "nodes", "edges", "roles", "dead_letters", "duplicates", "tombstones", "refits", "tokens")
+POLL_SECONDS, RETRY_SECONDS = 1.0, 5.0
 
 
 @flow(name="attrwalk-ingest", persist_result=False)
 def ingest_flow(
-    source: str, store: str, settings: dict[str, Any] | None = None, until_caught_up: bool = False
+    source: str,
+    store: str,
+    settings: dict[str, Any] | None = None,
+    until_caught_up: bool = False,
+    is_patient: bool = False,
 ) -> Outcome:
-    """Ingest a file, standard input or a Kafka topic into a store."""
-    outcome = ingest(source, store, settings or {}, until_caught_up, run_as_task)
+    """Ingest a file, standard input or a Kafka topic into a store.
+
+    A run that `is_patient` waits at its start for a broker that is away, and for a long catch-up run.
+    """
+    while True:
+        try:
+            return _reported(Job(source, store, settings or {}, until_caught_up))
+        except (BrokerAwayError, StoreBusyError) as error:
+            if not is_patient or (isinstance(error, StoreBusyError) and not error.writer.is_brief):
+                raise
+            get_run_logger().warning("%s; trying again", error)
+        time.sleep(RETRY_SECONDS)
+
+
+@flow(name="attrwalk-catch-up", persist_result=False)
+def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = None) -> None:
+    """Bring a store up to the source's present end. If its writer is reading that source, wait for it to."""
+    is_done = _writer_has_caught_up(source)
+    while True:
+        status = status_of(Path(store)) if Path(store, FILE_NAME).exists() else {}
+        if status.get("reading") == source:
+            if is_done(status):
+                return
+            if status["source"] == "stalled":
+                raise SourceError(f"the writer of {store} is stalled, {status['lag']:,} records behind")
+        else:
+            try:
+                _reported(Job(source, store, settings or {}, until_caught_up=True, is_brief=True))
+                return
+            except StoreBusyError:
+                if status.get("reading"):  # another source, and not just a writer that is starting
+                    raise
+        time.sleep(POLL_SECONDS)
+
+
+def _writer_has_caught_up(source: str) -> Callable[[dict[str, Any]], bool]:
+    if not source.startswith("kafka:"):
+        return lambda status: status["lag"] == 0
+    key, ends = Topic.parse(source).present_end()
+
+    def is_done(status: dict[str, Any]) -> bool:
+        offsets = status["positions"].get(key, {}).get("offsets", {})
+        return all(offsets.get(str(partition), 0) >= end for partition, end in ends.items())
+
+    return is_done
+
+
+def _reported(job: Job) -> Outcome:
+    folder = Path(job.store).resolve()
+    resource = {"prefect.resource.id": f"attrwalk.store.{folder.name}", "prefect.resource.name": str(folder)}
+
+    def alert(name: str, details: dict[str, Any]) -> None:
+        emit_event(name, resource, payload=details)
+
+    outcome = ingest(job, run_as_task, alert)
     measures = {
         "new_events": outcome.new_events,
         **{name: outcome.status.get(name, 0) for name in COUNTS},

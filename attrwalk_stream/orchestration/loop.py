@@ -4,18 +4,23 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 from attrwalk_stream.engine import Engine
+from attrwalk_stream.errors import SourceError
+from attrwalk_stream.orchestration.alerts import Alert, Watch, stay_silent
+from attrwalk_stream.orchestration.publisher import Publisher, result_topics
 from attrwalk_stream.pipeline import RunTask, run_directly
 from attrwalk_stream.progress import progress
 from attrwalk_stream.sources.addresses import open_source
-from attrwalk_stream.sources.base import Source
+from attrwalk_stream.sources.base import Batch, Source
 
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -24,56 +29,104 @@ class Outcome:
     seconds: float
     stage_seconds: dict[str, float]
     status: dict[str, Any]
+    was_stopped: bool = False
 
 
-def ingest(
-    address: str, store: str, settings: dict[str, Any], until_caught_up: bool, run_task: RunTask = run_directly
-) -> Outcome:
+@dataclass(frozen=True)
+class Job:
+    source: str
+    store: str
+    settings: dict[str, Any]
+    until_caught_up: bool
+    is_brief: bool = False
+
+
+def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silent) -> Outcome:
     """Each checkpoint-sized piece of work goes through `run_task`."""
     started = monotonic()
-    with Engine.open(store, **settings) as engine:
-        before = engine.status()
+    with (
+        _stop_signal() as stop,
+        Engine.open(job.store, is_brief=job.is_brief, **job.settings) as engine,
+        ExitStack() as opened,
+    ):
+        before, intake, stopwatch = engine.status(), engine.intake, engine.keeper.stopwatch
         engine.pipeline.run_task = run_task
-        with engine.stopwatch.stage("read"):
-            intake = engine.intake
-            source = open_source(address, engine.settings, intake.clock, intake.positions, until_caught_up)
-        with closing(source), _stop_signal() as stop, progress("Ingesting", source.remaining) as advance:
-            finished = False
-            while not finished:
-                finished = run_task("consume", lambda: _consume(engine, source, stop, advance))
-                run_task("checkpoint", engine.checkpoint)
+        topics = result_topics(engine.settings.result_topics, job.source)
+        settings = engine.settings.model_copy(
+            update={"group": engine.settings.group or f"attrwalk-{engine.keeper.store.head.id}"}
+        )
+        with stopwatch.stage("read"):
+            source = open_source(job.source, settings, intake.clock, intake.positions, job.until_caught_up)
+        opened.enter_context(closing(source))
+        publisher = opened.enter_context(closing(Publisher(engine, topics)))
+        advance = opened.enter_context(progress("Ingesting", source.remaining))
+        loop = _Loop(job, engine, source, publisher, Watch(alert, before), stop, advance)
+        while not loop.is_over:
+            run_task("consume", loop.until_a_checkpoint_is_due)
+            run_task("checkpoint", engine.checkpoint)
 
-    status = engine.status()
-    if rejected := status["dead_letters"] - before["dead_letters"]:
+    status = engine.keeper.store.status()
+    if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
     if status.get("held"):
-        log.warning("The last event is more than a window ahead. It is kept, and counts once another confirms it.")
-    return Outcome(status["events"] - before["events"], monotonic() - started, dict(engine.stopwatch.seconds), status)
+        log.warning("The last events are more than a window ahead. They are kept, and count once others confirm them.")
+    if stop.is_set() and source.remaining:
+        log.warning("Stopped with %s records still to read. The next run goes on from here.", f"{source.remaining:,}")
+    seconds = monotonic() - started
+    return Outcome(status["events"] - before["events"], seconds, dict(stopwatch.seconds), status, stop.is_set())
 
 
-def _consume(engine: Engine, source: Source, stop: threading.Event, advance: Callable[[int], None]) -> bool:
-    """Consume until a checkpoint is due. Returns whether the run is over."""
-    consumed = 0
-    while not stop.is_set():
-        with engine.stopwatch.stage("read"):
-            batch = source.next_batch()
-        engine.consume(batch)
-        advance(len(batch.records))
-        consumed += len(batch.records)
-        if batch.is_last:
-            break
-        if consumed and engine.checkpoint_is_due:
-            return False
-    return True
+@dataclass
+class _Loop:
+    job: Job
+    engine: Engine
+    source: Source
+    publisher: Publisher
+    watch: Watch
+    stop: threading.Event
+    advance: Callable[[int], None]
+    is_over: bool = False
+
+    def until_a_checkpoint_is_due(self) -> None:
+        keeper = self.engine.keeper
+        while not self.is_over and not keeper.checkpoint_is_due:
+            with keeper.stopwatch.stage("read"):
+                batch = self.source.next_batch()
+            self.engine.consume(batch)
+            self.source.committed(batch)
+            self._report(batch)
+            with keeper.stopwatch.stage("publish"):
+                self._publish()
+            self.is_over = batch.is_last or self.stop.is_set()
+
+    def _report(self, batch: Batch) -> None:
+        state = "stalled" if batch.is_stalled else "lagging" if batch.lag else "caught up"
+        self.engine.source_status = {"reading": batch.source, "source": state, "lag": batch.lag}
+        self.watch.look_at(self.engine.status())
+        self.advance(len(batch.records))
+
+    def _publish(self) -> None:
+        """Ingest waits for the results' broker, or the outbox would grow without bound."""
+        while True:
+            try:
+                return self.publisher.drain()
+            except SourceError as error:
+                if self.job.until_caught_up or not self.job.source.startswith("kafka:"):
+                    raise
+                log.warning("Results cannot be sent (%s); they are kept, and ingest waits", error)
+                self.engine.source_status = self.engine.source_status | {"source": "stalled"}
+                self.watch.look_at(self.engine.status())
+                if self.stop.wait(RETRY_SECONDS):
+                    return None
 
 
 @contextmanager
 def _stop_signal() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM ends the run after the batch in hand. A second one ends it at once."""
+    """Ctrl-C or SIGTERM ends the run after the batch in hand. A second Ctrl-C ends it at once."""
     stop = threading.Event()
 
-    def handle(*_: object) -> None:
-        if stop.is_set():
+    def handle(number: int, _: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.set()
 

@@ -10,6 +10,7 @@ from attrwalk_stream.prediction.metrics import average_precision, ranks
 from attrwalk_stream.prediction.model import Model
 
 RECENT_TESTS, ENOUGH_TESTS, KEPT_READINGS = 1_000, 20, 10_000
+RECENT_READINGS = 100
 JUDGES = ("", "baseline_")
 TEST = np.dtype([(name, np.float64, len(JUDGES)) for name in ("true", "first_rival", "rank")])
 MEASURES = [f"{judge}{metric}" for judge in JUDGES for metric in ("ap", "mrr")]
@@ -46,6 +47,7 @@ class LiveAccuracy(Stateful):
         for column, judge in enumerate(JUDGES):
             true, first_rival, rank = (self.tests[name][:, column] for name in ("true", "first_rival", "rank"))
             measures |= {f"{judge}ap": average_precision(true, first_rival), f"{judge}mrr": float(np.mean(1 / rank))}
+        measures["best_recent_ap"] = float(self.readings["ap"][-RECENT_READINGS:].max(initial=measures["ap"]))
         return measures | {"baseline": "recency", "sampled_events": len(self.tests)}
 
     def take_reading(self, events: int, ts: int) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from attrwalk_stream.arrays import Rows, Snapshot, Stateful
+from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.keys import ABSENT
 
 
@@ -49,9 +50,21 @@ class Pool(Stateful):
             drawn[rows] = self.of_kind(kind)[(chances[rows] * available[rows, None]).astype(np.int64)]
         return drawn
 
+    def keep(self, kept: Kept) -> None:
+        self.items.array[:] = kept.new[self.items.array]
+        rows = np.flatnonzero(self.items.array != ABSENT)
+        self.items.keep(rows)
+        self.kinds.keep(rows)
+        self._file_anew()
+
     def restore(self, arrays: Snapshot, prefix: str = "") -> None:
         super().restore(arrays, prefix)
+        self._file_anew()
+
+    def _file_anew(self) -> None:
+        self._present.truncate(0)
         self._present.grow_to(self.items.array.max(initial=0) + 1)
+        self._by_kind.clear()
         self._file(self.items.array, self.kinds.array, np.zeros(len(self.items), np.int64))
 
     def _file(self, items: np.ndarray, kinds: np.ndarray, events: np.ndarray) -> None:

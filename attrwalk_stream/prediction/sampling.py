@@ -10,6 +10,7 @@ import numpy as np
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import kernel, uniform
 from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.prediction.examples import EARLIER, Draws
@@ -70,10 +71,6 @@ class Sampler(Stateful):
         self.nodes, self.destinations, self.arcs = Pool(), Pool(), Pool()
         self.kind_links = np.zeros(0, np.int64)  # source kind << 32 | destination kind
 
-    @property
-    def sending_kinds(self) -> np.ndarray:
-        return np.unique(self.kind_links >> 32)
-
     def kinds_linked_from(self, kind: int | None) -> list[int]:
         """The kinds that this one, or any, has sent events to."""
         links = self.kind_links if kind is None else self.kind_links[self.kind_links >> 32 == kind]
@@ -82,10 +79,15 @@ class Sampler(Stateful):
     def kinds_linked_to(self, kind: int) -> list[int]:
         return (self.kind_links[self.kind_links & 0xFFFFFFFF == kind] >> 32).tolist()
 
+    def renumber(self, kept: Renumbering) -> None:
+        self.nodes.keep(kept.nodes)
+        self.destinations.keep(kept.nodes)
+        self.arcs.keep(kept.arcs)
+
     def take_in(self, graph: Graph, step: Step, position: int) -> Eligible:
         """Note a step that begins at `position` and is not yet in the history."""
         events, kinds = step.events, graph.kinds.array
-        on_time = events.ts >= np.maximum.accumulate(np.maximum(events.ts, graph.history.newest))
+        on_time = events.on_time(graph.history.newest)
         adds = np.flatnonzero(~events.is_delete)
         src, dst = events.src[adds], events.dst[adds]
         if graph.pairs.undirected:

@@ -13,8 +13,8 @@ from attrwalk_stream.prediction.scorer import FEATURES, Scorer
 MIN_EXAMPLES = 200
 HELD_OUT_SHARE = 0.04
 RANKING_WEIGHT = 0.3
-EARLIER_WEIGHTS, PARTNERS_PER_SOURCE = (0.0, 0.1), (3, 9)
-"""Earlier pairs teach the choice that links go stale. Where sources have only a few partners each, they
+EARLIER_WEIGHTS, PARTNERS_PER_SOURCE, SHARES_OF_NEW_PAIRS = (0.0, 0.1), (3, 9), (0.4, 0.7)
+"""Earlier pairs teach the choice that links go stale. Where sources keep to a few partners each, they
 would teach it instead, and wrongly, that a quiet source prefers strangers."""
 LEAST_EARLIER_WEIGHT_IN_TIMING = 0.01
 
@@ -56,18 +56,21 @@ def _draw_odds(examples: Examples) -> np.ndarray:
     return odds.astype(np.float64)
 
 
-def _partners_per_source(examples: Examples) -> float:
+def _earlier_weight(examples: Examples) -> float:
     # Pairs were drawn, not sources, so the plain mean would favour sources with many.
-    return float(1 / np.mean(1 / np.maximum(examples.column("src_out_degree")[:, EARLIER], 1)))
+    partners = 1 / np.mean(1 / np.maximum(examples.column("src_out_degree")[:, EARLIER], 1))
+    new_pairs = np.mean(examples.column("forward_count")[:, EVENT] == 0)
+    by_partners = np.interp(partners, PARTNERS_PER_SOURCE, EARLIER_WEIGHTS)
+    return float(max(by_partners, np.interp(new_pairs, SHARES_OF_NEW_PAIRS, EARLIER_WEIGHTS)))
 
 
 def challenged(
-    current: Scorer | None, features: np.ndarray, examples: Examples, seed: int, names: Sequence[str] = FEATURES
+    current: Scorer, features: np.ndarray, examples: Examples, seed: int, names: Sequence[str] = FEATURES
 ) -> Scorer:
     """The better of `current` and a new scorer. `features` describes `examples.pairs`, in columns `names`."""
     from sklearn.metrics import average_precision_score
 
-    earlier = float(np.interp(_partners_per_source(examples), PARTNERS_PER_SOURCE, EARLIER_WEIGHTS))
+    earlier = _earlier_weight(examples)
     loss = Loss(_weights(examples, earlier), _draw_odds(examples))
     timing_weights = _weights(examples, max(earlier, LEAST_EARLIER_WEIGHT_IN_TIMING))
     newest = examples.latest(int(HELD_OUT_SHARE * len(examples)))
@@ -81,7 +84,7 @@ def challenged(
 
     happened = np.tile(np.arange(SLOTS) == EVENT, len(examples))
     challenger = Scorer.trained(features, names, objective, happened, timing_weights.ravel(), seed)
-    if current is None:
+    if not current.is_trained:
         return challenger
 
     def precision(scorer: Scorer) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.roles.bins import cached_bins, exact_bins, orbit_bins
 from attrwalk_stream.roles.factor import FactorPhi
 
@@ -13,27 +14,35 @@ UNTYPED = -1
 class Assignment(Stateful):
     """A cache of φ: a node is typed again only when its bins or φ itself have changed."""
 
-    SAVED = ("bins", "roles", "fits", "sweep", "retyped")
+    SAVED = ("bins", "roles", "fits", "reported", "sweep", "retyped")
 
     def __init__(self, columns: int) -> None:
         self.bins = Rows(np.dtype((np.uint8, columns)))
         self.roles = Rows(np.int32, blank=UNTYPED)
         self.fits = Rows(np.int32, blank=UNTYPED)  # which fit of φ gave the role
+        self.reported = Rows(np.int32, blank=UNTYPED)  # as of its last re-typing, which walks do not count as
         self.sweep = 0
         self.retyped = 0
 
     def next_in_sweep(self, nodes: int, count: int) -> np.ndarray:
         """The next nodes of a round that catches what no event announces, such as a neighbour's growth."""
+        nodes, count = max(nodes, 1), count * (nodes > 0)
         swept = (self.sweep + np.arange(min(count, nodes))) % nodes
         self.sweep = (self.sweep + count) % nodes
         return swept.astype(np.int32)
 
-    def retype(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
-        """Bring distinct nodes up to date, orbits included. Returns those whose role changed."""
+    def retype(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bring distinct nodes up to date, orbits included. Returns those whose role changed, and from what."""
         graph.history.set_orbit_bins(nodes, orbit_bins(graph, nodes))
-        self._grow_to(len(graph))
-        before = self.roles.array[nodes]
-        return nodes[self.of(graph, phi, nodes) != before]
+        roles = self.of(graph, phi, nodes)
+        before = self.reported.array[nodes]
+        self.reported.array[nodes] = roles
+        return nodes[roles != before], before[roles != before]
+
+    def keep(self, nodes: Kept) -> None:
+        self.sweep = int(np.searchsorted(nodes.old, self.sweep))
+        for rows in self._by_node:
+            rows.keep(nodes.old)
 
     def of(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
         """The roles of distinct nodes, with their orbits as last re-typed."""
@@ -47,8 +56,12 @@ class Assignment(Stateful):
         self.retyped += len(nodes_to_type)
         return self.roles.array[nodes]
 
+    @property
+    def _by_node(self) -> tuple[Rows, ...]:
+        return self.bins, self.roles, self.fits, self.reported
+
     def _grow_to(self, nodes: int) -> None:
-        for rows in (self.bins, self.roles, self.fits):
+        for rows in self._by_node:
             rows.grow_to(nodes)
 
 

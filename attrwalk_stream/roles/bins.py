@@ -25,14 +25,18 @@ LONG_AGO = 2**18
 ACTIVITY_RESOLUTION = 16
 """Decayed counts are fractions; this many steps make one event."""
 ORBIT_WEIGHT, RECENCY_WEIGHT = 0.15, 1.5
+FEW_AND_MANY_ROLES = (16, 96)
 
 
-def column_weights(columns: int) -> np.ndarray:
-    """The orbits rise and fall together, and at full weight would drown the activity that foretells links."""
+def column_weights(columns: int, max_roles: int) -> np.ndarray:
+    """The orbits rise and fall together, and at full weight would drown the activity that foretells links.
+
+    A few roles cannot tell both, and are spent on what lasts.
+    """
     weights = np.ones(columns)
     if columns > STRUCTURAL_COLUMNS:
-        weights[1:ORBIT_COLUMNS] = ORBIT_WEIGHT
-        weights[ACTIVITY_COLUMNS:] = RECENCY_WEIGHT
+        weights[1:ORBIT_COLUMNS] = np.interp(max_roles, FEW_AND_MANY_ROLES, (1.0, ORBIT_WEIGHT))
+        weights[ACTIVITY_COLUMNS:] = np.interp(max_roles, FEW_AND_MANY_ROLES, (0.1, RECENCY_WEIGHT))
     return weights
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.kernels import kernel
-from attrwalk_stream.roles.bins import column_weights
 
 RANK = 12
 KMEANS_ROUNDS = 10
@@ -59,17 +58,20 @@ class FactorPhi(Stateful):
         """The role of each row of bins."""
         return self.ids[self._nearest(bins)]
 
-    def refitted(self, sample: np.ndarray, roles: int, seed: int) -> tuple["FactorPhi", np.ndarray]:
+    def refitted(
+        self, sample: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0
+    ) -> tuple["FactorPhi", np.ndarray]:
         """Fit at most `roles` roles to a sample of bins. A role keeps the id that its members had.
 
-        Also returns, for each new role, the old role that most of its members came from.
+        `emphasis` weighs the standardised columns. Also returns, for each new role, the old role that most
+        of its members came from.
         """
         rows, weights = np.unique(sample.view(f"V{self.columns}"), return_counts=True)
         distinct = rows.view(np.uint8).reshape(-1, self.columns)
         fitted = FactorPhi(self.columns)
         fitted.fits = self.fits + 1
         with _thread_pools().limit(limits=1):  # sums split over threads round differently
-            fitted._fit(distinct, weights, roles, self.prototypes[: len(self) if self.fits else 0], seed)
+            fitted._fit(distinct, weights, roles, self.prototypes[: len(self) if self.fits else 0], seed, emphasis)
         overlap = np.zeros((len(fitted.offsets), len(self)))
         np.add.at(overlap, (fitted._nearest(distinct), self._nearest(distinct)), weights)
         distance = np.linalg.norm(fitted.prototypes[:, None] - self.prototypes, axis=2)
@@ -81,11 +83,19 @@ class FactorPhi(Stateful):
         _nearest_centres(bins, self.pulls, self.offsets, np.empty_like(self.offsets), nearest)
         return nearest
 
-    def _fit(self, bins: np.ndarray, weights: np.ndarray, roles: int, earlier: np.ndarray, seed: int) -> None:
+    def _fit(
+        self,
+        bins: np.ndarray,
+        weights: np.ndarray,
+        roles: int,
+        earlier: np.ndarray,
+        seed: int,
+        emphasis: np.ndarray | float,
+    ) -> None:
         mean = np.average(bins, axis=0, weights=weights)
         covariance = (bins - mean).T * (weights / weights.sum()) @ (bins - mean)
         # A column that barely varies must not be blown up into a factor of its own.
-        spread = np.maximum(np.sqrt(covariance.diagonal()), 1.0) / column_weights(self.columns)
+        spread = np.maximum(np.sqrt(covariance.diagonal()), 1.0) / emphasis
         _, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
         factors = directions[:, -RANK:]
         projection = factors / spread[:, None]

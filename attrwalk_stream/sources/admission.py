@@ -18,10 +18,15 @@ from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import PLAUSIBLE_DATES, Clock
 from attrwalk_stream.sources.records import CHECKED, SKIPPED, TEXT, TOMBSTONE, are_bad, flags
 
-ACCEPTED, DUPLICATE, LONE, HELD = range(4)
+ACCEPTED, DUPLICATE, LONE, HELD, TOO_OLD = range(5)
 MOST_HELD = 2
 LATEST = np.iinfo(np.int64).max
-LONE_REASON = "ts is more than a window ahead of the events before and after it"
+REASONS = {
+    LONE: "ts is more than a window ahead of the events before and after it",
+    TOO_OLD: "ts is past the retention, so its id cannot be checked for a duplicate",
+}
+HORIZON = np.dtype([(name, np.int64) for name in ("every", "retention", "accepted", "newest", "ts")])
+"""Up to `ts`, the log and the seen ids may be dropped. It moves `every` so many events, never by the wall clock."""
 RECENT_RECORDS, ENOUGH_TO_JUDGE, NEARLY_ALL = 1_000, 20, 0.95
 ENOUGH_AT_THE_END = 5
 
@@ -39,11 +44,15 @@ class Seen(NamedTuple):
     table: KeyTable  # of the fingerprints' first halves
     second_halves: np.ndarray
     size: np.ndarray  # [1]
+    horizon: np.ndarray  # [1] of HORIZON
 
 
 @kernel
 def _accept(arrivals: Arrivals, seen: Seen, event: int) -> None:
-    arrivals.verdicts[event] = ACCEPTED
+    arrivals.verdicts[event], horizon = ACCEPTED, seen.horizon[0]
+    horizon.accepted, horizon.newest = horizon.accepted + 1, max(horizon.newest, arrivals.ts[event])
+    if horizon.retention and horizon.accepted % horizon.every == 0:
+        horizon.ts = max(horizon.newest, NEVER + horizon.retention) - horizon.retention
     if arrivals.has_id[event]:
         slot = slot_of(seen.table, arrivals.fingerprints[event, 0])
         if seen.table.slots[slot] == ABSENT:
@@ -86,6 +95,9 @@ def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, 
     """
     ts, held_from = arrivals.ts, wide(0)
     for event in range(len(ts)):
+        if arrivals.has_id[event] and NEVER < ts[event] <= seen.horizon[0].ts:
+            arrivals.verdicts[event] = TOO_OLD
+            continue
         if _is_duplicate(arrivals, seen, event, held_from):
             arrivals.verdicts[event] = DUPLICATE
             continue
@@ -145,17 +157,21 @@ class Admitted:
     duplicates: int
     tombstones: int
     skipped: int
+    horizon: int
 
 
 class Admission:
     def __init__(self, fingerprints: np.ndarray, held: pa.Table) -> None:
         """Go on from the fingerprints in the log, and the events that await confirmation."""
         self.held = held
+        self._recent_problems: deque[str | None] = deque(maxlen=RECENT_RECORDS)
+        self.remember_only(fingerprints)
+
+    def remember_only(self, fingerprints: np.ndarray) -> None:
         self._seen, self._second_halves = KeyIndex(), Rows(np.int64)
         numbers = self._seen.intern(np.ascontiguousarray(fingerprints[:, 0]))
         self._second_halves.grow_to(len(self._seen))
         self._second_halves.array[numbers[::-1]] = fingerprints[::-1, 1]
-        self._recent_problems: deque[str | None] = deque(maxlen=RECENT_RECORDS)
 
     def require_mostly_good(self, batch: Batch, store_is_empty: bool) -> None:
         """Stop a stream of nearly nothing but bad records, whose cause is likely one wrong setting."""
@@ -172,7 +188,7 @@ class Admission:
                 "correct the settings, or go on with --skip-bad"
             )
 
-    def admit(self, batch: Batch, clock: Clock, newest: int, window: int) -> Admitted:
+    def admit(self, batch: Batch, clock: Clock, window: int, horizon: np.ndarray) -> Admitted:
         problems = batch.records["problem"]
         records = pa.concat_tables([self.held, batch.records.filter(problems.is_null())]).combine_chunks()
         has_id = flags(records["id"].is_valid()).copy()
@@ -186,21 +202,22 @@ class Admission:
         )
         count = np.array([self._seen.make_room(int(has_id.sum()))])
         self._second_halves.grow_to(len(self._seen))
-        seen = Seen(self._seen.table, self._second_halves.array, count)
-        _judge(arrivals, seen, newest, window, clock.ticks_per_number, batch.is_last)
+        seen = Seen(self._seen.table, self._second_halves.array, count, horizon)
+        _judge(arrivals, seen, int(horizon["newest"][0]), window, clock.ticks_per_number, batch.is_last)
         self._seen.keys.truncate(count[0])
 
         records = records.set_column(CHECKED.get_field_index("ts"), "ts", pa.array(arrivals.ts))
         self.held = records.filter(arrivals.verdicts == HELD)
-        lone = records.filter(arrivals.verdicts == LONE)
-        reasons = pa.repeat(pa.scalar(LONE_REASON, TEXT), len(lone))
-        lone = lone.set_column(CHECKED.get_field_index("problem"), "problem", reasons)
+        refused = np.isin(arrivals.verdicts, list(REASONS))
+        reasons = pa.array([REASONS[verdict] for verdict in arrivals.verdicts[refused].tolist()], TEXT)
+        turned_away = records.filter(refused).set_column(CHECKED.get_field_index("problem"), "problem", reasons)
         accepted = arrivals.verdicts == ACCEPTED
         return Admitted(
             events=records if accepted.all() else records.filter(accepted),
             fingerprints=arrivals.fingerprints[accepted],
-            rejected=pa.concat_tables([batch.records.filter(are_bad(batch.records)), lone]),
+            rejected=pa.concat_tables([batch.records.filter(are_bad(batch.records)), turned_away]),
             duplicates=int((arrivals.verdicts == DUPLICATE).sum()),
             tombstones=int(flags(pc.equal(problems, TOMBSTONE)).sum()),
             skipped=int(flags(pc.equal(problems, SKIPPED)).sum()),
+            horizon=int(horizon["ts"][0]),
         )

@@ -1,5 +1,6 @@
 """The interface that every source has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -19,6 +20,9 @@ class Batch:
     positions: Positions = field(default_factory=dict)  # to be committed with the records
     is_stream: bool = False
     is_last: bool = False
+    lag: int = 0  # records that are known to wait behind it
+    is_stalled: bool = False
+    replayed: Sequence[int] = ()  # the dead letters that it replaces
 
 
 class Source(Protocol):
@@ -28,5 +32,8 @@ class Source(Protocol):
 
     def next_batch(self) -> Batch:
         """The next records in order. An idle stream returns an empty batch within a moment."""
+
+    def committed(self, batch: Batch) -> None:
+        """The store has this batch for good."""
 
     def close(self) -> None: ...

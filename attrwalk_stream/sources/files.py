@@ -161,7 +161,10 @@ class FileSource:
         mark = replace(mark, taken=mark.taken + len(batch))
         if mark.taken < len(records):
             self._parts.appendleft((key, mark, records, order))
-        return Batch(batch, self._clock, self._name, {key: asdict(mark)}, is_last=not self._parts)
+        return Batch(batch, self._clock, self._name, {key: asdict(mark)}, is_last=not self._parts, lag=self.remaining)
+
+    def committed(self, batch: Batch) -> None:
+        pass
 
     def close(self) -> None:
         self._parts.clear()

@@ -23,6 +23,7 @@ from attrwalk_stream.sources.topic import CONNECT_TIMEOUT_MS, Topic
 log = logging.getLogger(__name__)
 
 EVENTS_AT_ONCE = 10_000
+CONFIRM_SECONDS = 20
 
 
 def events_in(path: Path, settings: Settings) -> pa.Table:
@@ -47,20 +48,25 @@ def produce(events: pa.Table, topic: Topic, rate: float | None) -> Iterator[int]
     """Send events, at most `rate` a second. Yields counts as the broker confirms them."""
     at_once = max(1, min(EVENTS_AT_ONCE, int(rate / 10))) if rate else EVENTS_AT_ONCE
     started = time.monotonic()
-    with topic.explaining_errors(), closing(_producer(topic)) as producer:
+    with topic.explaining_errors(), closing(open_producer(topic)) as producer:
         for start in range(0, len(events), at_once):
             if rate:
                 time.sleep(max(started + start / rate - time.monotonic(), 0))
             rows = events[start : start + at_once].to_pylist()
-            receipts = [producer.send(topic.name, _encoded(row), _key(row)) for row in rows]
-            producer.flush()
-            for receipt in receipts:
-                receipt.get()  # flush() only logs a failure
+            send_all(producer, topic, [(_key(row), _encoded(row)) for row in rows])
             yield len(rows)
 
 
-def _producer(topic: Topic) -> Any:
+def open_producer(topic: Topic) -> Any:
     return KafkaProducer(**topic.connection, batch_size=262_144, linger_ms=20, max_block_ms=2 * CONNECT_TIMEOUT_MS)
+
+
+def send_all(producer: Any, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:
+    """Send keys and values, and return once the broker has confirmed every one."""
+    receipts = [producer.send(topic.name, value, key) for key, value in records]
+    producer.flush(timeout=CONFIRM_SECONDS)
+    for receipt in receipts:
+        receipt.get(timeout=CONFIRM_SECONDS)  # flush() only logs a failure
 
 
 def _key(row: dict[str, Any]) -> bytes:

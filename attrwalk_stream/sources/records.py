@@ -20,8 +20,9 @@ _ORIGIN = [
     ("raw", pa.large_binary()),  # the record as it came, where it may yet become a dead letter
     ("partition", pa.int32()),
     ("position", pa.int64()),  # offset, line or row
+    ("arrived", pa.int64()),  # the Kafka record's time
 ]
-RAW = pa.schema([*((name, TEXT) for name in EVENT_FIELDS), ("arrived", pa.int64()), *_ORIGIN])
+RAW = pa.schema([*((name, TEXT) for name in EVENT_FIELDS), *_ORIGIN])
 CHECKED = pa.schema(
     [
         *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id")),
@@ -114,7 +115,7 @@ def checked(
         text[name] = text[name].fill_null(default) if settings.bipartite else text[name]
     columns = {
         **text,
-        **{name: raw[name] for name in ("raw", "partition", "position")},
+        **{name: raw[name] for name in ("raw", "partition", "position", "arrived")},
         "ts": pa.array(ticks, mask=~timed),
         "ts_given": ts_given,
         "is_delete": is_delete,

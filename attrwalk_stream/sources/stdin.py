@@ -36,6 +36,9 @@ class StdinSource:
         batch, self._records = self._records[:size], self._records[size:]
         return Batch(batch, self._clock, NAME, is_stream=True, is_last=self._ended and not len(self._records))
 
+    def committed(self, batch: Batch) -> None:
+        pass
+
     def close(self) -> None:
         pass
 

@@ -2,19 +2,27 @@
 
 import logging
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.errors import (
+    KafkaError,
+    RetriableError,
+    SaslAuthenticationFailedError,
+    TopicAlreadyExistsError,
+)
 
-from attrwalk_stream.errors import InputError, SourceError, suggestion
+from attrwalk_stream.errors import BrokerAwayError, InputError, SourceError, suggestion
+from attrwalk_stream.sources.security import PREFIX, security_options
 
 log = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT_MS = 5_000
+_RECONNECTING = {"reconnect_backoff_max_ms": 1_000}
 
 
 @dataclass(frozen=True)
@@ -35,27 +43,57 @@ class Topic:
 
     @property
     def connection(self) -> dict[str, Any]:
-        return {"bootstrap_servers": self.servers.split(","), "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS}
+        return (
+            {"bootstrap_servers": self.servers.split(","), "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS}
+            | _RECONNECTING
+            | security_options()
+        )
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
         try:
             yield
-        except KafkaTimeoutError:
-            raise SourceError(f"no Kafka broker answers at {self.servers}") from None
+        except SaslAuthenticationFailedError:
+            raise SourceError(f"{self.servers} refused the login; check {PREFIX}USERNAME and _PASSWORD") from None
+        except RetriableError:
+            secured = security_options()["security_protocol"] != "PLAINTEXT"
+            doubt = f", or it does not accept the TLS and login of {PREFIX}*" if secured else ""
+            raise BrokerAwayError(f"no Kafka broker answers at {self.servers}{doubt}") from None
+        except ssl.SSLError as error:
+            raise SourceError(f"TLS for {self.servers} cannot be set up: {error.reason or error}") from None
         except KafkaError as error:
             raise SourceError(f"{self}: {error}") from None
 
+    def admin(self) -> Any:
+        with self.explaining_errors():
+            return KafkaAdminClient(**self.connection, request_timeout_ms=CONNECT_TIMEOUT_MS)
+
     def identify(self) -> tuple[str, str]:
-        """The ids of the cluster and of the topic, which hold whatever address reaches them."""
-        with self.explaining_errors(), closing(KafkaAdminClient(**self.connection)) as admin:
+        """The key of its position in a store, and its id. Both hold whatever address reaches the cluster."""
+        with self.explaining_errors(), closing(self.admin()) as admin:
             topics = admin.list_topics()
             if self.name not in topics:
                 raise SourceError(f"there is no topic {self.name!r} at {self.servers}{suggestion(self.name, topics)}")
-            return admin.describe_cluster()["cluster_id"], str(admin.describe_topics([self.name])[0].get("topic_id"))
+            return f"kafka:{admin.describe_cluster()['cluster_id']}/{self.name}", self.id_by(admin) or ""
+
+    def id_by(self, admin: Any) -> str | None:
+        """None while the broker does not know the topic."""
+        [about] = admin.describe_topics([self.name])
+        return None if about["error_code"] else str(about.get("topic_id"))
+
+    def present_end(self) -> tuple[str, dict[int, int]]:
+        """Its key, and the offset after each partition's last committed record."""
+        key = self.identify()[0]
+        with (
+            self.explaining_errors(),
+            closing(KafkaConsumer(**self.connection, isolation_level="read_committed")) as consumer,
+        ):
+            partitions = [TopicPartition(self.name, number) for number in consumer.partitions_for_topic(self.name)]
+            ends = consumer.end_offsets(partitions, timeout_ms=CONNECT_TIMEOUT_MS)
+        return key, {partition.partition: end for partition, end in ends.items()}
 
     def create_if_missing(self, partitions: int) -> None:
-        with self.explaining_errors(), closing(KafkaAdminClient(**self.connection)) as admin:
+        with self.explaining_errors(), closing(self.admin()) as admin:
             if self.name in admin.list_topics():
                 return
             try:

@@ -6,7 +6,6 @@ from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
 from attrwalk_stream.arrays import Snapshot
 from attrwalk_stream.store.database import Store
@@ -17,16 +16,13 @@ _COLUMNS = "name VARCHAR, part INTEGER, data BLOB USING COMPRESSION uncompressed
 
 
 def write_checkpoint(store: Store, arrays: Snapshot, tables: Mapping[str, pa.Table]) -> None:
-    """Replace the checkpoint with the state as of the last commit."""
-    with store.transaction(replace(store.head, checkpointed=store.head.events)):
-        # A new table frees the old one's blocks at once, which deleting its rows would not.
-        store.connection.execute(f"CREATE OR REPLACE TABLE internal.checkpoint ({_COLUMNS})")
-        for rows in _rows(arrays):
-            store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
-        for name, table in tables.items():
-            store.execute_with(f"CREATE OR REPLACE TABLE {name} AS FROM incoming", table)
-    with store.explaining_errors("written"):
-        store.connection.execute("CHECKPOINT")
+    """Replace the checkpoint and the users' tables, inside a transaction."""
+    # A new table frees the old one's blocks at once, which deleting its rows would not.
+    store.connection.execute(f"CREATE OR REPLACE TABLE internal.checkpoint ({_COLUMNS})")
+    for rows in _rows(arrays):
+        store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
+    for name, table in tables.items():
+        store.execute_with(f"CREATE OR REPLACE TABLE {name} AS FROM incoming", table)
 
 
 def read_checkpoint(store: Store) -> Snapshot:

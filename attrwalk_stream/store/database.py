@@ -1,7 +1,8 @@
 """Opening a store, and writing to it in transactions."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,7 @@ import msgspec
 
 from attrwalk_stream.errors import StoreError
 from attrwalk_stream.store.head import Head
-from attrwalk_stream.store.lock import StoreLock
+from attrwalk_stream.store.lock import StoreLock, Writer
 
 if TYPE_CHECKING:  # importing it takes longer than `status` takes to answer
     import pyarrow as pa
@@ -27,13 +28,19 @@ _CONFIG: dict[str, Any] = {
 _SCHEMA = """
     CREATE SCHEMA internal;
     CREATE TABLE internal.head (format INTEGER, head VARCHAR);
-    CREATE TABLE internal.nodes (index INTEGER, kind VARCHAR, id VARCHAR);
+    CREATE TABLE internal.nodes (number INTEGER, kind VARCHAR, id VARCHAR);
     CREATE TABLE internal.log (
         position BIGINT, src INTEGER, dst INTEGER, ts BIGINT, is_delete BOOLEAN, weight DOUBLE,
         id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT
     );
     CREATE TABLE internal.given_model (data BLOB);
-    CREATE TABLE dead_letters (source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB);
+    CREATE SEQUENCE internal.serial;
+    CREATE TABLE internal.outbox (serial BIGINT, stream VARCHAR, key VARCHAR, value VARCHAR);
+    CREATE TABLE internal.dead_letters (
+        serial BIGINT, source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB,
+        arrived BIGINT, newest BIGINT
+    );
+    CREATE VIEW dead_letters AS SELECT source, partition, position, reason, raw FROM internal.dead_letters;
 """
 
 
@@ -43,25 +50,32 @@ def _first_line(error: Exception) -> str:
 
 def _create(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(_SCHEMA)
-    connection.execute("INSERT INTO internal.head VALUES (?, '{}')", [FORMAT])
+    connection.execute("INSERT INTO internal.head VALUES (?, ?)", [FORMAT, msgspec.json.encode(Head()).decode()])
 
 
 class Store:
     """Without a folder, it lives in memory."""
 
-    def __init__(self, folder: Path | None, *, writing: bool) -> None:
+    def __init__(self, folder: Path | None, *, writing: bool, is_brief: bool = False) -> None:
         self.folder, self.writing = folder, writing
-        if folder and not writing and not (folder / FILE_NAME).exists():
-            raise StoreError(f"there is no store in {folder}; `attrwalk run` makes one, and --store says where")
+        self.copying = threading.Lock()
+        """Held during a copy, whose open transaction would make DuckDB's own checkpoint fail."""
+        if folder and not writing:
+            require_store(folder)
         with self.explaining_errors("opened"), ExitStack() as opened:
             if folder is None:
-                self.connection = opened.enter_context(duckdb.connect(config=_CONFIG))
+                self.connection = duckdb.connect(config=_CONFIG)
                 _create(self.connection)
             else:
                 folder.mkdir(parents=True, exist_ok=True)
-                opened.callback(StoreLock(folder, writing).release)
-                path = _database_in(folder)
-                self.connection = opened.enter_context(duckdb.connect(path, read_only=not writing, config=_CONFIG))
+                self.lock = StoreLock(folder, Writer(is_brief=is_brief) if writing else None)
+                opened.callback(self.lock.release)
+                self._path = _database_in(folder)
+                if writing:  # a writer would fold the journal into a file that it may then refuse
+                    with duckdb.connect(self._path, read_only=True, config=_CONFIG) as self.connection:
+                        self._read_head()
+                self.connection = duckdb.connect(self._path, read_only=not writing, config=_CONFIG)
+            opened.callback(lambda: self.connection.close())
             self.head = self._read_head()
             self._opened = opened.pop_all()
 
@@ -72,7 +86,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        with self.explaining_errors("closed"):
+        with self.copying, self.explaining_errors("closed"):
             self._opened.close()
 
     def status(self) -> dict[str, Any]:
@@ -91,12 +105,46 @@ class Store:
     def kept_model(self) -> bytes | None:
         return next(iter(self.read("FROM internal.given_model")["data"].to_pylist()), None)
 
-    def commit(self, head: Head, appended: Mapping[str, "pa.Table"]) -> None:
-        """Append rows to tables, and move the head with its source positions: all of it or none."""
+    def commit(self, head: Head, statements: Sequence[tuple[str, "pa.Table"]]) -> None:
+        """Run each statement on its table `incoming`, and move the head with its source positions: all or none."""
         with self.transaction(head):
-            for table, rows in appended.items():
+            for statement, rows in statements:
                 if len(rows):
-                    self.execute_with(f"INSERT INTO {table} BY NAME FROM incoming", rows)
+                    self.execute_with(statement, rows)
+
+    def fold_journal(self) -> None:
+        """DuckDB's own checkpoint, which frees the blocks of what was replaced or deleted."""
+        with self.explaining_errors("written"):
+            self.connection.execute("CHECKPOINT")
+
+    def copy_to(self, folder: Path) -> dict[str, Any]:
+        """Make another store that equals this one as of one commit. Any thread may call it while commits go on."""
+        with self.copying, self.explaining_errors(f"copied to {folder}"):
+            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+                raise StoreError(f"{folder} is not empty; a backup needs a new folder")
+            folder.mkdir(parents=True, exist_ok=True)
+            self._copied_into(folder).rename(folder / FILE_NAME)
+        with Store(folder, writing=False) as copy:
+            return copy.status()
+
+    def compact(self) -> None:
+        """Write the file anew, which gives free space back and leaves nothing of what was deleted."""
+        if self.folder:
+            with self.copying, self.explaining_errors("compacted"):
+                draft = self._copied_into(self.folder)
+                self.connection.close()
+                draft.replace(self._path)
+                self.connection = duckdb.connect(self._path, config=_CONFIG)
+
+    def _copied_into(self, folder: Path) -> Path:
+        draft = _fresh_draft(folder)
+        with self.connection.cursor() as cursor:
+            cursor.execute(f"ATTACH {duckdb.ConstantExpression(str(draft))} AS draft (READ_WRITE)")
+            try:
+                cursor.execute(f"COPY FROM DATABASE {self._path.stem} TO draft")
+            finally:
+                cursor.execute("DETACH draft")
+        return draft
 
     @contextmanager
     def transaction(self, head: Head) -> Iterator[None]:
@@ -106,7 +154,8 @@ class Store:
                 yield
                 self.connection.execute("UPDATE internal.head SET head = ?", [msgspec.json.encode(head).decode()])
             except BaseException:
-                self.connection.rollback()
+                with suppress(duckdb.Error):  # after a full disk, DuckDB refuses even this
+                    self.connection.rollback()
                 raise
             self.connection.commit()
         self.head = head
@@ -131,13 +180,22 @@ class Store:
         return msgspec.json.decode(head, type=Head)
 
 
+def require_store(folder: Path) -> None:
+    if not (folder / FILE_NAME).exists():
+        raise StoreError(f"there is no store in {folder}; `attrwalk run` makes one, and --store says where")
+
+
+def _fresh_draft(folder: Path) -> Path:
+    """A file is made aside and renamed, so that a crash cannot leave half a store."""
+    for leftover in folder.glob("draft.duckdb*"):
+        leftover.unlink()
+    return folder.resolve() / "draft.duckdb"
+
+
 def _database_in(folder: Path) -> Path:
     path = folder.resolve() / FILE_NAME
     if not path.exists():
-        # Made aside and renamed, so that a crash cannot leave half a store.
-        draft = path.with_name("draft.duckdb")
-        for leftover in folder.glob(f"{draft.name}*"):
-            leftover.unlink()
+        draft = _fresh_draft(folder)
         with duckdb.connect(draft, config=_CONFIG) as connection:
             _create(connection)
         draft.rename(path)

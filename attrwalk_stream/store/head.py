@@ -1,5 +1,6 @@
 """The one row that says where a store stands. Every commit rewrites it."""
 
+import secrets
 from typing import Any
 
 import msgspec
@@ -8,14 +9,19 @@ from attrwalk_stream.settings import TimeUnit
 
 
 class Head(msgspec.Struct, kw_only=True):
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
     settings: dict[str, Any] = {}  # those that shaped the store; empty until it has events
     dated: bool | None = None  # the clock; None until events settle it
     time_unit: TimeUnit | None = None
     positions: dict[str, Any] = {}
+    result_topics: dict[str, str] = {}  # the last run's, so that an operation between runs queues its results too
     held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
     events: int = 0
     checkpointed: int | None = None  # events that the checkpoint and the users' tables cover
-    dead_letters: int = 0
+    horizon: int = -(2**63)  # the log may lack events up to this time
+    kinds: list[str] = []  # by their numbers
+    dead_letters: int = 0  # those that are kept
+    dead_letters_ever: int = 0
     duplicates: int = 0
     tombstones: int = 0
     skipped: int = 0
@@ -23,6 +29,9 @@ class Head(msgspec.Struct, kw_only=True):
 
     def status(self) -> dict[str, Any]:
         graph = {"nodes": 0, "edges": 0, "roles": 0} | self.summary
-        skipped = {name: getattr(self, name) for name in ("dead_letters", "duplicates", "tombstones", "skipped")}
+        skipped = {
+            name: getattr(self, name)
+            for name in ("dead_letters", "dead_letters_ever", "duplicates", "tombstones", "skipped")
+        }
         settings = self.settings | {"time_unit": self.time_unit}
         return {"events": self.events, **graph, **skipped, "settings": settings, "positions": self.positions}

@@ -5,44 +5,76 @@ import socket
 from pathlib import Path
 from time import monotonic
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from attrwalk_stream.errors import StoreError
 
-WAIT_FOR_READERS_SECONDS = 60
+WAIT_SECONDS = 120
+
+
+class Writer(msgspec.Struct):
+    """What a writer leaves for others to find, in a file that only its owner can read."""
+
+    pid: int = msgspec.field(default_factory=os.getpid)
+    host: str = msgspec.field(default_factory=socket.gethostname)
+    is_brief: bool = False  # it will end by itself, so another writer waits for it
+    port: int = 0  # none until it has loaded the store
+    token: str = ""
+
+
+class StoreBusyError(StoreError):
+    def __init__(self, folder: Path, writer: Writer) -> None:
+        super().__init__(f"{folder} is being written by process {writer.pid} on {writer.host}; stop that first")
+        self.writer = writer
+
+
+def require_no_writer(folder: Path) -> None:
+    """Refuse a second writer at once, before it spends seconds on starting."""
+    if (folder / "writer").exists():
+        StoreLock(folder, Writer()).release()
 
 
 class StoreLock:
     """Readers let go soon and are waited for. A writer may stay for months, so it is not."""
 
-    def __init__(self, folder: Path, writing: bool) -> None:
+    def __init__(self, folder: Path, writer: Writer | None) -> None:
         self._lock = FileLock(folder / "lock", thread_local=False)
-        self._writer = folder / "writer"
-        deadline = monotonic() + WAIT_FOR_READERS_SECONDS
+        self._file, self._writer = folder / "writer", writer
+        deadline = monotonic() + WAIT_SECONDS
         while not self._acquire():
-            if writer := self._writers_name():
-                raise StoreError(f"{folder} is being written by {writer}; stop that first")
+            other = self._other_writer()
+            if other and not (writer and other.is_brief and monotonic() < deadline):
+                raise StoreBusyError(folder, other)
             if monotonic() > deadline:
                 raise StoreError(f"{folder} is still being read by another command")
-        if writing:
-            self._writer.write_text(f"process {os.getpid()} on {socket.gethostname()}")
-        else:
-            self._writer.unlink(missing_ok=True)  # left by a writer that was killed
+        self._file.unlink(missing_ok=True)  # left by a writer that was killed
+        self.announce(0, "")
+
+    def announce(self, port: int, token: str) -> None:
+        if self._writer:
+            draft = self._file.with_suffix(".draft")
+            draft.unlink(missing_ok=True)
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(msgspec.json.encode(msgspec.structs.replace(self._writer, port=port, token=token)))
+            draft.replace(self._file)
 
     def release(self) -> None:
         if self._lock.is_locked:
-            self._writer.unlink(missing_ok=True)
+            self._file.unlink(missing_ok=True)
             self._lock.release()
 
     def _acquire(self) -> bool:
         try:
-            self._lock.acquire(timeout=0.25)
+            self._lock.acquire(timeout=0.1, poll_interval=0.02)
         except Timeout:
             return False
         return True
 
-    def _writers_name(self) -> str:
+    def _other_writer(self) -> Writer | None:
         try:
-            return self._writer.read_text()
+            return msgspec.json.decode(self._file.read_bytes(), type=Writer)
         except FileNotFoundError:
-            return ""
+            return None
+        except PermissionError:
+            raise StoreError(f"{self._file.parent} is being written by another user, who alone can ask it") from None

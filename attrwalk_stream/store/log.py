@@ -17,9 +17,10 @@ def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
     return pa.table(columns | {f"fingerprint_{half}": admitted.fingerprints[:, half] for half in (0, 1)})
 
 
-def dead_letter_rows(source: str, rejected: pa.Table) -> pa.Table:
-    rows = rejected.select(["partition", "position", "problem", "raw"]).rename_columns({"problem": "reason"})
-    return rows.append_column("source", pa.repeat(source, len(rows)))
+def dead_letter_rows(source: str, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
+    columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived")}
+    columns |= {"serial": serial + np.arange(len(rejected)), "reason": rejected["problem"]}
+    return pa.table(columns | {"source": pa.repeat(source, len(rejected)), "newest": np.full(len(rejected), newest)})
 
 
 def events_from(store: Store, position: int) -> Iterator[Events]:
@@ -29,10 +30,10 @@ def events_from(store: Store, position: int) -> Iterator[Events]:
         yield Events._make(column.to_numpy().copy() for column in rows.columns)
 
 
-def stored_nodes(store: Store) -> tuple[pa.Array, pa.Array]:
-    """Ids and kinds, by index."""
-    rows = store.read("SELECT id, kind FROM internal.nodes ORDER BY index")
-    return rows["id"].combine_chunks(), rows["kind"].combine_chunks()
+def stored_nodes(store: Store) -> tuple[np.ndarray, list[str], list[str]]:
+    """Numbers, ids and kinds."""
+    rows = store.read("FROM internal.nodes")
+    return rows["number"].to_numpy(), rows["id"].to_pylist(), rows["kind"].to_pylist()
 
 
 def stored_fingerprints(store: Store) -> np.ndarray:

@@ -1,0 +1,161 @@
+"""Commands that look after a store. While it is being written, they ask its writer."""
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+
+from attrwalk_stream.cli.options import (
+    Checking,
+    JsonOption,
+    Kafka,
+    ModelOption,
+    Reading,
+    Shaping,
+    StoreOption,
+    flags,
+    store_folder,
+)
+from attrwalk_stream.cli.output import print_json
+from attrwalk_stream.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def deploy(
+    source: str,
+    /,
+    *,
+    store: StoreOption = None,
+    name: str | None = None,
+    work_pool: str | None = None,
+    continuous: bool = True,
+    catch_up_every: str = "15m",
+    refit_every: str = "never",
+    report_every: str = "1d",
+    upkeep_every: str = "1w",
+    model: ModelOption = None,
+    shaping: Shaping | None = None,
+    reading: Reading | None = None,
+    checking: Checking | None = None,
+    kafka: Kafka | None = None,
+) -> None:
+    """Create a store's Prefect deployments on the server at PREFECT_API_URL, and serve them.
+
+    Example: `attrwalk deploy kafka://localhost:9092/payments --store payments --window 30d`
+
+    Parameters
+    ----------
+    source
+        kafka://HOST:PORT/TOPIC, or a file that grows.
+    name
+        Of the deployments. Default: the store folder's.
+    work_pool
+        Hand them to this pool's workers, and return. The workers need this package and the store's folder.
+    continuous
+        Start continuous ingest of a topic at once. Without it, only catch-up reads the source.
+    catch_up_every
+        Such as 90s, 15m, 12h or 1d; or never.
+    refit_every
+        The stream also refits by itself, as it grows.
+    report_every
+        Evaluate the store's log into its folder reports.
+    upkeep_every
+        Give free space back.
+    """
+    from attrwalk_stream.orchestration import deployments
+    from attrwalk_stream.settings import configured
+    from attrwalk_stream.sources.addresses import STDIN, require_source
+
+    folder, settings = configured(flags(shaping, reading, checking, kafka) | {"store": store})
+    if source == STDIN or settings.get("accept_gap"):
+        raise InputError("standard input and --accept-gap are for a single `attrwalk run`, not for deployments")
+    require_source(source)
+    settings |= {"model": str(Path(model).resolve())} if model else {}
+    every = {"catch-up": catch_up_every, "refit": refit_every, "report": report_every, "upkeep": upkeep_every}
+    intervals = {flow: _interval(flow, text) for flow, text in every.items()}
+    plan = deployments.Plan(source, folder, settings, name or folder.resolve().name, intervals, continuous, work_pool)
+    log.info("Deploying attrwalk-{ingest,%s}/%s", ",".join(every), plan.name)
+    deployments.deploy(plan)
+
+
+def _interval(flow: str, text: str) -> timedelta | None:
+    from attrwalk_stream.settings import parse_window
+
+    if text == "never":
+        return None
+    try:
+        seconds, has_unit = parse_window(text)
+    except ValueError:
+        has_unit = False
+    if not has_unit:
+        raise InputError(f"--{flow}-every {text}: write a length of time such as 15m, 12h or 1d, or never")
+    return timedelta(seconds=float(seconds))
+
+
+def backup(destination: Path, /, *, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Copy a store as of one commit. The copy is a store too.
+
+    Parameters
+    ----------
+    destination
+        A new folder.
+    """
+    from attrwalk_stream.store.access import back_up
+
+    status = back_up(store_folder(store), destination)
+    _tell(status, f"Copied {status['events']:,} events to {destination}.", as_json)
+
+
+def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Refit the roles and retrain the scorer now."""
+    from attrwalk_stream.operations import perform
+
+    status = perform(store_folder(store), "refit")
+    _tell(status, f"Refitted {status['roles']:,} roles at {status['events']:,} events.", as_json)
+
+
+def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Give a store's free space back."""
+    from attrwalk_stream.operations import perform
+
+    status = perform(store_folder(store), "compact")
+    _tell(status, f"The store takes {status['store_bytes'] / 2**20:,.1f} MiB.", as_json)
+
+
+def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Erase a node from the graph, the history, the log and the store's file. This cannot be undone.
+
+    Parameters
+    ----------
+    node
+        The node's id.
+    kind
+        The node's kind, where nodes of several kinds have this id.
+    """
+    from attrwalk_stream.operations import perform
+
+    events = perform(store_folder(store), "forget", node=node, kind=kind)
+    _tell({"node": node, "events": events}, f"Erased {node!r} and its {events:,} events.", as_json)
+
+
+def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: Reading | None = None) -> None:
+    """Read the dead letters again under corrected settings, and ingest those that are good now.
+
+    Example: `attrwalk replay --fields src=payer.id,dst=payee.id --store payments`
+    """
+    from attrwalk_stream.operations import perform
+    from attrwalk_stream.settings import configured
+    from attrwalk_stream.store.access import status_of
+
+    folder, settings = configured(flags(reading) | {"store": store})
+    replayed, left = perform(folder, "replay", **settings), status_of(folder)["dead_letters"]
+    _tell(
+        {"replayed": replayed, "dead_letters": left}, f"Replayed {replayed:,} dead letters; {left:,} are left.", as_json
+    )
+
+
+def _tell(facts: object, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        print(sentence)

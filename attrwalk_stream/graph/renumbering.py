@@ -1,0 +1,29 @@
+"""Dropping some nodes and pairs. The rest keep their order, so every comparison of two indices still holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.keys import ABSENT
+
+
+class Kept(NamedTuple):
+    old: np.ndarray  # by new index
+    new: np.ndarray  # by old index; ABSENT for one that is dropped
+
+    @staticmethod
+    def where(kept: np.ndarray) -> "Kept":
+        return Kept(np.flatnonzero(kept), np.where(kept, np.cumsum(kept) - 1, ABSENT).astype(np.int32))
+
+    def remaining(self, indices: np.ndarray) -> np.ndarray:
+        """The new indices of those that stay."""
+        return self.new[indices][self.new[indices] != ABSENT]
+
+
+class Renumbering(NamedTuple):
+    nodes: Kept
+    pairs: Kept
+
+    @property
+    def arcs(self) -> Kept:
+        return Kept.where((self.pairs.new != ABSENT).repeat(2))

@@ -1,0 +1,201 @@
+"""Keeps the pipeline and the store in step: recovery, commits, checkpoints and upkeep.
+
+Between a change in memory and the transaction that records it, the state is *torn*. If that is
+interrupted only the store counts, and nothing more is answered or saved until it is opened again.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from attrwalk_stream import results, tables
+from attrwalk_stream.arrays import NEVER
+from attrwalk_stream.errors import InputError, StoreError
+from attrwalk_stream.intake import Intake, Taken
+from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.model_file import SavedModel
+from attrwalk_stream.pipeline import NOTHING_ASKED, Pipeline
+from attrwalk_stream.settings import Settings, settings_for_store
+from attrwalk_stream.sources.admission import REASONS
+from attrwalk_stream.sources.base import Batch
+from attrwalk_stream.sources.dead_letters import read_again
+from attrwalk_stream.sources.records import are_bad, time_order
+from attrwalk_stream.stopwatch import Stopwatch
+from attrwalk_stream.store.checkpoint import read_checkpoint, write_checkpoint
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.erasing import erase_events, erase_records
+from attrwalk_stream.store.log import events_from
+from attrwalk_stream.store.outbox import outbox_statement
+
+CHECKPOINT_SECONDS = 30.0
+WORK_PER_CHECKPOINT = 10
+"""On a large graph, checkpoints are spaced so that they take at most a tenth of the time."""
+
+Statements = list[tuple[str, pa.Table]]
+
+
+class Keeper:
+    def __init__(self, store: Store, given: dict[str, Any], model: SavedModel | None) -> None:
+        model = _model_for(store, model)
+        self.store, self.stopwatch = store, Stopwatch()
+        self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
+        self.pipeline = Pipeline(self.settings, self.stopwatch, model.model if model else None)
+        self.intake = Intake(store, self.settings)
+        if store.head.checkpointed:
+            try:
+                self.pipeline.restore(read_checkpoint(store))
+            except (KeyError, ValueError, OSError):
+                raise StoreError(f"the checkpoint in {store.folder} is damaged; restore a backup") from None
+        for events in events_from(store, self.pipeline.position):
+            self.pipeline.apply(events, self.intake.frame)
+        if self.pipeline.position != store.head.events:
+            raise StoreError(f"the log in {store.folder} is damaged: events are missing from it; restore a backup")
+        self.refusal = "" if store.writing else "was opened read-only"
+        self.version = 0
+        """Rises with every change."""
+        self._torn = False
+        self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
+
+    def require_whole(self) -> None:
+        if self._torn:
+            raise StoreError("a batch was interrupted; open the store again to go on from its last commit")
+
+    def consume(self, batch: Batch) -> None:
+        """One micro-batch: 1. admit its events, 2. run them through the stages, 3. commit them with its positions."""
+        self._require_writable()
+        self.intake.check(batch)
+        if not self.intake.would_change(batch):
+            return
+        with self._changing():
+            newest, position = self.pipeline.graph.history.newest, self.pipeline.position
+            with self.stopwatch.stage("admit"):
+                taken = self.intake.take(batch, newest)
+            asked = results.each_event(taken.events, newest) if self.settings.surprise_topic else NOTHING_ASKED
+            scores = self.pipeline.apply(taken.events, self.intake.frame, asked)
+            with self.stopwatch.stage("commit"):
+                statements = taken.statements + self._role_changes() + self._dead_letters(taken)
+                if self.settings.surprise_topic and self.intake.clock:
+                    about = self.intake.nodes, self.intake.clock
+                    rows = results.surprises(
+                        taken.head.id, position, taken.events, taken.log["id"], asked, scores, *about
+                    )
+                    statements.append((outbox_statement("surprises"), rows))
+                taken.head.summary = self._summary()
+                self.store.commit(taken.head, statements)
+
+    @property
+    def checkpoint_is_due(self) -> bool:
+        head = self.store.head
+        return (
+            monotonic() >= self._next_checkpoint
+            and head.checkpointed != head.events
+            and not self.store.copying.locked()
+        )
+
+    def checkpoint(self) -> None:
+        head = self.store.head
+        is_useful = self.store.folder or self.settings.window
+        if is_useful and not self.refusal and not self._torn and head.checkpointed != head.events:
+            with self._saving():
+                pass
+
+    def refit(self) -> None:
+        """Refit φ and retrain the scorer now."""
+        self._require_writable()
+        if not self.pipeline.predictor.learns or not self.pipeline.position:
+            raise StoreError("there is nothing to refit: this store has no events yet, or runs on a saved model")
+        with self._saving():
+            self.pipeline.role_changes = []
+            self.pipeline.step(refit=True, retrain=True)
+            for statement, rows in self._role_changes():
+                self.store.execute_with(statement, rows)
+
+    def forget(self, node: str, kind: str) -> int:
+        """Returns how many events of the log named the node."""
+        self._require_writable()
+        number = self.intake.nodes.find(node, kind)
+        with self._saving(has_erased=True):
+            self.pipeline.forget(number, self.intake.frame)
+            held, events = self.intake.stop_holding(node), erase_events(self.store, number)
+            records = erase_records(self.store, node)
+        self.store.compact()  # even for an unknown node, since an earlier attempt may have stopped short of this
+        if number == ABSENT and not held + records:
+            raise InputError(f"there is no node {node!r} in this store")
+        return events
+
+    def replay(self, settings: Settings) -> int:
+        """Ingest the dead letters that are good under these settings. Returns how many were."""
+        self._require_writable()
+        # A wrong time is no fault of the settings, and two of them side by side would confirm each other.
+        query = "FROM internal.dead_letters WHERE NOT list_contains(?, reason) ORDER BY serial"
+        letters = self.store.read(query, list(REASONS.values()))
+        records, clock = read_again(letters, settings, self.intake.clock)
+        good = records.filter(~are_bad(records))
+        serials = good["position"].to_pylist()
+        self.consume(Batch(good.take(time_order(good)), clock, "dead letters", is_stream=True, replayed=serials))
+        return len(serials)
+
+    def compact(self) -> None:
+        self._require_writable()
+        self.checkpoint()
+        self.store.compact()
+
+    def _require_writable(self) -> None:
+        self.require_whole()
+        if self.refusal:
+            raise StoreError(f"this engine {self.refusal}")
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self._torn, self.version = True, self.version + 1
+        yield
+        self._torn = False
+
+    @contextmanager
+    def _saving(self, has_erased: bool = False) -> Iterator[None]:
+        """A checkpoint, in one transaction with whatever the body changes."""
+        started, store = monotonic(), self.store
+        head = replace(store.head, checkpointed=store.head.events)
+        with store.copying, self._changing():
+            with store.transaction(head):
+                yield
+                with self.stopwatch.stage("checkpoint"):
+                    if has_erased or head.horizon > NEVER:
+                        self.intake.shed(self.pipeline.graph.numbers.array, head)
+                    head.summary = self._summary()
+                    if store.folder:
+                        published = tables.published(self.pipeline, self.intake.nodes, self.intake.clock)
+                        write_checkpoint(store, self.pipeline.snapshot(), published)
+            with self.stopwatch.stage("checkpoint"):
+                store.fold_journal()
+        self._next_checkpoint = monotonic() + max(CHECKPOINT_SECONDS, WORK_PER_CHECKPOINT * (monotonic() - started))
+
+    def _summary(self) -> dict[str, Any]:
+        return tables.summary(self.pipeline, self.intake.clock, len(self.intake.held))
+
+    def _role_changes(self) -> Statements:
+        if not (self.settings.role_topic and self.intake.clock):
+            return []
+        about = self.intake.nodes, self.intake.clock
+        changes = (results.role_changes(self.store.head.id, some, *about) for some in self.pipeline.role_changes)
+        return [(outbox_statement("roles"), rows) for rows in changes]
+
+    def _dead_letters(self, taken: Taken) -> Statements:
+        if not self.settings.dead_letter_topic:
+            return []
+        return [(outbox_statement("dead_letters"), results.dead_letters(taken.head.id, taken.dead_letters))]
+
+
+def _model_for(store: Store, given: SavedModel | None) -> SavedModel | None:
+    """The saved model that a store runs on, if any. Only a store without events can take one."""
+    if given and store.writing and not store.head.events:
+        store.keep_model(given.packed())
+    kept = store.kept_model()
+    model = SavedModel.unpacked(kept, f"the model in {store.folder}") if kept else None
+    if given and not (model and given.equals(model)):
+        raise StoreError(f"{store.folder} already has a model of its own; a saved one needs a new store")
+    return model

@@ -1,0 +1,61 @@
+"""Sends the store's outbox to Kafka. A record leaves the outbox only once a broker has confirmed it."""
+
+from typing import Any
+
+from attrwalk_stream.engine import Engine
+from attrwalk_stream.errors import InputError, SourceError
+from attrwalk_stream.sources.producer import open_producer, send_all
+from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.store import outbox
+
+PARTITIONS = 3
+
+
+def result_topics(names: dict[str, str], source: str) -> dict[str, Topic]:
+    """By stream of results. A bare name is a topic on the source's brokers."""
+    own = Topic.parse(source) if source.startswith("kafka:") else None
+    topics = {}
+    for stream, name in names.items():
+        if "://" not in name and own is None:
+            raise InputError(f"the source is no topic, so write {name!r} as kafka://HOST:PORT/{name}")
+        topics[stream] = Topic.parse(f"kafka://{own.servers}/{name}" if own and "://" not in name else name)
+        if topics[stream] == own:
+            raise InputError(f"results cannot go to {own}, which they would then be read from")
+    return topics
+
+
+class Publisher:
+    def __init__(self, engine: Engine, topics: dict[str, Topic]) -> None:
+        self._engine, self._topics = engine, topics
+        self._producers: dict[str, Any] = {}
+        self._drained_at = -1
+        for topic in topics.values():
+            topic.create_if_missing(PARTITIONS)
+
+    def drain(self) -> None:
+        keeper = self._engine.keeper
+        while self._topics and self._drained_at != keeper.version:
+            with self._engine.turn:
+                rows, version = outbox.waiting(keeper.store, self._topics), keeper.version
+            for stream, topic in self._topics.items():
+                own = [row for row in rows.to_pylist() if row["stream"] == stream]
+                if own:
+                    self._send(topic, [(row["key"].encode(), row["value"].encode()) for row in own])
+            with self._engine.turn:
+                if len(rows):
+                    outbox.mark_sent(keeper.store, rows)
+            self._drained_at = version if len(rows) < outbox.AT_ONCE else -1
+
+    def close(self) -> None:
+        while self._producers:
+            self._producers.popitem()[1].close(timeout=0)
+
+    def _send(self, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:
+        try:
+            with topic.explaining_errors():
+                if topic.servers not in self._producers:
+                    self._producers[topic.servers] = open_producer(topic)
+                send_all(self._producers[topic.servers], topic, records)
+        except SourceError:
+            self.close()  # a producer that has failed may stay failed
+            raise

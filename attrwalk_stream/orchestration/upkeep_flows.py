@@ -1,0 +1,45 @@
+"""Flows that look after a store. While it is being written, they ask its writer."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.artifacts import create_table_artifact
+
+from attrwalk_stream.operations import perform
+from attrwalk_stream.store.access import status_of
+from attrwalk_stream.store.database import require_store
+
+KEPT_REPORTS = 30
+
+
+@flow(name="attrwalk-refit", persist_result=False)
+def refit_flow(store: str) -> None:
+    """Refit the roles and retrain the scorer now."""
+    status = perform(Path(store), "refit")
+    _record("attrwalk-refit", {name: status[name] for name in ("events", "roles", "refits", "drift")})
+
+
+@flow(name="attrwalk-upkeep", persist_result=False)
+def upkeep_flow(store: str) -> None:
+    """Write a checkpoint, drop what is past the retention, and give free space back."""
+    before = status_of(Path(store))["store_bytes"]
+    _record("attrwalk-upkeep", {"bytes before": before, "bytes after": perform(Path(store), "compact")["store_bytes"]})
+
+
+@flow(name="attrwalk-report", persist_result=False)
+def report_flow(store: str, options: dict[str, Any] | None = None) -> None:
+    """Evaluate the store's log, and keep the report in its folder `reports`."""
+    from attrwalk_stream.orchestration.evaluation_flow import evaluate_flow
+
+    require_store(Path(store))
+    reports = Path(store, "reports")
+    reports.mkdir(exist_ok=True)
+    evaluate_flow(store, str(reports / f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}.html"), options or {"seeds": 1})
+    for old in sorted(reports.glob("????-??-??T??????Z.html"))[:-KEPT_REPORTS]:
+        old.unlink()
+
+
+def _record(key: str, measures: dict[str, Any]) -> None:
+    create_table_artifact([{"measure": name, "value": value} for name, value in measures.items()], key)

@@ -1,0 +1,54 @@
+"""A source's first records as they would be read."""
+
+import sys
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.addresses import STDIN, open_source, require_source
+from attrwalk_stream.sources.clock import Clock, with_unit
+from attrwalk_stream.sources.files import read_file
+from attrwalk_stream.sources.lines import LineReader, decoded
+from attrwalk_stream.sources.records import checked, flags
+
+LINES_ABOVE_THE_RECORDS = 30
+
+
+def first_records(address: str, settings: Settings, count: int) -> pa.Table:
+    require_source(address)
+    clock = with_unit(None, settings.time_unit)
+    if address.startswith("kafka:"):
+        unseen = settings.model_copy(update={"group": None, "batch_size": count})
+        with closing(open_source(address, unseen, clock, {}, until_caught_up=True)) as source:
+            batches = [source.next_batch()]
+            while sum(len(batch.records) for batch in batches) < count and not batches[-1].is_last:
+                batches.append(source.next_batch())
+        records, clock = pa.concat_tables([batch.records for batch in batches]), batches[-1].clock
+    elif address == STDIN:
+        lines = [decoded(line).removesuffix("\n") for line in islice(sys.stdin.buffer, count + LINES_ABOVE_THE_RECORDS)]
+        raw = LineReader(settings, "standard input", is_stream=True).read(lines)
+        records, clock = checked(raw, settings, clock, is_stream=True)
+    else:
+        records, clock = checked(read_file(Path(address), settings), settings, clock, is_stream=False)
+    return _shown(records[:count], clock or Clock(dated=False))
+
+
+def _shown(records: pa.Table, clock: Clock) -> pa.Table:
+    is_bad = flags(records["problem"].is_valid())
+    columns = {name: records[name] for name in ("partition", "position", "src", "src_kind", "dst", "dst_kind")}
+    columns["ts"] = pa.array([None if ts is None else clock.text(ts) for ts in records["ts"].to_pylist()], pa.string())
+    columns["op"] = pc.if_else(is_bad, None, pa.array(np.where(flags(records["is_delete"]), "delete", "add")))
+    columns |= {
+        "weight": pc.if_else(is_bad, None, records["weight"]),
+        "id": records["id"],
+        "problem": records["problem"],
+    }
+    always = ("src", "dst", "ts", "problem")
+    return pa.table(
+        {name: column for name, column in columns.items() if name in always or column.null_count < len(column)}
+    )

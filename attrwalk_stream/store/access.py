@@ -1,0 +1,60 @@
+"""Using a store whether it is idle or being written."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from attrwalk_stream.errors import StoreError, WriterGoneError
+from attrwalk_stream.store.channel import ask
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.lock import StoreBusyError
+
+Result = TypeVar("Result")
+
+WAIT_FOR_WRITER_SECONDS = 900
+
+
+def directly_or_by_asking(directly: Callable[[], Result], name: str, **arguments: Any) -> Result:
+    """Do something on an idle store, or have its writer do it. One that is starting or stopping is waited for."""
+    deadline = time.monotonic() + WAIT_FOR_WRITER_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return directly()
+        except StoreBusyError as busy:
+            if busy.writer.host != socket.gethostname():
+                raise
+            try:
+                if busy.writer.port:
+                    return ask(busy.writer, name, **arguments)
+            except WriterGoneError:
+                time.sleep(0.1)
+    raise StoreError("the store's writer does not answer")
+
+
+@contextmanager
+def snapshot(folder: Path) -> Iterator[Store]:
+    """A store to read at leisure, as of one commit: the store itself, or a copy that its writer makes."""
+    with TemporaryDirectory(prefix="attrwalk-") as copy:
+        store = directly_or_by_asking(lambda: Store(folder, writing=False), "backup", folder=copy)
+        with store if isinstance(store, Store) else Store(Path(copy), writing=False) as opened:
+            yield opened
+
+
+def status_of(folder: Path) -> dict[str, Any]:
+    def directly() -> dict[str, Any]:
+        with Store(folder, writing=False) as store:
+            return store.status()
+
+    return directly_or_by_asking(directly, "status")
+
+
+def back_up(folder: Path, destination: Path) -> dict[str, Any]:
+    def directly() -> dict[str, Any]:
+        with Store(folder, writing=False) as store:
+            return store.copy_to(destination)
+
+    return directly_or_by_asking(directly, "backup", folder=str(destination.resolve()))

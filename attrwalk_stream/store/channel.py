@@ -1,0 +1,93 @@
+"""How other processes ask a store's writer: one request per loopback connection, with a token."""
+
+import hmac
+import secrets
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from attrwalk_stream import errors
+from attrwalk_stream.store.lock import Writer
+
+TOKEN_SECONDS = 5
+_TABLE = 1
+
+Perform = Callable[[str, dict[str, Any]], Any]
+
+
+def _packed(table: Any) -> msgspec.msgpack.Ext:
+    from attrwalk_stream.arrow_bytes import to_bytes
+
+    return msgspec.msgpack.Ext(_TABLE, to_bytes(table))
+
+
+def _unpacked(_: int, data: memoryview) -> Any:
+    from attrwalk_stream.arrow_bytes import from_bytes
+
+    return from_bytes(bytes(data))
+
+
+def _send(connection: socket.socket, value: Any) -> None:
+    connection.sendall(msgspec.msgpack.encode(value, enc_hook=_packed))
+    connection.shutdown(socket.SHUT_WR)
+
+
+def _received(data: bytes) -> Any:
+    return msgspec.msgpack.decode(data, ext_hook=_unpacked)
+
+
+class Listener(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, perform: Perform) -> None:
+        super().__init__(("127.0.0.1", 0), _Request)
+        self.perform, self.token, self.port = perform, secrets.token_hex(32), self.server_address[1]
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Request(socketserver.StreamRequestHandler):
+    server: Listener
+    timeout = TOKEN_SECONDS
+
+    def handle(self) -> None:
+        with suppress(OSError):  # the asker has gone
+            token = self.server.token.encode()
+            if not hmac.compare_digest(self.rfile.read(len(token)), token):
+                return
+            self.connection.settimeout(None)
+            name, arguments = _received(self.rfile.read())
+            try:
+                answer = {"value": self.server.perform(name, arguments)}
+            except errors.AttrwalkError as error:
+                answer = {"error": type(error).__name__, "message": str(error)}
+            except Exception as error:  # left to end the connection, it would look like a writer that has gone
+                answer = {"error": "StoreError", "message": f"the store's writer failed to {name}: {error!r}"}
+            _send(self.connection, answer)
+
+
+def ask(writer: Writer, name: str, **arguments: Any) -> Any:
+    """The writer's answer. Raises `WriterGoneError` if it never took the request."""
+    try:
+        connection = socket.create_connection(("127.0.0.1", writer.port))
+    except ConnectionError:
+        raise errors.WriterGoneError from None
+    with connection, connection.makefile("rb") as reply:
+        try:
+            connection.sendall(writer.token.encode())
+            _send(connection, [name, arguments])
+            answer = _received(reply.read())
+        except (OSError, msgspec.DecodeError):
+            raise errors.WriterGoneError from None
+    if "error" in answer:
+        raise getattr(errors, answer["error"])(answer["message"])
+    return answer["value"]

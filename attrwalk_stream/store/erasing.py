@@ -1,0 +1,41 @@
+"""What leaves the store: all that is past the retention, and all that names a forgotten node."""
+
+import json
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.store.database import Store
+
+
+def erase_until(store: Store, ts: int) -> None:
+    store.connection.execute("DELETE FROM internal.log WHERE ts <= ?", [ts])
+    store.connection.execute("DELETE FROM internal.dead_letters WHERE newest <= ?", [ts])
+
+
+def erase_events(store: Store, number: int) -> int:
+    """Returns how many named the node."""
+    return store.connection.execute("DELETE FROM internal.log WHERE ? IN (src, dst)", [number]).fetchall()[0][0]
+
+
+def erase_records(store: Store, node: str) -> int:
+    """Erase the dead letters and unsent results that name a node. Returns how many dead letters did."""
+    fields = "value ->> 'node', value ->> 'src', value ->> 'dst'"
+    store.connection.execute(f"DELETE FROM internal.outbox WHERE ? IN ({fields})", [node])
+
+    # A bad record has no fields to go by, so any that holds the id as a whole word goes.
+    spellings = {node.encode(), *(json.dumps(node, ensure_ascii=plain)[1:-1].encode() for plain in (True, False))}
+    whole_word = re.compile(rb"(?<![\w.@-])(%b)(?![\w.@-])" % b"|".join(map(re.escape, spellings)))
+    erased = 0
+    for table, raw in (("outbox", "from_base64(value ->> 'raw_base64')"), ("dead_letters", "raw")):
+        rows = store.read(f"SELECT serial, {raw} AS text FROM internal.{table} WHERE text IS NOT NULL")
+        naming = pa.array([bool(whole_word.search(text)) for text in rows["text"].to_pylist()], pa.bool_())
+        serials = rows.filter(naming).select(["serial"])
+        store.execute_with(f"DELETE FROM internal.{table} WHERE serial IN (FROM incoming)", serials)
+        erased = len(serials)
+    return erased
+
+
+def numbers_in_log(store: Store) -> np.ndarray:
+    return store.read("SELECT src FROM internal.log UNION SELECT dst FROM internal.log")[0].to_numpy()
