@@ -31,7 +31,7 @@ PUBLISHED_BEST = {
 PUBLISHED_EDGEBANK = {"UCI": [76.20, 65.50], "Enron": [83.53, 76.53], "Wikipedia": [90.37, 73.35]}
 PUBLISHED_MRR = {"TPNet": 0.827, "DyGFormer": 0.798, "EdgeBank": 0.571}
 WIKIPEDIA_MRR_FLOOR, ROLES_FLOORS, TRANSFER_GAP = 0.828, {"UCI": 94, "Enron": 81, "Wikipedia": 95}, 3
-DONORS, RANKED_ELSEWHERE = ("UCI", "Bitcoin OTC"), 3_000
+DONORS, RANKED_ELSEWHERE = ("UCI", "MathOverflow"), 3_000
 DIFFERENCES = """
 Differences from the published protocols:
 
