@@ -85,14 +85,15 @@ def evaluate(
 
         evaluation = run.evaluate(file or folder, **options)
 
-    if as_json:
-        print_json(evaluation.data)
-    else:
-        print(*summary.sentences(evaluation.data), "", sep="\n")
-        print_aligned(pa.Table.from_pylist(summary.table(evaluation.data)))
+    # Files first: printing into a pipe that has closed ends the command.
     if report:
         evaluation.write_report(report)
         log.info("Wrote the report to %s", report)
     if save_model:
         evaluation.save_model(save_model)
         log.info("Saved the model to %s", save_model)
+    if as_json:
+        print_json(evaluation.data)
+    else:
+        print(*summary.sentences(evaluation.data), "", sep="\n")
+        print_aligned(pa.Table.from_pylist(summary.table(evaluation.data)))
