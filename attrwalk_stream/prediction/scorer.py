@@ -17,7 +17,7 @@ from attrwalk_stream.prediction.role_features import ROLE_FEATURES
 
 FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
-SOURCE_COLUMNS = [at for at, name in enumerate(FEATURES) if name.startswith("src_")]
+SOURCE_COLUMNS = sum(name.startswith("src_") for name in FEATURES)  # they come first
 
 TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 100, 30, 200, 20
 ROWS_WORTH_THREADS = {"training": 60_000, "scoring": 2_000}
@@ -41,7 +41,7 @@ TIMING_PARAMETERS = PARAMETERS | {
     "lambda_l2": 10.0,
     "feature_fraction": 1.0,
     "max_bin": 127,
-    "monotone_constraints": [1] + [0] * len(SOURCE_COLUMNS),
+    "monotone_constraints": [1] + [0] * SOURCE_COLUMNS,
 }
 CHOICE_SLOPE = 0.5
 """Timing's trees rise in steps. They add to this share of choice, which keeps the order strict."""
@@ -107,8 +107,9 @@ class Scorer(Stateful):
         common = {"seed": seed, "num_threads": _threads("training", len(features))}
         trees = min(max(len(features) // ROWS_PER_TREE, FEWEST_TREES), TREES)
         choice = lightgbm.train(PARAMETERS | common | {"objective": watched}, data, trees).model_to_string()
+        del data
         rows = np.flatnonzero(weights)
-        inputs = _timing_inputs(choices, features)[rows]
+        inputs = _timing_inputs(choices[rows], features[rows, :SOURCE_COLUMNS])
         data = lightgbm.Dataset(inputs, happened[rows], weight=weights[rows], init_score=CHOICE_SLOPE * choices[rows])
         return Scorer(choice, lightgbm.train(TIMING_PARAMETERS | common, data, TIMING_TREES).model_to_string())
 
@@ -135,7 +136,7 @@ class Scorer(Stateful):
 
 
 def _timing_inputs(choices: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return np.column_stack([choices.astype(np.float32), features.take(SOURCE_COLUMNS, axis=1)])
+    return np.column_stack([choices.astype(np.float32), features[:, :SOURCE_COLUMNS]])
 
 
 def _rule_terms(features: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 
@@ -144,6 +145,8 @@ class FileSource:
             records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
             if not settings.skip_bad:
                 refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
+            needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters keep theirs
+            records = records.set_column(CHECKED.get_field_index("raw"), "raw", needed)
             self._parts.append((key, mark, records.combine_chunks(), time_order(records)))
         self._clock = clock
         if self.remaining < len(raw):

@@ -25,6 +25,8 @@ _CONFIG: dict[str, Any] = {
     "checkpoint_threshold": "256MB",
     "allocator_background_threads": True,  # gives a checkpoint's memory back
 }
+# Each thread would keep buffers of its own.
+_WRITING: dict[str, Any] = _CONFIG | {"threads": 1, "allocator_flush_threshold": "8MB"}
 _SCHEMA = """
     CREATE SCHEMA internal;
     CREATE TABLE internal.head (format INTEGER, head VARCHAR);
@@ -74,7 +76,8 @@ class Store:
                 if writing:  # a writer would fold the journal into a file that it may then refuse
                     with duckdb.connect(self._path, read_only=True, config=_CONFIG) as self.connection:
                         self._read_head()
-                self.connection = duckdb.connect(self._path, read_only=not writing, config=_CONFIG)
+                config = _WRITING if writing else _CONFIG
+                self.connection = duckdb.connect(self._path, read_only=not writing, config=config)
             opened.callback(lambda: self.connection.close())
             self.head = self._read_head()
             self._opened = opened.pop_all()
@@ -134,7 +137,7 @@ class Store:
                 draft = self._copied_into(self.folder)
                 self.connection.close()
                 draft.replace(self._path)
-                self.connection = duckdb.connect(self._path, config=_CONFIG)
+                self.connection = duckdb.connect(self._path, config=_WRITING)
 
     def _copied_into(self, folder: Path) -> Path:
         draft = _fresh_draft(folder)

@@ -1,0 +1,17 @@
+"""Python and the allocators keep what is no longer used. Before a step that needs much, that adds to the peak."""
+
+import ctypes
+import gc
+import platform
+
+import pyarrow as pa
+
+WORTH_GIVING_BACK = 50_000
+"""Events. Until then there is little to give, and collecting takes longer than the step."""
+
+
+def give_memory_back() -> None:
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
