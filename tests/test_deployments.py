@@ -35,6 +35,10 @@ def in_background(command, environment, log):
             print(log.read_text()[-4_000:])
 
 
+def _unless_busy(answer):
+    return [] if answer.status_code == httpx.codes.SERVICE_UNAVAILABLE else [answer]
+
+
 class Server:
     def __init__(self, url, environment):
         self.environment, self._client = environment, httpx.Client(base_url=url, trust_env=False, timeout=30)
@@ -43,15 +47,20 @@ class Server:
         with suppress(httpx.TransportError):
             return self._client.get("/health").is_success
 
+    def request(self, method, path, **options):
+        # The server answers 503 while its SQLite is busy. Prefect's own client tries again too.
+        [answer] = wait_until(lambda: _unless_busy(self._client.request(method, path, **options)))
+        return answer.raise_for_status().json()
+
     def post(self, path, **body):
-        return self._client.post(path, json=body).raise_for_status().json()
+        return self.request("POST", path, json=body)
 
     def trigger(self, name):
-        deployment = self._client.get(f"/deployments/name/{name}").raise_for_status().json()
+        deployment = self.request("GET", f"/deployments/name/{name}")
         return self.post(f"/deployments/{deployment['id']}/create_flow_run")["id"]
 
     def state_of(self, run):
-        return self._client.get(f"/flow_runs/{run}").json()["state_type"]
+        return self.request("GET", f"/flow_runs/{run}")["state_type"]
 
     def ending_of(self, run):
         wait_until(lambda: self.state_of(run) in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED"), 180)
