@@ -2,7 +2,7 @@
 
     python -m benchmarks.whole_pipeline sx-mathoverflow.txt.gz [further options of `attrwalk run`]
 
-The limit is on the command's own process. The sum with Prefect's embedded server is shown beside it.
+The limit is on the sum over the command and its children, which includes Prefect's embedded server.
 """
 
 import json
@@ -49,7 +49,7 @@ def main():
     ):
         print(f"{name:<24}{spent:6.1f} s")
     print(f"Peak memory: {alone / 2**20:,.0f} MiB, and {together / 2**20:,.0f} MiB with Prefect's server")
-    sys.exit(alone >= MEMORY_LIMIT)
+    sys.exit(together >= MEMORY_LIMIT)
 
 
 if __name__ == "__main__":
