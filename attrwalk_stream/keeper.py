@@ -17,7 +17,7 @@ from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.errors import InputError, StoreError
 from attrwalk_stream.intake import Intake, Taken
 from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.memory import WORTH_GIVING_BACK, give_memory_back
+from attrwalk_stream.memory import give_memory_back
 from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.pipeline import NOTHING_ASKED, Pipeline
 from attrwalk_stream.settings import Settings, settings_for_store
@@ -161,8 +161,7 @@ class Keeper:
         """A checkpoint, in one transaction with whatever the body changes."""
         started, store = monotonic(), self.store
         head = replace(store.head, checkpointed=store.head.events)
-        if self.pipeline.position > WORTH_GIVING_BACK:
-            give_memory_back()
+        give_memory_back(self.pipeline.position)
         with store.copying, self._changing():
             with store.transaction(head):
                 yield

@@ -10,7 +10,9 @@ WORTH_GIVING_BACK = 50_000
 """Events. Until then there is little to give, and collecting takes longer than the step."""
 
 
-def give_memory_back() -> None:
+def give_memory_back(events: int) -> None:
+    if events <= WORTH_GIVING_BACK:
+        return
     gc.collect()
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":

@@ -9,7 +9,7 @@ CHANGING = ("refit", "forget", "replay", "compact")
 
 
 def perform(folder: Path, name: str, **arguments: Any) -> Any:
-    """Call one of `Engine.OPERATIONS`."""
+    """Do one of the operations that `Engine.perform` knows."""
 
     def directly() -> Any:
         from attrwalk_stream.engine import Engine

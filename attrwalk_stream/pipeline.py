@@ -17,7 +17,7 @@ from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.memory import WORTH_GIVING_BACK, give_memory_back
+from attrwalk_stream.memory import give_memory_back
 from attrwalk_stream.prediction.examples import EVENT, OTHER
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
@@ -217,8 +217,7 @@ class Pipeline(Stateful):
 
     def challenged(self, model: Model, seed: int) -> Scorer:
         examples = self.predictor.examples
-        if self.position > WORTH_GIVING_BACK:
-            give_memory_back()
+        give_memory_back(self.position)
         return challenged(model.scorer, model.features(examples.pairs), examples, seed)
 
 

@@ -56,7 +56,8 @@ class Trial:
         self._contestants = Contestants(self.settings)
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
         self.training = split.training(stream, training_rng)
-        if len(np.intersect1d(self.training, stream.adds)) < MIN_EXAMPLES:
+        seen = stream.events.take(np.intersect1d(self.training, stream.adds))
+        if seen.size < MIN_EXAMPLES:
             raise InputError(
                 f"once a tenth of its nodes are withheld, {stream.name} has only {len(self.training)} events "
                 f"to train on, and {MIN_EXAMPLES} are needed"
@@ -64,7 +65,6 @@ class Trial:
         self._baselines = EdgeBank(stream, split, self.training), heuristics
 
         events, tests = stream.events, split.tests
-        seen = stream.events.take(np.intersect1d(self.training, stream.adds))
         known = np.union1d(seen.src, seen.dst)
         self.new_nodes = ~np.isin(events.src[tests], known) | ~np.isin(events.dst[tests], known)
         self.questions = {
