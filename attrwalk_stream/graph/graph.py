@@ -68,7 +68,8 @@ class Graph(Stateful):
             deletes = Events(
                 *ends, np.full(len(live), self.history.newest), np.ones(len(live), bool), np.ones(len(live))
             )
-            advance(self.history.past, self.apply(deletes, frame.kinds, frame.window), 0, len(live), 0)
+            step = self.apply(deletes, frame.kinds, frame.window)  # first, since it may move the history's arrays
+            advance(self.history.past, step, 0, len(live), 0)
         return self._renumbered(np.arange(len(self)) != node, ~own[::2])
 
     def _renumbered(self, nodes: np.ndarray, pairs: np.ndarray) -> Renumbering:
