@@ -58,12 +58,12 @@ class Predictor(Stateful):
             self.accuracy.add(scores, tests.is_false)
         return answers
 
-    def score(self, graph: Graph, queries: Queries, per_second: int, judge: Judge = Model.score) -> np.ndarray:
-        """Judge pairs as the graph stands."""
+    def score(self, graph: Graph, queries: Queries, per_second: int) -> np.ndarray:
+        """Score pairs as the graph stands."""
         nothing, parts = Asked(queries.take(slice(0)), np.zeros(0, np.int64)), []
         for start in range(0, max(len(queries.ts), 1), PAIRS_AT_ONCE):
             some = queries.take(slice(start, start + PAIRS_AT_ONCE))
-            asked = Asked(some, np.zeros(len(some.ts), np.int64), judge)
+            asked = Asked(some, np.zeros(len(some.ts), np.int64))
             parts += self._along(graph, Step.empty(), per_second, nothing, [asked])[1]
         return np.concatenate(parts)
 
