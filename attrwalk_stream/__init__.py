@@ -8,13 +8,14 @@ from attrwalk_stream.errors import AttrwalkError
 if TYPE_CHECKING:
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.evaluation.run import evaluate
+    from attrwalk_stream.framework.role2vec import Role2Vec
 
-__all__ = ["AttrwalkError", "Engine", "evaluate"]
-_HOMES = {"Engine": "attrwalk_stream.engine", "evaluate": "attrwalk_stream.evaluation.run"}
+__all__ = ["AttrwalkError", "Engine", "Role2Vec", "evaluate"]
+_HOMES = {"Engine": "engine", "Role2Vec": "framework.role2vec", "evaluate": "evaluation.run"}
 
 
 def __getattr__(name: str) -> Any:
     # Importing the engine loads numba, which `attrwalk --help` should not wait for.
     if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

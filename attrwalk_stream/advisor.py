@@ -16,6 +16,7 @@ from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.records import checked, refuse_bad
+from attrwalk_stream.tables import named
 
 REASONS = pa.list_(pa.string())
 
@@ -85,7 +86,7 @@ class Advisor:
         return pa.table(columns | ({"reasons": pa.array(said, REASONS)} if wish.explain else {}))
 
     def _named(self, indices: np.ndarray, id_name: str, kind_name: str) -> dict[str, Any]:
-        return self._nodes.columns(self._graph.numbers.array[indices], id_name, kind_name)
+        return named(self._pipeline, self._nodes, indices, id_name, kind_name)
 
     def _reasons(self, best: Recommended, stranger: str) -> list[list[str]]:
         pairs = self._pipeline.predictor.describe(self._graph, best.queries, self._per_second)

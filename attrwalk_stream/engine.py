@@ -20,9 +20,11 @@ from attrwalk_stream.keeper import Keeper
 from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.node_index import NO_KIND, NodeIndex
 from attrwalk_stream.pipeline import Pipeline, run_directly
+from attrwalk_stream.roles.columns import chosen_columns
 from attrwalk_stream.settings import SHAPING, settings_for_store
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.frames import frame_batch, read_frame
+from attrwalk_stream.sources.node_tables import node_table
 from attrwalk_stream.sources.pair_files import with_either_names
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.store.channel import Listener
@@ -69,7 +71,7 @@ class Engine:
         """
         given, folder = SavedModel.read(Path(model)) if model else None, None if store is None else Path(store)
         if not (folder and folder.exists()):  # a typo must not leave a folder behind
-            settings_for_store(given.settings_with(settings) if given else settings, {})
+            chosen_columns(settings_for_store(given.settings_with(settings) if given else settings, {}))
         if read_only and folder:
             with snapshot(folder) as opened:
                 return cls(opened, settings, given)
@@ -119,6 +121,15 @@ class Engine:
             if self.keeper.checkpoint_is_due:
                 self.checkpoint()
 
+    def set_attributes(self, nodes: Any) -> int:
+        """Give nodes attributes of your own, from a file or a table by node. Returns how many nodes changed."""
+        with self.turn:
+            known = {*self.intake.nodes.ids}
+            batch = frame_batch(node_table(nodes, known), self.settings, self.intake.clock)
+            news = self.intake.without_known_attributes(batch)
+            self.consume(news)
+            return len(news.records)
+
     def consume(self, batch: Batch) -> None:
         with self.turn:
             self.keeper.consume(batch)
@@ -155,8 +166,8 @@ class Engine:
             return advisor.for_all(Wish(k, new_only, explain)).to_pandas()
 
     def attributes(self) -> pd.DataFrame:
-        """Exact orbit counts, degrees and decayed activity, by node."""
-        return self._by_node(tables.node_attributes)
+        """Exact orbit and motif counts, degrees, decayed activity and the user's own attributes, by node."""
+        return self._by_node(partial(tables.node_attributes, own=self.intake.own))
 
     def roles(self) -> pd.DataFrame:
         """Each node's `role`: φ of its attributes as they are now."""
@@ -168,7 +179,7 @@ class Engine:
 
     def edges(self) -> pd.DataFrame:
         """The live edges, with their weights and the times of their last adds."""
-        with self._reading():
+        with self.reading():
             return tables.edges(self.pipeline, self.intake.nodes, self.intake.clock).to_pandas()
 
     def status(self) -> dict[str, Any]:
@@ -177,7 +188,7 @@ class Engine:
 
     def save_model(self, path: str | PathLike[str]) -> None:
         """Save φ, the role vectors and the scorer, which name no node and so fit any network."""
-        with self._reading():
+        with self.reading():
             SavedModel.of(self.pipeline.model, self.settings, self.intake.nodes.ids).write(Path(path))
 
     def refit(self) -> dict[str, Any]:
@@ -237,26 +248,27 @@ class Engine:
             return pa.table({"score": advisor.score(pairs, place)}), self.intake.nodes.unknown(ids)
 
     def _tables(self, query: str) -> dict[str, pa.Table]:
-        with self._reading():
-            found = tables.published(self.pipeline, self.intake.nodes, self.intake.clock, query)
+        with self.reading():
+            found = tables.published(self.pipeline, self.intake, query)
             return found | (
                 {"dead_letters": self.keeper.store.read("FROM dead_letters")} if "dead_letters" in query.lower() else {}
             )
 
     def _by_node(self, make: Callable[[Pipeline, NodeIndex], pa.Table]) -> pd.DataFrame:
-        with self._reading():
+        with self.reading():
             table = make(self.pipeline, self.intake.nodes)
         return table.to_pandas().set_index(["kind", "node"] if "kind" in table.column_names else "node")
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
+        """While it lasts, all answers are as of one commit."""
         with self.turn:
             self.keeper.require_whole()
             yield
 
     @contextmanager
     def _advising(self) -> Iterator[Advisor]:
-        with self._reading():
+        with self.reading():
             if self._advisor is None or self._advisor[0] != self.keeper.version:
                 self._advisor = self.keeper.version, Advisor(self.pipeline, self.intake.nodes, self.intake.clock)
             yield self._advisor[1]

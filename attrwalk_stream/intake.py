@@ -1,5 +1,6 @@
 """From a source's batch to numbered events, and to everything that their commit must write."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from attrwalk_stream.arrow_bytes import from_bytes, to_bytes
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.pairs import NO_WINDOW
-from attrwalk_stream.node_index import NodeIndex
+from attrwalk_stream.node_index import NO_KIND, NodeIndex
+from attrwalk_stream.own_attributes import OwnAttributes
 from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
 from attrwalk_stream.sources.admission import HORIZON, Admission
 from attrwalk_stream.sources.base import Batch, Positions
@@ -32,17 +34,18 @@ class Taken(NamedTuple):
     head: Head
     log: pa.Table
     dead_letters: pa.Table
-    statements: list[tuple[str, pa.Table]]  # for `Store.commit`
+    statements: list[tuple[str, pa.Table]]  # for `Store.commit`, which also needs the log's
 
 
 class Intake:
-    """The state that every commit saves in full: the clock, node ids, seen event ids and source positions."""
+    """The state that every commit saves in full: the clock, nodes, seen event ids and source positions."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, head = store, settings, store.head
         self.clock = with_unit(None if head.dated is None else Clock(head.dated, head.time_unit), settings.time_unit)
         self.nodes = NodeIndex()
         self.nodes.restore(*stored_nodes(store), head.kinds)
+        self.own = OwnAttributes(settings, store.read("FROM internal.own ORDER BY rowid"), head.labels)
         held = from_bytes(head.held) if head.held else CHECKED.empty_table()
         seen = stored_fingerprints(store) if store.writing else np.zeros((0, 2), np.int64)
         self._gate = Admission(seen, held)
@@ -70,6 +73,15 @@ class Intake:
         moved = self.positions | batch.positions != self.positions
         return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
 
+    def without_known_attributes(self, batch: Batch) -> Batch:
+        """Leave out the node events that would change nothing, so that a table can be given again and again."""
+        rows = batch.records.select(["src", "src_kind", "attrs", "problem"]).to_pydict().values()
+        is_news = [
+            bool(problem) or not self.own.has(self.nodes.exactly(node, kind or NO_KIND), attrs)
+            for node, kind, attrs, problem in zip(*rows, strict=True)
+        ]
+        return dataclasses.replace(batch, records=batch.records.filter(pa.array(is_news, pa.bool_())))
+
     def take(self, batch: Batch, newest: int) -> Taken:
         before = self._store.head
         retention = self._retention_on(batch.clock)
@@ -80,13 +92,17 @@ class Intake:
             _interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind")
         )
         columns = [ends[0::2], ends[1::2], *(records[name].to_numpy() for name in ("ts", "is_delete", "weight"))]
-        events = Events._make(column.copy() for column in columns)  # kernels are compiled for writable arrays
+        traits, own = self.own.take(columns[0], columns[2], records["attrs"])
+        events = Events._make(
+            column.copy() for column in [*columns, traits]
+        )  # kernels are compiled for writable arrays
 
         head = replace(
             before,
             positions=before.positions | batch.positions,
             held=self._held_bytes,
             kinds=self.nodes.kind_names,
+            labels=list(self.own.labels),
             horizon=admitted.horizon,
             result_topics=self._settings.model_dump(include=set(RESULT_TOPICS), exclude_none=True),
             events=before.events + events.size,
@@ -96,12 +112,13 @@ class Intake:
             tombstones=before.tombstones + admitted.tombstones,
             skipped=before.skipped + admitted.skipped,
         )
-        if batch.clock and (head.events or head.held):  # until then, a wrong setting can still be corrected
-            self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
+        if head.events or head.held:  # until then, a wrong setting can still be corrected
             head.settings = self._settings.model_dump(include=set(SHAPING))
+            if batch.clock:
+                self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
         log = log_rows(before.events, events, admitted)
         letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
-        appended = {"nodes": self._node_rows(new), "log": log, "dead_letters": letters}
+        appended = {"nodes": self._node_rows(new), "own": own, "dead_letters": letters}
         statements = [(f"INSERT INTO internal.{name} BY NAME FROM incoming", rows) for name, rows in appended.items()]
         replayed = pa.table({"serial": np.array(batch.replayed, np.int64)})
         statements.append(("DELETE FROM internal.dead_letters WHERE serial IN (FROM incoming)", replayed))
@@ -120,6 +137,9 @@ class Intake:
         self.nodes.release(np.setdiff1d(self.nodes.numbers, np.append(in_graph, numbers_in_log(self._store))))
         self._store.execute_with(
             "CREATE OR REPLACE TABLE internal.nodes AS FROM incoming", self._node_rows(self.nodes.numbers)
+        )
+        self._store.execute_with(
+            "CREATE OR REPLACE TABLE internal.own AS FROM incoming", self.own.keep(self.nodes.numbers)
         )
         head.dead_letters = self._store.read("SELECT count(*) FROM dead_letters")[0][0].as_py()
         head.held = self._held_bytes

@@ -19,7 +19,8 @@ from attrwalk_stream.intake import Intake, Taken
 from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.memory import give_memory_back
 from attrwalk_stream.model_file import SavedModel
-from attrwalk_stream.pipeline import NOTHING_ASKED, Pipeline
+from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.prediction import surprise
 from attrwalk_stream.settings import Settings, settings_for_store
 from attrwalk_stream.sources.admission import REASONS
 from attrwalk_stream.sources.base import Batch
@@ -72,19 +73,17 @@ class Keeper:
         if not self.intake.would_change(batch):
             return
         with self._changing():
-            newest, position = self.pipeline.graph.history.newest, self.pipeline.position
+            newest = self.pipeline.graph.history.newest
             with self.stopwatch.stage("admit"):
                 taken = self.intake.take(batch, newest)
-            asked = results.each_event(taken.events, newest) if self.settings.surprise_topic else NOTHING_ASKED
-            scores = self.pipeline.apply(taken.events, self.intake.frame, asked)
+            asked = surprise.of_each(taken.events, newest)
+            judged = surprise.columns(
+                asked, self.pipeline.apply(taken.events, self.intake.frame, asked), taken.events.size
+            )
             with self.stopwatch.stage("commit"):
-                statements = taken.statements + self._role_changes() + self._dead_letters(taken)
-                if self.settings.surprise_topic and self.intake.clock:
-                    about = self.intake.nodes, self.intake.clock
-                    rows = results.surprises(
-                        taken.head.id, position, taken.events, taken.log["id"], asked, scores, *about
-                    )
-                    statements.append((outbox_statement("surprises"), rows))
+                log = pa.table(dict(zip(taken.log.column_names, taken.log.columns, strict=True)) | judged)
+                statements = [*taken.statements, ("INSERT INTO internal.log BY NAME FROM incoming", log)]
+                statements += self._role_changes() + self._dead_letters(taken) + self._surprises(log)
                 taken.head.summary = self._summary()
                 self.store.commit(taken.head, statements)
 
@@ -170,14 +169,14 @@ class Keeper:
                         self.intake.shed(self.pipeline.graph.numbers.array, head)
                     head.summary = self._summary()
                     if store.folder:
-                        published = tables.published(self.pipeline, self.intake.nodes, self.intake.clock)
+                        published = tables.published(self.pipeline, self.intake)
                         write_checkpoint(store, self.pipeline.snapshot(), published)
             with self.stopwatch.stage("checkpoint"):
                 store.fold_journal()
         self._next_checkpoint = monotonic() + max(CHECKPOINT_SECONDS, WORK_PER_CHECKPOINT * (monotonic() - started))
 
     def _summary(self) -> dict[str, Any]:
-        return tables.summary(self.pipeline, self.intake.clock, len(self.intake.held))
+        return tables.summary(self.pipeline, self.intake)
 
     def _role_changes(self) -> Statements:
         if not (self.settings.role_topic and self.intake.clock):
@@ -185,6 +184,12 @@ class Keeper:
         about = self.intake.nodes, self.intake.clock
         changes = (results.role_changes(self.store.head.id, some, *about) for some in self.pipeline.role_changes)
         return [(outbox_statement("roles"), rows) for rows in changes]
+
+    def _surprises(self, log: pa.Table) -> Statements:
+        if not (self.settings.surprise_topic and self.intake.clock):
+            return []
+        rows = results.surprises(self.store.head.id, log, self.intake.nodes, self.intake.clock)
+        return [(outbox_statement("surprises"), rows)]
 
     def _dead_letters(self, taken: Taken) -> Statements:
         if not self.settings.dead_letter_topic:
@@ -196,8 +201,7 @@ def _model_for(store: Store, given: SavedModel | None) -> SavedModel | None:
     """The saved model that a store runs on, if any. Only a store without events can take one."""
     if given and store.writing and not store.head.events:
         store.keep_model(given.packed())
-    kept = store.kept_model()
-    model = SavedModel.unpacked(kept, f"the model in {store.folder}") if kept else None
+    model = SavedModel.kept_in(store)
     if given and not (model and given.equals(model)):
         raise StoreError(f"{store.folder} already has a model of its own; a saved one needs a new store")
     return model

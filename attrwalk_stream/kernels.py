@@ -44,10 +44,11 @@ def _compile(function: Function, inline: str) -> Function:
 
 
 def _source_digest(function: Callable[..., Any]) -> str:
-    # numba watches only a kernel's own file, and would go on running an imported helper's old code.
+    # numba watches only a kernel's own file, and would go on running an imported helper's or constant's old code.
     if function.__module__ not in _digest_of_module:
         imported = {v.py_func.__module__ for v in function.__globals__.values() if hasattr(v, "py_func")}
-        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes())
+        constants = {name: v for name, v in function.__globals__.items() if isinstance(v, int | float | tuple)}
+        digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes() + repr(constants).encode())
         for module in sorted(imported):
             digest.update(_digest_of_module[module].encode())
         _digest_of_module[function.__module__] = digest.hexdigest()[:12]

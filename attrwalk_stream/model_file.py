@@ -16,9 +16,10 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.scorer import FEATURES
 from attrwalk_stream.settings import Settings
+from attrwalk_stream.store.database import Store
 
 FORMAT = 1
-MODELS_OWN = ("structural", "max_roles", "dimensions")
+MODELS_OWN = ("structural", "max_roles", "dimensions", "phi", "attributes", "label", "delta")
 
 
 def origin_of(ids: list[str]) -> str:
@@ -41,6 +42,11 @@ class SavedModel:
             return SavedModel.unpacked(path.read_bytes(), str(path))
         except OSError as error:
             raise InputError(f"the model {path} cannot be read: {error.strerror}") from None
+
+    @staticmethod
+    def kept_in(store: Store) -> "SavedModel | None":
+        kept = store.kept_model()
+        return SavedModel.unpacked(kept, f"the model in {store.folder}") if kept else None
 
     @staticmethod
     def unpacked(data: bytes, name: str) -> "SavedModel":
@@ -66,6 +72,8 @@ class SavedModel:
     def write(self, path: Path) -> None:
         if not self.model.scorer.is_trained:
             raise InputError("there have been too few events to train a model, so there is none to save")
+        if self.settings["phi"] == "label":
+            raise InputError("with phi = label the roles are this store's own labels, so its model fits no other")
         with replacing(path) as file:
             file.write(self.packed())
 

@@ -80,13 +80,16 @@ class NodeIndex:
         if kind != NO_KIND:
             if self.ids and kind not in self._by_kind:
                 raise InputError(f"there is no kind {kind!r}{suggestion(kind, self.kind_names)}")
-            return self._by_kind.get(kind, {}).get(node, ABSENT)
+            return self.exactly(node, kind)
         if node in self._by_kind.get(NO_KIND, ()):
             return self._by_kind[NO_KIND][node]
         found = [name for name, nodes in self._by_kind.items() if node in nodes]
         if len(found) > 1:
             raise InputError(f"{node!r} is a node of kinds {' and '.join(map(repr, found))}; give its kind")
         return self._by_kind[found[0]][node] if found else ABSENT
+
+    def exactly(self, node: str, kind: str) -> int:
+        return self._by_kind.get(kind, {}).get(node, ABSENT)
 
     def unknown(self, ids: list[str]) -> list[str]:
         return [node for node in dict.fromkeys(ids) if not any(node in nodes for nodes in self._by_kind.values())]

@@ -12,7 +12,8 @@ import numpy as np
 
 from attrwalk_stream.arrays import NEVER, Stateful
 from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
-from attrwalk_stream.embedding.walks import walks_around
+from attrwalk_stream.embedding.walks import Bias, Walker
+from attrwalk_stream.embedding.word2vec import new_seed
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
@@ -27,8 +28,9 @@ from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.prediction.training import MIN_EXAMPLES, challenged
 from attrwalk_stream.roles.assignment import Assignment
-from attrwalk_stream.roles.bins import column_weights, exact_bins
-from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.roles.bins import exact_bins
+from attrwalk_stream.roles.columns import chosen_columns, column_weights
+from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
 
@@ -61,9 +63,9 @@ def run_directly(name: str, work: Callable[[], Any]) -> Any:
     return work()
 
 
-def _after(position: int, longest_wait: int) -> int:
-    """When something is next due: after half as many events again, at first."""
-    return position + min(max(position // 2, 1), longest_wait)
+def _wait(events: int, longest: int) -> int:
+    """How long until something is due again: half as many events again, at first."""
+    return min(max(events // 2, 1), longest)
 
 
 class Pipeline(Stateful):
@@ -77,9 +79,10 @@ class Pipeline(Stateful):
 
     def __init__(self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None) -> None:
         self.settings, self.stopwatch = settings, stopwatch
-        self.graph = Graph(settings.undirected)
-        self.predictor = Predictor(model or Model.untrained(settings), settings.seed, learns=model is None)
-        self.assignment = Assignment(self.model.phi.columns)
+        self.graph = Graph(settings.undirected, chosen_columns(settings))
+        columns = len(self.graph.columns)
+        self.predictor = Predictor(model or Model.untrained(settings), columns, settings.seed, learns=model is None)
+        self.assignment = Assignment(columns, settings.max_roles)
         self.shortlist = Shortlist()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
         self.scorers_trained = self.scorers_turned_down = 0
@@ -99,7 +102,7 @@ class Pipeline(Stateful):
         """Take events through the stages. Returns the answers to `asked`, whose `before` must ascend."""
         answers, done, self.role_changes = [], 0, []
         while done < events.size:
-            next_step = _after(self.last_step, LONGEST_STEP)
+            next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
             now = events.between(done, done + next_step - self.position)
             with self.stopwatch.stage("graphlets"):
                 step = self.graph.apply(now, frame.kinds, frame.window)
@@ -135,14 +138,14 @@ class Pipeline(Stateful):
                 phi, parents = self.run_task("refit-roles", lambda: self._refitted(self.model.phi, rng))
                 vectors = vectors.inherited(phi.ids, parents)
                 self._measure_drift(self.model.phi, phi)
-            self.next_refit = _after(self.position, LONGEST_WAIT_FOR_REFIT)
+            self.next_refit = self.position + _wait(graph.history.adds, LONGEST_WAIT_FOR_REFIT)
 
         with self.stopwatch.stage("roles"):
             budget = math.ceil(SWEPT_PER_EVENT * (self.position - self.last_step))
             checked = np.union1d(affected, self.assignment.next_in_sweep(len(graph), budget))
             retyped, before = self.assignment.retype(graph, phi, checked)
-            shown = graph.history.has_added(retyped)
-            changes = graph.numbers.array[retyped[shown]], before[shown], self.assignment.reported.array[retyped[shown]]
+            self.assignment.trails.take_reading(self.steps, graph.history.newest)
+            changes = graph.numbers.array[retyped], before, self.assignment.roles.array[retyped]
             self.role_changes.append(RoleChanges(self.steps, self.position, graph.history.newest, *changes))
             changed = np.union1d(affected, retyped)
             self.shortlist.update(graph, affected)
@@ -153,9 +156,9 @@ class Pipeline(Stateful):
 
         model = Model(phi, self.trained(vectors, phi, changed, rng), self.model.scorer, graph.history.newest)
         if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
-            self.next_scorer = _after(self.position, LONGEST_WAIT_FOR_SCORER)
+            self.next_scorer = self.position + _wait(graph.history.adds, LONGEST_WAIT_FOR_SCORER)
             with self.stopwatch.stage("scorer"):
-                scorer = self.run_task("train-scorer", lambda: self.challenged(model, _seed_from(rng)))
+                scorer = self.run_task("train-scorer", lambda: self.challenged(model, new_seed(rng)))
             self.scorers_trained += 1
             self.scorers_turned_down += scorer is model.scorer
             model.scorer = scorer
@@ -173,7 +176,7 @@ class Pipeline(Stateful):
         self.predictor.sampler.renumber(kept)
         self.shortlist.nodes = kept.nodes.remaining(self.shortlist.nodes)
 
-    def _measure_drift(self, old: FactorPhi, new: FactorPhi) -> None:
+    def _measure_drift(self, old: Phi, new: Phi) -> None:
         examples = self.predictor.examples
         sources = examples.src_bins.array[examples.latest(REFIT_SAMPLE), EVENT]
         by_old, by_new = (
@@ -184,42 +187,39 @@ class Pipeline(Stateful):
     def _indexed(self, queries: Queries) -> Queries:
         return Queries(self.graph.index_of(queries.src), self.graph.index_of(queries.dst), queries.ts)
 
-    def _refitted(self, phi: FactorPhi, rng: np.random.Generator) -> tuple[FactorPhi, np.ndarray]:
+    def _refitted(self, phi: Phi, rng: np.random.Generator) -> tuple[Phi, np.ndarray]:
         """Fit φ to nodes from everywhere, and to the two ends of recent events as they were just before."""
         everyone = self.predictor.sampler.nodes.items.array
         if not len(everyone):
             return phi, phi.ids
         count = REFIT_SAMPLE if self.settings.structural else REFIT_SAMPLE // 2
-        parts = [exact_bins(self.graph, rng.choice(everyone, min(len(everyone), count), replace=False), phi.columns)]
+        parts = [exact_bins(self.graph, rng.choice(everyone, min(len(everyone), count), replace=False))]
         if not self.settings.structural:
             count, examples = min(self.position, REFIT_SAMPLE), self.predictor.examples
             parts += [examples.drawn(count // 2, OTHER, rng).dst_bins, *examples.drawn(count, EVENT, rng)]
         roles = min(self.settings.max_roles, max(2, round(2 * math.sqrt(len(parts[-1])))))
-        emphasis = column_weights(phi.columns, self.settings.max_roles)
-        return phi.refitted(np.concatenate(parts), roles, _seed_from(rng), emphasis)
+        emphasis = column_weights(self.graph.columns, self.settings.max_roles)
+        return phi.refitted(np.concatenate(parts), roles, new_seed(rng), emphasis)
 
-    def trained(
-        self, vectors: RoleVectors, phi: FactorPhi, changed: np.ndarray, rng: np.random.Generator
-    ) -> RoleVectors:
+    def trained(self, vectors: RoleVectors, phi: Phi, changed: np.ndarray, rng: np.random.Generator) -> RoleVectors:
         with self.stopwatch.stage("walks"):
             count = min(WALKS_PER_STEP, self.position)
-            walks = walks_around(self.graph.graphlets.adjacency.lists, changed, count, WALK_LENGTH, rng)
-            visited, visits = np.unique(walks, return_inverse=True)
+            settings, length = self.settings, 2 if self.settings.walk == "line" else WALK_LENGTH
+            bias = Bias(settings.p, settings.q, settings.weighted, settings.directed_walks)
+            walks = Walker(self.graph.structure, bias).walks_around(changed, count * WALK_LENGTH // length, length, rng)
+            visited, visits = np.unique(walks[walks != ABSENT], return_inverse=True)
+            walks[walks != ABSENT] = self.assignment.of(self.graph, phi, visited)[visits]
             examples = self.predictor.examples
             events, others = (examples.drawn(count * EVENTS_PER_WALK, slot, rng) for slot in (EVENT, OTHER))
             corpus = Corpus(
-                walks=self.assignment.of(self.graph, phi, visited)[visits],
+                walks=walks,
                 events=np.column_stack([phi(events.src_bins), phi(events.dst_bins)]),
                 bystanders=phi(others.dst_bins),
             )
         with self.stopwatch.stage("skip-gram"):
-            return vectors.trained(corpus, _seed_from(rng))
+            return vectors.trained(corpus, new_seed(rng))
 
     def challenged(self, model: Model, seed: int) -> Scorer:
         examples = self.predictor.examples
         give_memory_back(self.position)
         return challenged(model.scorer, model.features(examples.pairs), examples, seed)
-
-
-def _seed_from(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**31))

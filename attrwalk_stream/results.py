@@ -6,11 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from attrwalk_stream.graph.events import Events
 from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.pipeline import RoleChanges
-from attrwalk_stream.prediction.features import Queries
-from attrwalk_stream.prediction.predictor import Asked
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.records import TEXT
 
@@ -24,28 +21,13 @@ def _times(clock: Clock, ticks: np.ndarray) -> pa.Array:
     return pc.strftime(clock.column(ticks), "%Y-%m-%dT%H:%M:%SZ") if clock.dated else clock.column(ticks)
 
 
-def each_event(events: Events, newest: int) -> Asked:
-    """The adds that can be scored from strictly earlier events, which late ones cannot."""
-    rows = np.flatnonzero(events.on_time(newest) & ~events.is_delete)
-    return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows)
-
-
-def surprises(
-    store_id: str,
-    position: int,
-    events: Events,
-    ids: pa.Array,
-    asked: Asked,
-    scores: np.ndarray,
-    nodes: NodeIndex,
-    clock: Clock,
-) -> pa.Table:
-    score = np.full(events.size, np.nan)
-    score[asked.before] = scores
-    columns = {"key": _keys(store_id, position + np.arange(events.size)), "id": ids}
-    columns |= nodes.columns(events.src, "src", "src_kind") | nodes.columns(events.dst, "dst", "dst_kind")
-    columns |= {"ts": _times(clock, events.ts), "score": pa.array(score, from_pandas=True)}
-    return pa.table(columns | {"surprise": pa.array(-np.log2(score), from_pandas=True)}).filter(~events.is_delete)
+def surprises(store_id: str, log: pa.Table, nodes: NodeIndex, clock: Clock) -> pa.Table:
+    adds = log.filter(pc.invert(log["is_delete"]))
+    columns = {"key": _keys(store_id, adds["position"].to_numpy()), "id": adds["id"]}
+    for end in ("src", "dst"):
+        columns |= nodes.columns(adds[end].to_numpy(), end, f"{end}_kind")
+    columns |= {"ts": _times(clock, adds["ts"].to_numpy()), "score": pc.power(2.0, pc.negate(adds["surprise"]))}
+    return pa.table(columns | {"surprise": adds["surprise"]})
 
 
 def role_changes(store_id: str, changes: RoleChanges, nodes: NodeIndex, clock: Clock) -> pa.Table:

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
@@ -14,6 +14,7 @@ from attrwalk_stream.errors import InputError, suggestion
 
 SETTINGS_FILE = Path("attrwalk.toml")
 EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
+NODE_FIELDS = ("node", "kind", "attrs")
 SECONDS_IN: dict[str, Fraction | int] = {
     "ms": Fraction(1, 1000),
     "s": 1,
@@ -26,13 +27,16 @@ SECONDS_IN: dict[str, Fraction | int] = {
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
-SHAPING = ("window", "retention", "undirected", "bipartite", "structural", "max_roles", "dimensions", "seed")
+METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", "weighted", "dimensions", "seed")
+"""Settings that a stream and `Role2Vec` share."""
+SHAPING = ("window", "retention", "undirected", "bipartite", "structural", "directed_walks", *METHOD)
 """Settings that a store remembers, and that cannot change once it holds events."""
 RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    IS_STATIC: ClassVar[bool] = False
 
     window: str | None = None
     retention: str | None = None
@@ -43,6 +47,15 @@ class Settings(BaseModel):
     max_roles: int = Field(default=128, ge=2, le=1_024)
     dimensions: int = Field(default=32, ge=2, le=1_024)
     seed: int = Field(default=0, ge=0, lt=2**31)
+    phi: Literal["factor", "bins", "label", "identity"] = "factor"
+    attributes: Annotated[str | None, NoDecode] = None
+    label: str | None = None
+    delta: float = Field(default=0.5, gt=0, lt=1)
+    walk: Literal["node2vec", "deepwalk", "line", "line1", "line2"] = "node2vec"
+    p: float = Field(default=1.0, ge=0.01, le=100)
+    q: float = Field(default=1.0, ge=0.01, le=100)
+    weighted: bool = False
+    directed_walks: bool = False
 
     columns: Annotated[tuple[str, ...] | None, NoDecode] = None
     fields: Annotated[dict[str, str], NoDecode] = {}
@@ -62,6 +75,11 @@ class Settings(BaseModel):
         """By the stream of results that goes there."""
         topics = {"roles": self.role_topic, "surprises": self.surprise_topic, "dead_letters": self.dead_letter_topic}
         return {stream: topic for stream, topic in topics.items() if topic}
+
+    @field_validator("attributes", mode="before")
+    @classmethod
+    def _join_attributes(cls, names: Any) -> Any:
+        return ",".join(map(str, names)) if isinstance(names, list | tuple) else names
 
     @field_validator("retention")
     @classmethod
@@ -116,7 +134,7 @@ class Settings(BaseModel):
     @field_validator("fields")
     @classmethod
     def _check_fields(cls, fields: dict[str, str]) -> dict[str, str]:
-        _check_field_names(list(fields), "")
+        _check_field_names([name for name in fields if name not in NODE_FIELDS], f", {', '.join(NODE_FIELDS)}")
         return fields
 
 
@@ -134,17 +152,39 @@ def parse_window(window: str) -> tuple[Fraction, bool]:
     return Fraction(match[1]) * SECONDS_IN.get(match[2], 1), bool(match[2])
 
 
-def settings_for_store(given: Mapping[str, Any], remembered: Mapping[str, Any]) -> Settings:
+class StaticSettings(Settings):
+    """For a graph that stands still: any φ and walk will do, and a third column without a name is a weight."""
+
+    IS_STATIC = True
+
+
+def settings_for_store(
+    given: Mapping[str, Any], remembered: Mapping[str, Any], kind: type[Settings] = Settings
+) -> Settings:
     """The user's settings over those that shaped a store, which they may repeat but not change."""
     try:
-        settings = Settings(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
+        settings = kind(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
     except ValidationError as error:
         raise _explained(error) from None
+    _check_method(settings)
     for name, was in remembered.items():
         now = getattr(settings, name)
         if now != was and not (name in ("window", "retention") and was and parse_window(now) == parse_window(was)):
             raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; use a new store")
     return settings
+
+
+def _check_method(settings: Settings) -> None:
+    if (settings.phi == "label") != bool(settings.label):
+        raise InputError("phi = label and label = NAME go together: the label names the attribute that is the role")
+    if (settings.p, settings.q) != (1, 1) and settings.walk != "node2vec":
+        raise InputError(f"p and q belong to the walk node2vec, not to {settings.walk}")
+    if not settings.IS_STATIC and settings.phi == "identity":
+        raise InputError(
+            "a stream's roles must be few, so phi = identity is for `attrwalk embed`, which reads stores too"
+        )
+    if not settings.IS_STATIC and settings.walk in ("line1", "line2"):
+        raise InputError(f"on a stream, the walk is line, of the second order; {settings.walk} is for `attrwalk embed`")
 
 
 class _Configured(Settings, BaseSettings):

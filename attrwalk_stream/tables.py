@@ -6,30 +6,42 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.graph.orbits import all_orbits
+from attrwalk_stream.arrays import NEVER
+from attrwalk_stream.graph.derived import structural_attributes
 from attrwalk_stream.graph.tally import HALF_LIVES
+from attrwalk_stream.intake import Intake
 from attrwalk_stream.node_index import NodeIndex
+from attrwalk_stream.own_attributes import OwnAttributes
 from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.roles.assignment import exact_roles
 from attrwalk_stream.sources.clock import Clock
 
-
-def _shown(pipeline: Pipeline) -> np.ndarray:
-    return np.flatnonzero(pipeline.graph.history.has_added()).astype(np.int32)
+MOST_OWN_COLUMNS = 256
 
 
-def _named(pipeline: Pipeline, nodes: NodeIndex, indices: np.ndarray, *names: str) -> dict[str, Any]:
+def shown_nodes(pipeline: Pipeline) -> np.ndarray:
+    return np.flatnonzero(pipeline.graph.history.is_shown()).astype(np.int32)
+
+
+def named(pipeline: Pipeline, nodes: NodeIndex, indices: np.ndarray, *names: str) -> dict[str, Any]:
     return nodes.columns(pipeline.graph.numbers.array[indices], *names)
 
 
-def node_attributes(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
-    shown, history = _shown(pipeline), pipeline.graph.history
-    columns = _named(pipeline, nodes, shown)
-    for orbit, counts in enumerate(all_orbits(pipeline.graph.graphlets).T):
-        columns[f"orbit_{orbit}"] = pa.array(counts[shown], mask=counts[shown] < 0)
+def node_attributes(pipeline: Pipeline, nodes: NodeIndex, own: OwnAttributes) -> pa.Table:
+    shown, derived = shown_nodes(pipeline), derived_attributes(pipeline)
+    columns = named(pipeline, nodes, shown) | dict(zip(derived.column_names, derived.columns, strict=True))
+    users = own.table(pipeline.graph.numbers.array[shown], MOST_OWN_COLUMNS)
+    for name, column in zip(users.column_names, users.columns, strict=True):
+        columns[f"own_{name}" if name.lower() in (*columns, "kind", "role", "") else name] = column
+    return pa.table(columns)
+
+
+def derived_attributes(pipeline: Pipeline) -> pa.Table:
+    """Of the nodes that are shown."""
+    shown, history, columns = shown_nodes(pipeline), pipeline.graph.history, {}
+    for name, values in structural_attributes(pipeline.graph.structure).items():
+        columns[name] = pa.array(values[shown], mask=values[shown] < 0 if values.dtype == np.int64 else None)
     records, activity = history.nodes.records.array, history.activity(shown)
-    for name in ("degree", "in_degree", "out_degree"):
-        columns[name] = records[name][shown].astype(np.int64)
     for side, name in enumerate(("sent", "received")):
         columns[name] = records[name]["count"][shown]
         beats = history.adds - records[name]["last_beat"][shown]
@@ -39,8 +51,8 @@ def node_attributes(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
 
 
 def node_roles(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
-    shown = _shown(pipeline)
-    return pa.table(_named(pipeline, nodes, shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
+    shown = shown_nodes(pipeline)
+    return pa.table(named(pipeline, nodes, shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
 
 
 def _vector_columns(pipeline: Pipeline, roles: np.ndarray) -> dict[str, np.ndarray]:
@@ -53,9 +65,9 @@ def role_vectors(pipeline: Pipeline) -> pa.Table:
 
 
 def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
-    shown = _shown(pipeline)
+    shown = shown_nodes(pipeline)
     roles = exact_roles(pipeline.graph, pipeline.model.phi, shown)
-    return pa.table(_named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
+    return pa.table(named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
 
 
 def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table:
@@ -66,7 +78,7 @@ def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table
     both = both[live]
     src, dst = pairs.ends(2 * live + ~both["live"][:, 0])
     last_add = np.where(both["live"], both["added_at"], np.iinfo(np.int64).min).max(axis=1)
-    columns = _named(pipeline, nodes, src, "src", "src_kind") | _named(pipeline, nodes, dst, "dst", "dst_kind")
+    columns = named(pipeline, nodes, src, "src", "src_kind") | named(pipeline, nodes, dst, "dst", "dst_kind")
     columns |= {"weight": both["weight"].sum(axis=1), "ts": (clock or Clock(dated=True)).column(last_add)}
     return pa.table(columns | {"mutual": both["live"].all(axis=1) | pairs.undirected})
 
@@ -77,29 +89,28 @@ def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
     return pa.table(columns | {"ts": (clock or Clock(dated=True)).column(columns["ts"])})
 
 
-def published(
-    pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, query: str | None = None
-) -> dict[str, pa.Table]:
+def published(pipeline: Pipeline, intake: Intake, query: str | None = None) -> dict[str, pa.Table]:
     """The tables that `sql` has, but for the dead letters; or only those that a query may mean."""
+    nodes, clock = intake.nodes, intake.clock
     makers = {
-        "node_attributes": partial(node_attributes, pipeline, nodes),
+        "node_attributes": partial(node_attributes, pipeline, nodes, intake.own),
         "node_roles": partial(node_roles, pipeline, nodes),
         "role_vectors": partial(role_vectors, pipeline),
         "edges": partial(edges, pipeline, nodes, clock),
         "live_accuracy": partial(live_accuracy, pipeline, clock),
     }
-    named = [name for name in makers if name in (query or "").lower()]
-    return {name: makers[name]() for name in named or makers}
+    meant = [name for name in makers if name in (query or "").lower()]
+    return {name: makers[name]() for name in meant or makers}
 
 
-def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any]:
+def summary(pipeline: Pipeline, intake: Intake) -> dict[str, Any]:
     """The part of `status` that describes the graph and the model."""
     pairs, model, nodes = pipeline.graph.pairs, pipeline.model, len(pipeline.predictor.sampler.nodes.items)
     return {
         "nodes": nodes,
         "edges": pairs.total("edges"),
-        "roles": len(model.phi) if nodes else 0,
-        "newest": clock.text(pairs.total("newest")) if clock and pipeline.position else None,
+        "roles": (1 + len(intake.own.labels) if pipeline.settings.label else len(model.phi)) if nodes else 0,
+        "newest": intake.clock.text(pairs.total("newest")) if intake.clock and pairs.total("newest") > NEVER else None,
         "pairs": len(pairs),
         "scorer": "given" if not pipeline.predictor.learns else "trained" if model.scorer.is_trained else "rule",
         "scorers_trained": pipeline.scorers_trained,
@@ -109,5 +120,5 @@ def summary(pipeline: Pipeline, clock: Clock | None, held: int) -> dict[str, Any
         "drift": pipeline.drift,
         "tokens": model.roles.tokens,
         **{name: pairs.total(name) for name in ("late", "expired", "absent_deletes")},
-        "held": held,
+        "held": len(intake.held),
     }

@@ -13,6 +13,8 @@ from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.history import advance
 from attrwalk_stream.graph.orbits import all_orbits
 from attrwalk_stream.graph.pairs import NO_WINDOW
+from attrwalk_stream.roles.columns import chosen_columns
+from attrwalk_stream.settings import Settings
 from benchmarks.graphs import power_law_edges
 from tests.oracles import orca
 
@@ -29,8 +31,8 @@ def timed(work, *arguments):
 def main():
     edges = power_law_edges(EDGES + BATCH * BATCHES, NODES)
     src, dst = np.ascontiguousarray(edges.T, np.int32)
-    events = Events(src, dst, np.arange(len(src)), np.zeros(len(src), bool), np.ones(len(src)))
-    graph, kinds = Graph(undirected=False), np.zeros(NODES, np.int32)
+    events = Events.adding(src, dst, np.arange(len(src)))
+    graph, kinds = Graph(False, chosen_columns(Settings())), np.zeros(NODES, np.int32)
 
     def update(start, stop):
         step = graph.apply(events.between(start, stop), kinds, NO_WINDOW)

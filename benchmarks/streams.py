@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-FOLDER = Path(os.environ.get("GRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "temporal"
+DATA = Path(os.environ.get("GRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FOLDER = DATA / "temporal"
 STREAMS = {
     "UCI": "ml_uci.csv",
     "Enron": "ml_enron.csv",

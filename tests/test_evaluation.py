@@ -15,11 +15,12 @@ from attrwalk_stream import AttrwalkError, Engine, evaluate
 from attrwalk_stream.evaluation import measures
 from attrwalk_stream.evaluation.baselines import EdgeBank, Heuristics
 from attrwalk_stream.evaluation.negatives import Rivals, absent_pairs, batches
-from attrwalk_stream.evaluation.stream import Split, load
+from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.trial import COLUMNS, Trial
 from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.prediction.metrics import auc, average_precision, ranks
 from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.whole_stream import load
 from tests.streams import messy_stream, script
 
 NOTHING_RANKED = np.zeros(0, int)

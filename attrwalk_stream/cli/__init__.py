@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cyclopts import App, CycloptsError
 
-from attrwalk_stream.cli import demo, evaluating, operating, reading, writing
+from attrwalk_stream.cli import demo, evaluating, operating, reading, tasks, writing
 from attrwalk_stream.errors import AttrwalkError
 
 app = App(
@@ -18,6 +18,7 @@ app = App(
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.preview, writing.produce]
 COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
+COMMANDS += [tasks.embed, tasks.roles, tasks.similar, tasks.classify, tasks.match, tasks.compare, tasks.anomalies]
 COMMANDS += [operating.deploy, operating.backup, operating.replay, operating.refit, operating.compact, operating.forget]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)

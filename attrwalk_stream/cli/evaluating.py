@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
-from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, flags
+from attrwalk_stream.cli.graph_options import Fitting, NodesOption, graph_or_store
+from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, Switch, flags
 from attrwalk_stream.cli.output import print_aligned, print_json
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
@@ -17,15 +18,19 @@ def evaluate(
     /,
     *,
     store: str | None = None,
-    protocol: Literal["temporal", "ranking"] = "temporal",
+    protocol: Literal["temporal", "ranking", "static"] = "temporal",
     report: Path | None = None,
     online: Flag = False,
-    seeds: int = 5,
+    seeds: int | None = None,
     split: Literal["test", "validation"] = "test",
-    most_ranked: int = 25_000,
+    most_ranked: int | None = None,
     model: ModelOption = None,
     save_model: Path | None = None,
     prefect: bool = False,
+    operator: Literal["mean", "hadamard", "l1", "l2"] | None = None,
+    per_node: Switch = None,
+    nodes: NodesOption = None,
+    fitting: Fitting | None = None,
     as_json: JsonOption = False,
     shaping: Shaping | None = None,
     reading: Reading | None = None,
@@ -38,40 +43,45 @@ def evaluate(
     Parameters
     ----------
     file
-        Any file that `run` reads. Without it, the store's event log.
+        Any file that `run` reads, and for static any that `embed` does. Without it, the store's event log.
     store
         The store whose log to evaluate. It is not changed.
     protocol
-        temporal sets each event beside one negative; ranking also ranks it among all destinations.
+        temporal sets each event beside one negative; ranking also ranks it among all destinations; static
+        hides half of a graph's edges, as the role2vec papers do.
     report
         Write the report to this .html file.
     online
         Keep learning during the test, as the live product does. Default: frozen.
     seeds
-        How many times to repeat it, for the spread.
+        How many times to repeat it, for the spread. Default: 5, and 10 for static.
     split
         The part to judge. Choose settings on validation, never on test.
     most_ranked
-        Rank a seeded sample of this many events, where there are more.
+        Rank a seeded sample of this many events, where there are more. Default: 25,000.
     save_model
         Save the first seed's model to this .npz file.
     prefect
         Run as a Prefect flow, with the verdict and figures as artifacts.
+    operator
+        For static: how two nodes' vectors make a pair's. Default: mean.
+    per_node
+        For static: also DeepWalk, node2vec and LINE, which take far longer.
     """
     import pyarrow as pa
 
     from attrwalk_stream.evaluation import summary
     from attrwalk_stream.settings import configured
 
-    if file and store:
-        raise InputError("give a file or --store, not both")
     require_place_for(report, ".html", ".htm")
     require_place_for(save_model, ".npz")
-    folder, settings = configured(flags(shaping, reading, checking) | {"store": store})
-    if not file and not folder.exists():
-        raise InputError(f"there is no store in {folder}; give a file of events, or say where it is with --store")
+    source, settings = graph_or_store(file, store), configured(flags(shaping, reading, checking))[1]
     options: dict[str, Any] = {"protocol": protocol, "online": online, "seeds": seeds, "split": split}
     options |= {"most_ranked": most_ranked, "model": model, **settings}
+    options |= {"operator": operator, "per_node": per_node, "node_attributes": nodes and str(nodes), **flags(fitting)}
+    options = {name: value for name, value in options.items() if value is not None}
+    if save_model and protocol == "static":
+        raise InputError("the static protocol sees half of the graph; save a model with `attrwalk embed`")
 
     if prefect:
         from attrwalk_stream.orchestration.server import prefect_server
@@ -79,11 +89,11 @@ def evaluate(
         with prefect_server():
             from attrwalk_stream.orchestration.evaluation_flow import evaluate_flow
 
-            evaluation = evaluate_flow(str(file or folder), None, options)
+            evaluation = evaluate_flow(str(source), None, options)
     else:
         from attrwalk_stream.evaluation import run
 
-        evaluation = run.evaluate(file or folder, **options)
+        evaluation = run.evaluate(source, **options)
 
     # Files first: printing into a pipe that has closed ends the command.
     if report:

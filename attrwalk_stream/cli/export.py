@@ -2,8 +2,9 @@
 
 import logging
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -11,6 +12,9 @@ import pyarrow.parquet
 
 from attrwalk_stream.drafts import replacing, require_place_for
 from attrwalk_stream.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +33,25 @@ def write_table(table: pa.Table, path: Path) -> None:
     log.info("Wrote %s rows to %s", f"{len(table):,}", path)
 
 
+def write_word2vec(vectors: "pd.DataFrame", path: Path) -> None:
+    """Where nodes have kinds, a word is kind:id."""
+    words = [":".join(node) if isinstance(node, tuple) else node for node in vectors.index]
+    if spaced := next((word for word in words if word.split() != [word]), None):
+        raise InputError(f"word2vec's format cannot hold the id {spaced!r}, which has a space; write .csv or .parquet")
+    rows, places = np.unique(vectors.to_numpy(), axis=0, return_inverse=True)
+    texts = [" ".join(map(str, row)) for row in rows]
+    with replacing(path) as file:
+        file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
+        file.writelines(f"{word} {texts[place]}\n".encode() for word, place in zip(words, places.tolist(), strict=True))
+    log.info("Wrote %s rows to %s", f"{len(words):,}", path)
+
+
 def write_csv(table: pa.Table, file: IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     columns, defused = [], 0
     for column in with_bytes_as_text(table).columns:
         if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
-            column = pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
+            column = pa.array(list(map(_as_text, column.to_pylist())), pa.string())
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             risky = pc.and_not(*(pc.match_substring_regex(column, text) for text in (_FORMULA, _SIGNED_NUMBER)))
             defused += pc.sum(risky, min_count=0).as_py()
@@ -43,6 +60,10 @@ def write_csv(table: pa.Table, file: IO[bytes]) -> None:
     pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), file)
     if defused:
         log.warning("%d values that look like formulas got a leading '; Parquet and JSON keep them exactly", defused)
+
+
+def _as_text(value: object) -> str | None:
+    return None if value is None else "; ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def with_bytes_as_text(table: pa.Table) -> pa.Table:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 StoreOption = Annotated[str | None, Parameter(help="The store's folder. Default: attrwalk-store.")]
 JsonOption = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 ModelOption = Annotated[str | None, Parameter(help="Use this saved model, and train nothing.")]
+OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write a .csv or .parquet file.")]
 Flag = Annotated[bool, Parameter(negative="")]
 Switch = Annotated[bool | None, Parameter(negative="")]
 
@@ -35,6 +36,33 @@ class Checking:
     """Go on past bad records."""
 
 
+@Parameter(name="*", group="Roles and walks")
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    phi: str | None = None
+    """From attributes to roles: factor (the default), bins, label, or for a graph file identity."""
+    attributes: str | None = None
+    """What φ reads, such as orbits,weights,neighbours,own or degree,own.age."""
+    label: str | None = None
+    """Your attribute that is the role, with --phi label."""
+    delta: float | None = None
+    """The share of the remaining nodes in each bin, with --phi bins. Default: 0.5."""
+    max_roles: int | None = None
+    """The most roles there may be. Default: 128, and fewer on a small graph."""
+    walk: str | None = None
+    """node2vec (the default), deepwalk or line; for a graph file also line1 or line2, for one order."""
+    p: Annotated[float | None, Parameter(name=["--p", "-p"])] = None
+    """node2vec's return parameter. Default: 1."""
+    q: Annotated[float | None, Parameter(name=["--q", "-q"])] = None
+    """node2vec's in-out parameter. Default: 1."""
+    weighted: Switch = None
+    """Walks follow the weights, which must not be negative."""
+    dimensions: int | None = None
+    """The length of a role's vector. Default: 32."""
+    seed: int | None = None
+    """The seed of all learning. Default: 0."""
+
+
 @Parameter(name="*", group="Shaping a new store")
 @dataclass(frozen=True, kw_only=True)
 class Shaping:
@@ -48,12 +76,9 @@ class Shaping:
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
     structural: Switch = None
     """Roles come from the graph's structure alone, without recent activity."""
-    max_roles: int | None = None
-    """The most roles there may be. Default: 128."""
-    dimensions: int | None = None
-    """The length of a role's vector. Default: 32."""
-    seed: int | None = None
-    """The seed of all learning. Default: 0."""
+    directed_walks: Switch = None
+    """Walks follow the events' direction."""
+    method: MethodOptions | None = None
 
 
 @Parameter(name="*", group="Kafka")
@@ -77,5 +102,7 @@ def store_folder(store: str | None) -> Path:
     return configured({"store": store})[0]
 
 
-def flags(*groups: Reading | Checking | Shaping | Kafka | None) -> dict[str, object]:
-    return {name: value for group in groups if group for name, value in vars(group).items()}
+def flags(*groups: object) -> dict[str, Any]:
+    """The options of some groups, and of the groups within them."""
+    given = {name: value for group in groups if group for name, value in vars(group).items()}
+    return given | flags(method) if (method := given.pop("method", None)) else given

@@ -1,6 +1,7 @@
 """Results on standard output: aligned on a terminal, CSV in a pipe, JSON on request."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,10 +12,20 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 ROWS_ON_A_TERMINAL = 200
+UNREMARKABLE = (("delta", 0.5), ("p", 1), ("q", 1))
 
 
 def print_json(value: Any) -> None:
     sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
+
+
+def deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
+    from attrwalk_stream.cli.export import write_table
+
+    if output is None:
+        print_table(table, as_json)
+    else:
+        write_table(table, output)
 
 
 def print_table(table: "pa.Table", as_json: bool = False) -> None:
@@ -59,7 +70,7 @@ def _python_values(values: "pa.Table | pa.ChunkedArray") -> list[Any]:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if value == 0 or abs(value) >= 1e-3 else f"{value:.1e}"
-    text = "" if value is None else str(value)
+    text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text if text.isprintable() else repr(text)  # an id must not steer the terminal
 
 
@@ -70,7 +81,9 @@ def print_status(status: dict[str, Any]) -> None:
             "AP {ap:.3f} and MRR {mrr:.3f} on the last {sampled_events:,} sampled events; "
             "{baseline} has {baseline_ap:.3f} and {baseline_mrr:.3f}".format(**accuracy)
         )
-    rows["settings"] = ", ".join(f"{k} = {v}" for k, v in status["settings"].items() if v not in (None, False))
+    rows["settings"] = ", ".join(
+        f"{k} = {v}" for k, v in status["settings"].items() if v not in (None, False) and (k, v) not in UNREMARKABLE
+    )
     lines = [
         (name, f"{value:,}" if isinstance(value, int) else value)
         for name, value in rows.items()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from attrwalk_stream.cli.options import Flag, JsonOption, Reading, StoreOption, flags, store_folder
-from attrwalk_stream.cli.output import print_json, print_status, print_table
+from attrwalk_stream.cli.options import Flag, JsonOption, OutputOption, Reading, StoreOption, flags, store_folder
+from attrwalk_stream.cli.output import deliver, print_json, print_status
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
 
@@ -28,7 +28,6 @@ EXPORTS = {
     "edges": "FROM edges",
     "dead-letters": "FROM dead_letters",
 }
-OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write a .csv or .parquet file.")]
 
 
 def _query(store: str | None, query: str) -> "pa.Table":
@@ -53,15 +52,6 @@ def _query(store: str | None, query: str) -> "pa.Table":
             "DROP VIEW dead_letters; DROP SCHEMA internal CASCADE"
         )  # or they would answer, wrongly
         return run_query(empty, query, found)
-
-
-def _deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
-    if output is None:
-        print_table(table, as_json)
-    else:
-        from attrwalk_stream.cli.export import write_table
-
-        write_table(table, output)
 
 
 def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
@@ -122,7 +112,7 @@ def recommend(
             log.warning(NEWCOMER, node)
     if explain and not (as_json and output is None):
         best["reasons"] = best["reasons"].map("; ".join).astype(str)
-    _deliver(pa.Table.from_pandas(best), output, as_json)
+    deliver(pa.Table.from_pandas(best), output, as_json)
 
 
 def score(
@@ -157,7 +147,7 @@ def score(
     if strangers:
         log.warning("Ids without events, such as %r, are scored as newcomers: %d", strangers[0], len(strangers))
     shown = [name for name in ("src_kind", "dst_kind", "ts") if raw[name].null_count < len(raw)]
-    _deliver(raw.select(["src", "dst", *shown]).append_column("score", scores["score"]), output, as_json)
+    deliver(raw.select(["src", "dst", *shown]).append_column("score", scores["score"]), output, as_json)
 
 
 def export(
@@ -178,7 +168,7 @@ def export(
         The table. Or the model, as an .npz file for --model on another network.
     """
     if what != "model":
-        _deliver(_query(store, EXPORTS[what]), output, as_json)
+        deliver(_query(store, EXPORTS[what]), output, as_json)
         return
     from attrwalk_stream.engine import Engine
 
@@ -198,4 +188,4 @@ def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None
     query
         One SELECT over node_attributes, node_roles, role_vectors, edges, live_accuracy and dead_letters.
     """
-    _deliver(_query(store, query), output, as_json)
+    deliver(_query(store, query), output, as_json)

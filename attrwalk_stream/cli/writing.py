@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from attrwalk_stream.cli.graph_options import NodesOption
 from attrwalk_stream.cli.options import (
     Checking,
     Flag,
@@ -32,6 +33,7 @@ def run(
     store: StoreOption = None,
     until_caught_up: Flag = False,
     no_prefect: Flag = False,
+    nodes: NodesOption = None,
     model: ModelOption = None,
     batch_size: int | None = None,
     as_json: JsonOption = False,
@@ -60,6 +62,7 @@ def run(
 
     folder, settings = configured(flags(shaping, reading, checking, kafka) | {"store": store, "batch_size": batch_size})
     settings |= {"model": model} if model else {}
+    settings |= {"nodes": str(nodes)} if nodes else {}
     outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
@@ -72,9 +75,12 @@ def start(
     source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool
 ) -> "Outcome":
     from attrwalk_stream.sources.addresses import require_source
+    from attrwalk_stream.sources.files import require_file
     from attrwalk_stream.store.lock import require_no_writer
 
     require_source(source)
+    if "nodes" in settings:
+        require_file(Path(settings["nodes"]))
     require_no_writer(store)
     if not with_prefect:
         from attrwalk_stream.orchestration.loop import Job, ingest

@@ -7,14 +7,16 @@ and which roles it is about to link to.
 
 import math
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.embedding.walks import sentences
+from attrwalk_stream.embedding.word2vec import skip_gram
+from attrwalk_stream.keys import ABSENT
 
 WINDOW = 1
-NEGATIVES = 5
 LEARNING_RATE = 0.0125
 FORGETTING = 0.04
 """Each step ends this far back towards untrained weights, or chance meetings of rare roles would pile up."""
@@ -26,7 +28,7 @@ IN_WALKS, RECEIVING = 0, 1
 class Corpus(NamedTuple):
     """All of it is roles."""
 
-    walks: np.ndarray  # [walk, step]
+    walks: np.ndarray  # [walk, step]; ABSENT after a dead end
     events: np.ndarray  # [event, 2]: source and destination, as they were just before
     bystanders: np.ndarray  # nodes that could as well have been those destinations
 
@@ -68,44 +70,24 @@ class RoleVectors(Stateful):
 
     def trained(self, corpus: Corpus, seed: int) -> "RoleVectors":
         """The vectors after one pass over the corpus."""
-        from gensim.models import Word2Vec  # a second of start-up that reading commands never need
-
-        size = corpus.walks.size + corpus.events.size
+        visits = corpus.walks[corpus.walks != ABSENT]
+        size = visits.size + corpus.events.size
         if not size:
             return self
         after = deepcopy(self)
         _, roles, dimensions = self.inputs.shape
         after.counts *= COUNT_MEMORY
-        after.counts[IN_WALKS] += np.bincount(corpus.walks.ravel(), minlength=roles)
+        after.counts[IN_WALKS] += np.bincount(visits, minlength=roles)
         after.counts[IN_WALKS] += np.bincount(corpus.events[:, 0], minlength=roles)
         # Negatives follow how common a role is among nodes, so affinity compares nodes and not roles.
         bystanders = np.bincount(corpus.bystanders, minlength=roles) + 0.1
         after.counts[RECEIVING] += bystanders * len(corpus.events) / bystanders.sum()
 
-        # One worker, since two are not reproducible; no subsampling, which would drop most tokens.
-        model = Word2Vec(
-            vector_size=dimensions,
-            sg=1,
-            window=WINDOW,
-            negative=NEGATIVES,
-            ns_exponent=1.0,
-            alpha=LEARNING_RATE,
-            min_alpha=LEARNING_RATE,
-            sample=0,
-            workers=1,
-            seed=seed,
-        )
-        model.wv.index_to_key = list(range(2 * roles))
-        model.wv.key_to_index = {token: token for token in model.wv.index_to_key}
-        model.wv.expandos["count"] = after.counts.ravel()
-        model.make_cum_table()
-        model.wv.vectors, model.syn1neg = after.inputs.reshape(-1, dimensions), after.contexts.reshape(-1, dimensions)
-        sentences = corpus.walks.tolist() + (corpus.events + np.array([0, roles])).tolist()
-        shuffled = [sentences[at] for at in np.random.default_rng([seed, size]).permutation(len(sentences)).tolist()]
-        trained, _ = model.train(shuffled, total_words=size, epochs=1)
-        if trained != size:
-            raise RuntimeError(f"gensim trained on {trained} of {size} tokens")
-        after.tokens += trained
+        ordered = sentences(corpus.walks) + (corpus.events + np.array([0, roles])).tolist()
+        shuffled = [ordered[at] for at in np.random.default_rng([seed, size]).permutation(len(ordered)).tolist()]
+        weights = after.inputs.reshape(-1, dimensions), after.contexts.reshape(-1, dimensions)
+        options: dict[str, Any] = {"window": WINDOW, "alpha": LEARNING_RATE, "min_alpha": LEARNING_RATE, "seed": seed}
+        after.tokens += skip_gram(*weights, after.counts.ravel(), shuffled, size, ns_exponent=1.0, **options)
         untrained = RoleVectors(roles, dimensions, seed)
         after.inputs += FORGETTING * (untrained.inputs - after.inputs)
         after.contexts += FORGETTING * (untrained.contexts - after.contexts)

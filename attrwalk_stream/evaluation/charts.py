@@ -104,6 +104,20 @@ def ablation(models: dict[str, Row], metric: str) -> str:
     return _inline(svg)
 
 
+def by_seed(aucs: dict[str, list[float]]) -> str:
+    """The first two models are ours."""
+    with _drawing(0.36 * len(aucs) + 0.6, svg := StringIO()) as canvas:
+        axes = canvas.subplots()
+        for place, values in enumerate(aucs.values()):
+            colour = COLOURS[("full", "roles")[place] if place < 2 else "adamic_adar"]
+            axes.plot(values, [place] * len(values), "o", color=colour, alpha=0.45, markeredgewidth=0)
+            axes.plot(np.mean(values), place, "|", color=colour, markersize=18, markeredgewidth=2.5)
+        axes.set_yticks(range(len(aucs)), list(aucs))
+        axes.set(xlabel="AUC", ylim=(len(aucs) - 0.5, -0.5))
+        axes.grid(axis="x")
+    return _inline(svg)
+
+
 def precision_recall(curves: dict[str, dict[str, list[float]]]) -> str:
     with _drawing(3.3, svg := StringIO()) as canvas:
         panels = canvas.subplots(1, len(curves), sharey=True)

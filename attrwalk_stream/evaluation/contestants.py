@@ -8,7 +8,7 @@ from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.prediction.training import challenged
-from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
 
@@ -48,9 +48,7 @@ class Contest(Pipeline):
             self.contestants.without_roles[scorer] = self._rival
         return scorer
 
-    def trained(
-        self, vectors: RoleVectors, phi: FactorPhi, changed: np.ndarray, rng: np.random.Generator
-    ) -> RoleVectors:
+    def trained(self, vectors: RoleVectors, phi: Phi, changed: np.ndarray, rng: np.random.Generator) -> RoleVectors:
         if not self.starts_cold:
             return super().trained(vectors, phi, changed, rng)
         vectors = RoleVectors(self.settings.max_roles, self.settings.dimensions, self.settings.seed)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.evaluation.stream import Split, Stream
+from attrwalk_stream.evaluation.split import Split
+from attrwalk_stream.whole_stream import Stream
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from attrwalk_stream.evaluation import charts, verdict
+from attrwalk_stream.evaluation import charts, static, verdict
 from attrwalk_stream.evaluation.contestants import MODELS, SCRATCH_PASSES
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
 from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
@@ -13,7 +13,17 @@ from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
 SHOWN_ROLES = 12
 
 
+def _template(name: str) -> Template:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"figure": verdict.figure, "thousands": "{:,.0f}".format}
+    return environment.get_template(f"{name}.html.jinja")
+
+
 def html(data: dict[str, Any]) -> str:
+    if data["protocol"] == "static":
+        figures = static.by_metric(data)
+        chart = Markup(charts.by_seed({static.NAMES[model]: row["seeds"] for model, row in figures["auc"].items()}))
+        return _template("static").render(**data, figures=figures, names=static.NAMES, chart=chart)
     cells, headline = verdict.by_cell(data["results"] + data["splits"]), verdict.headline_cell(data["protocol"])
     course = data["over_time"]
     drawn = {
@@ -25,9 +35,7 @@ def html(data: dict[str, Any]) -> str:
     ranking = [Cell("all", "all", "all", metric) for metric in ("mrr", "hits@10")]
     overall = ranking + [Cell(negatives, "all", "all", metric) for metric in ("ap", "auc") for negatives in NEGATIVES]
     by_subset = [headline._replace(nodes=nodes, pairs=pairs) for nodes, pairs in verdict.SUBSETS]
-    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"figure": verdict.figure, "thousands": "{:,.0f}".format}
-    return environment.get_template("report.html.jinja").render(
+    return _template("report").render(
         **data,
         cells=cells,
         headline=headline,

@@ -4,16 +4,16 @@ import numpy as np
 
 from attrwalk_stream import tables
 from attrwalk_stream.evaluation.measures import Row
-from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.whole_stream import Stream
 
 EXAMPLES = 3
 
 
-def role_summary(pipeline: Pipeline, nodes: NodeIndex) -> list[Row]:
+def role_summary(pipeline: Pipeline, stream: Stream) -> list[Row]:
     """The roles that have members at the end of the stream, the likeliest destinations first."""
-    members = tables.node_attributes(pipeline, nodes).to_pandas()
-    members["role"] = tables.node_roles(pipeline, nodes)["role"].to_numpy()
+    members = tables.node_attributes(pipeline, stream.nodes, stream.own).to_pandas()
+    members["role"] = tables.node_roles(pipeline, stream.nodes)["role"].to_numpy()
     affinity, by_role = pipeline.model.roles.affinity(), members.groupby("role")
     medians = by_role[["degree", "orbit_3", "sent_1000", "received_1000"]].median()
     roles, sending = medians.index.to_numpy(), by_role["sent_1000"].sum().to_numpy()

@@ -14,27 +14,29 @@ import pandas as pd
 
 from attrwalk_stream.drafts import replacing
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.evaluation import measures
+from attrwalk_stream.evaluation import measures, static
 from attrwalk_stream.evaluation.baselines import Heuristics
 from attrwalk_stream.evaluation.role_summary import role_summary
-from attrwalk_stream.evaluation.stream import Split, Stream, load
+from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.trial import Scores, Trial
 from attrwalk_stream.evaluation.verdict import verdict
 from attrwalk_stream.model_file import SavedModel, origin_of
 from attrwalk_stream.pipeline import RunTask, run_directly
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import SHAPING
+from attrwalk_stream.whole_stream import Stream, load
 
-Protocol = Literal["temporal", "ranking"]
+Protocol = Literal["temporal", "ranking", "static"]
 Part = Literal["test", "validation"]
 MOST_RANKED = 25_000
+USUAL_SEEDS = {"static": 10}
 
 
 @dataclass(frozen=True)
 class Evaluation:
     data: dict[str, Any]
     """Everything in the report, as JSON values."""
-    model: SavedModel
+    model: SavedModel | None
     """The first seed's."""
 
     @property
@@ -50,6 +52,8 @@ class Evaluation:
             file.write(page.encode())
 
     def save_model(self, path: str | PathLike[str]) -> None:
+        if self.model is None:
+            raise InputError("the static protocol keeps no model; fit Role2Vec to the whole graph, and save that")
         self.model.write(Path(path))
 
 
@@ -58,7 +62,7 @@ def evaluate(
     *,
     protocol: Protocol = "temporal",
     online: bool = False,
-    seeds: int = 5,
+    seeds: int | None = None,
     split: Part = "test",
     most_ranked: int = MOST_RANKED,
     model: str | PathLike[str] | None = None,
@@ -68,9 +72,14 @@ def evaluate(
     """Train on the first 70% of a file, a store's log or a table of events, and judge on the last 15%.
 
     An `online` model keeps learning, as the live product does. A saved `model` is not trained at all.
+    The static protocol takes any graph, `operator`, `per_node`, `node_attributes` and `Role2Vec`'s parameters.
     """
-    started = monotonic()
+    started, seeds = monotonic(), USUAL_SEEDS.get(protocol, 5) if seeds is None else seeds
     _check(protocol, split, seeds, most_ranked, online, model)
+    if protocol == "static":
+        return Evaluation(static.findings(static.trial_of(source, settings), seeds, run_task) | _stamp(started), None)
+    for name in settings.keys() & static.OWN_OPTIONS:
+        raise InputError(f"{name} belongs to the static protocol")
     given = SavedModel.read(Path(model)) if model else None
     stream = load(source, given.settings_with(settings) if given else settings)
     given = given or (None if online else stream.kept_model)
@@ -88,7 +97,7 @@ def evaluate(
             return scores, None
         if frozen and not given:
             scores = trial.with_learning_compared(scores, frozen)
-        return scores, (pipeline.model, role_summary(pipeline, stream.nodes))
+        return scores, (pipeline.model, role_summary(pipeline, stream))
 
     with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
         outcomes = [run_task("evaluate-seed", partial(one_seed, number, advance)) for number in range(seeds)]
@@ -106,8 +115,11 @@ def evaluate(
         data["verdict"]["summary"] += (
             " It seems to come from this very network, and may have learned from these events."
         )
-    data |= {"seconds": monotonic() - started, "version": version("attrwalk-stream")}
-    return Evaluation(data, SavedModel.of(first_model, stream.settings, stream.nodes.ids))
+    return Evaluation(data | _stamp(started), SavedModel.of(first_model, stream.settings, stream.nodes.ids))
+
+
+def _stamp(started: float) -> dict[str, Any]:
+    return {"seconds": monotonic() - started, "version": version("attrwalk-stream")}
 
 
 def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool, model: object) -> None:
@@ -116,6 +128,8 @@ def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool
             raise InputError(f"{name} must be {' or '.join(get_args(allowed))}, not {value!r}")
     if seeds < 1 or most_ranked < seeds:
         raise InputError("there must be at least one seed, and at least as many events to rank as seeds")
+    if protocol == "static" and (online or model or split != "test"):
+        raise InputError("online, split and a saved model belong to the temporal and ranking protocols")
     if online and model:
         raise InputError("a saved model is never trained, so it cannot be evaluated online")
 
@@ -140,7 +154,7 @@ def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str,
             "nodes": len(stream.nodes),
             "bad_rows": stream.bad_rows,
             "dated": stream.clock.dated,
-            "first": text(int(times[0])),
+            "first": text(int(times[stream.adds[0]])),
             "training_until": text(int(times[split.train_stop - 1])),
             "judged_from": text(int(times[split.start])),
             "judged_until": text(int(times[split.stop - 1])),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
+from attrwalk_stream.evaluation.static import by_metric
 from attrwalk_stream.evaluation.verdict import by_cell, figure
 
 COLUMNS = {
@@ -15,14 +16,23 @@ COLUMNS = {
 
 def sentences(data: dict[str, Any]) -> list[str]:
     verdict = data["verdict"]
-    return [verdict["summary"], verdict["roles"], verdict["weakest"], *verdict["losses"]]
+    return [verdict[part] for part in ("summary", "roles", "weakest") if part in verdict] + verdict["losses"]
+
+
+def _with_spread(row: dict[str, Any], like: str) -> str:
+    return figure(row["value"], like) + ("" if row["std"] is None else f" ± {figure(row['std'], like)}")
 
 
 def table(data: dict[str, Any]) -> list[dict[str, str]]:
     """A row for each model."""
+    if data["protocol"] == "static":
+        figures = by_metric(data)
+        return [
+            {"model": model} | {m.upper(): _with_spread(figures[m][model], "mrr") for m in figures}
+            for model in figures["auc"]
+        ]
     cells, rows = by_cell(data["results"]), dict[str, dict[str, str]]()
     for heading, cell in COLUMNS.items():
         for model, row in cells.get(cell, {}).items():
-            spread = "" if row["std"] is None else f" ± {figure(row['std'], cell.metric)}"
-            rows.setdefault(model, {"model": model})[heading] = figure(row["value"], cell.metric) + spread
+            rows.setdefault(model, {"model": model})[heading] = _with_spread(row, cell.metric)
     return list(rows.values())

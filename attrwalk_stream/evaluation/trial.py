@@ -12,7 +12,7 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.baselines import BASELINES, EdgeBank, Heuristics
 from attrwalk_stream.evaluation.contestants import MODELS, Contest, Contestants
 from attrwalk_stream.evaluation.negatives import Pairs, Rivals, earlier_negatives, random_negatives
-from attrwalk_stream.evaluation.stream import Split, Stream
+from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.prediction.features import Described, Queries
 from attrwalk_stream.prediction.metrics import ranks
@@ -20,6 +20,7 @@ from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Asked, Judge
 from attrwalk_stream.prediction.training import MIN_EXAMPLES
 from attrwalk_stream.stopwatch import Stopwatch
+from attrwalk_stream.whole_stream import Stream
 
 COLUMNS = (*MODELS, *BASELINES)
 TESTS_AT_ONCE, RANKED_AT_ONCE = 4_096, 48

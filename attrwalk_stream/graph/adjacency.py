@@ -10,7 +10,7 @@ import numpy as np
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.renumbering import Renumbering
-from attrwalk_stream.kernels import inlined, kernel
+from attrwalk_stream.kernels import inlined, kernel, wide
 from attrwalk_stream.keys import ABSENT, KeyTable
 
 
@@ -79,6 +79,12 @@ def _copy_lists(source: Lists, target: Lists) -> None:
         _copy_list(source, node, target, target.start[node])
 
 
+@kernel
+def _link_all(lists: Lists, low: np.ndarray, high: np.ndarray, pairs: np.ndarray) -> None:
+    for at in range(len(pairs)):
+        link(lists, wide(low[at]), wide(high[at]), pairs[at])
+
+
 class Adjacency(Stateful):
     SAVED = ("degree", "start", "capacity", "neighbours", "edges", "rank", "used")
 
@@ -100,6 +106,15 @@ class Adjacency(Stateful):
         for rows in (self.degree, self.start, self.capacity):
             rows.grow_to(nodes)
         self.rank.grow_to(pairs)
+
+    def fill(self, nodes: int, pair_count: int, low: np.ndarray, high: np.ndarray, pairs: np.ndarray) -> None:
+        """Give empty lists these edges, with no room to spare."""
+        self.grow_to(nodes, pair_count)
+        self.capacity.array[:] = np.bincount(low, minlength=nodes) + np.bincount(high, minlength=nodes)
+        self.start.array[:] = np.cumsum(self.capacity.array, dtype=np.int64) - self.capacity.array
+        self.used[0] = 2 * len(pairs)
+        self.neighbours, self.edges = np.zeros(self.used[0], np.uint32), np.zeros(self.used[0], np.int32)
+        _link_all(self.lists, low, high, pairs)
 
     def renumber(self, kept: Renumbering) -> None:
         """What is dropped must have no edges."""

@@ -4,13 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+SKETCH_COLUMNS = 16
+TRAITS = np.dtype([("is_given", np.bool_), ("label", np.uint8), ("sketch", np.uint8, SKETCH_COLUMNS)])
+"""All of a node's own attributes, as φ reads them."""
+
 
 class Events(NamedTuple):
+    """A node event is written as the delete of that node's loop, which changes no edge, with its new `traits`."""
+
     src: np.ndarray  # int32
     dst: np.ndarray  # int32
     ts: np.ndarray  # int64
     is_delete: np.ndarray  # bool
     weight: np.ndarray  # float64
+    traits: np.ndarray  # TRAITS
+
+    @staticmethod
+    def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> "Events":
+        given = (src, np.int32), (dst, np.int32), (ts, np.int64), (False, bool), (weight, np.float64)
+        return Events._make([*(np.full(len(src), values, kind) for values, kind in given), np.zeros(len(src), TRAITS)])
+
+    @staticmethod
+    def joined(parts: "list[Events]") -> "Events":
+        return Events._make(map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:
@@ -59,5 +75,5 @@ class Step(NamedTuple):
 
     @staticmethod
     def empty() -> "Step":
-        events = Events._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64, bool, np.float64))
+        events = Events.adding(np.zeros(0), np.zeros(0))
         return Step(events, np.zeros(0, np.int32), np.zeros(0, bool), np.zeros(0, CHANGE))

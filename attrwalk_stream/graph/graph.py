@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
+from attrwalk_stream.arrays import NEVER, Rows, Stateful
 from attrwalk_stream.graph.events import Events, Frame, Step
 from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.history import History, advance
 from attrwalk_stream.graph.node_set import NodeSet
 from attrwalk_stream.graph.pairs import Pairs
 from attrwalk_stream.graph.renumbering import Kept, Renumbering
+from attrwalk_stream.graph.structure import Structure
 from attrwalk_stream.keys import ABSENT
 
 
@@ -17,7 +18,9 @@ class Graph(Stateful):
 
     SAVED = ("numbers", "indices", "kinds", "pairs", "graphlets", "history", "affected")
 
-    def __init__(self, undirected: bool) -> None:
+    def __init__(self, undirected: bool, columns: np.ndarray) -> None:
+        self.columns = columns
+        """Which attributes φ reads."""
         self.numbers = Rows(np.int32)  # by index
         self.indices = Rows(np.int32, blank=ABSENT)  # by number
         self.kinds = Rows(np.int32)
@@ -29,6 +32,10 @@ class Graph(Stateful):
 
     def __len__(self) -> int:
         return len(self.kinds)
+
+    @property
+    def structure(self) -> Structure:
+        return Structure(self.pairs, self.graphlets)
 
     def index_of(self, numbers: np.ndarray) -> np.ndarray:
         """Each node's index, or ABSENT."""
@@ -47,14 +54,16 @@ class Graph(Stateful):
         self.affected.grow_to(len(self))
         step = self.pairs.apply(events, window)
         self.graphlets.apply(step.changes, self.pairs.index.table, len(self), self.affected)
-        self.affected.add(events.src[~events.is_delete])
+        self.affected.add(events.src[~events.is_delete | events.traits["is_given"]])
         self.affected.add(events.dst[~events.is_delete])
         self.history.make_room(step, len(self), len(self.pairs))
         return step
 
     def without_idle(self, until: int) -> Renumbering:
         """Drop the pairs whose last event is not after `until`, and the nodes that are in no other pair."""
-        pairs, nodes = self.pairs.last_named() > until, np.zeros(len(self), bool)
+        # Attributes that came ahead of all times are as old as the first event.
+        pairs = np.where((named := self.pairs.last_named()) == NEVER, self.history.now["first_ts"], named) > until
+        nodes = np.zeros(len(self), bool)
         nodes[np.concatenate(self.pairs.ends(2 * np.flatnonzero(pairs)))] = True
         return self._renumbered(nodes, pairs)
 
@@ -65,9 +74,7 @@ class Graph(Stateful):
         own = (src == node) | (dst == node)
         if len(live := arcs[own & self.pairs.arcs.array["live"]]):
             ends = self.numbers.array[src[live]], self.numbers.array[dst[live]]
-            deletes = Events(
-                *ends, np.full(len(live), self.history.newest), np.ones(len(live), bool), np.ones(len(live))
-            )
+            deletes = Events.adding(*ends, self.history.newest)._replace(is_delete=np.ones(len(live), bool))
             step = self.apply(deletes, frame.kinds, frame.window)  # first, since it may move the history's arrays
             advance(self.history.past, step, 0, len(live), 0)
         return self._renumbered(np.arange(len(self)) != node, ~own[::2])

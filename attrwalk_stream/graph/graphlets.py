@@ -187,6 +187,10 @@ class Graphlets(Stateful):
     def counts(self) -> Counts:
         return Counts(*(getattr(self, name).array for name in Counts._fields))
 
+    def take_counts(self, counts: Counts) -> None:
+        for name, values in counts._asdict().items():
+            getattr(self, name).replace(values)
+
     def renumber(self, kept: Renumbering) -> None:
         self.adjacency.renumber(kept)
         self.edge_triangles.keep(kept.pairs.old)

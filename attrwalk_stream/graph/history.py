@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attrwalk_stream.arrays import NEVER, Stateful
-from attrwalk_stream.graph.events import Step
+from attrwalk_stream.graph.derived import BESIDE
+from attrwalk_stream.graph.events import TRAITS, Step
 from attrwalk_stream.graph.habits import HABITS, TURN, note_turn
 from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
@@ -16,6 +17,8 @@ from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import ABSENT
 
 RECENT_PARTNERS = 16
+SLOW_BINS = len(LOCAL_ORBITS) + len(BESIDE.names or ())
+"""Of the attributes that take a scan of the neighbours."""
 SERIES = ("sent", "received", "met")
 
 NODE = np.dtype(
@@ -33,7 +36,8 @@ NODE = np.dtype(
         ("in_degree", np.int32),
         ("out_degree", np.int32),
         ("twin", np.int32),
-        ("orbit_bins", np.uint8, len(LOCAL_ORBITS)),  # as of the node's last re-typing
+        ("slow_bins", np.uint8, SLOW_BINS),  # as of the node's last re-typing
+        ("traits", TRAITS),
     ],
     align=True,
 )
@@ -139,6 +143,8 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         if not events.is_delete[i]:
             src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
             _note_add(past, src, dst, pair, events.ts[i])
+        elif events.traits[i].is_given:
+            edit(past.nodes, wide(events.src[i])).traits = events.traits[i]
         while change < len(step.changes) and step.changes[change].event == i:
             _note_change(past, step.changes[change])
             change += 1
@@ -146,11 +152,11 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
 
 
 @kernel
-def _set_orbit_bins(table: Journaled, nodes: np.ndarray, bins: np.ndarray) -> None:
+def _set_slow_bins(table: Journaled, nodes: np.ndarray, bins: np.ndarray) -> None:
     for row in range(len(nodes)):
         node = edit(table, wide(nodes[row]))
         for column in range(bins.shape[1]):
-            node.orbit_bins[column] = bins[row, column]
+            node.slow_bins[column] = bins[row, column]
 
 
 @kernel
@@ -216,9 +222,9 @@ class History(Stateful):
         for rows in (self.nodes.records, self.nodes.journal):
             _renumber_partners(rows.array, kept.nodes.new)
 
-    def set_orbit_bins(self, nodes: np.ndarray, bins: np.ndarray) -> None:
+    def set_slow_bins(self, nodes: np.ndarray, bins: np.ndarray) -> None:
         self.nodes.make_room(len(self.nodes.records), len(nodes))
-        _set_orbit_bins(self.nodes.table, nodes, bins)
+        _set_slow_bins(self.nodes.table, nodes, bins)
 
     def activity(self, nodes: np.ndarray) -> np.ndarray:
         """Decayed counts now: [node, SERIES, HALF_LIVES]."""
@@ -232,7 +238,8 @@ class History(Stateful):
         _read_pair_activity(self.pairs.records.array, pairs, self.adds, activity)
         return activity
 
-    def has_added(self, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Whether each node was in an add. One that only deletes have named is never shown."""
+    def is_shown(self, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Whether each node was in an add or has attributes. One that only deletes have named is never shown."""
         records = self.nodes.records.array
-        return records["sent"]["count"][nodes] + records["received"]["count"][nodes] > 0
+        events = records["sent"]["count"][nodes] + records["received"]["count"][nodes]
+        return (events > 0) | records["traits"]["is_given"][nodes]

@@ -101,7 +101,7 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
         record = state.arcs[arc]
         if events.is_delete[i]:
             record.deleted_at = max(record.deleted_at, ts)
-            totals.absent_deletes += not record.live
+            totals.absent_deletes += not record.live and not events.traits[i].is_given
             if record.live and ts >= record.added_at:
                 _flip(state, arc, i, step.changes[changed])
                 changed += 1

@@ -36,17 +36,18 @@ class Outcome:
 class Job:
     source: str
     store: str
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # `Engine.open`'s, and perhaps a table of `nodes`
     until_caught_up: bool
     is_brief: bool = False
 
 
 def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silent) -> Outcome:
     """Each checkpoint-sized piece of work goes through `run_task`."""
-    started = monotonic()
+    started, given = monotonic(), dict(job.settings)
+    nodes = given.pop("nodes", None)
     with (
         _stop_signal() as stop,
-        Engine.open(job.store, is_brief=job.is_brief, **job.settings) as engine,
+        Engine.open(job.store, is_brief=job.is_brief, **given) as engine,
         ExitStack() as opened,
     ):
         before, intake, stopwatch = engine.status(), engine.intake, engine.keeper.stopwatch
@@ -58,6 +59,8 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
         with stopwatch.stage("read"):
             source = open_source(job.source, settings, intake.clock, intake.positions, job.until_caught_up)
         opened.enter_context(closing(source))
+        if nodes:
+            log.info("Nodes with new attributes: %s", f"{engine.set_attributes(nodes):,}")
         publisher = opened.enter_context(closing(Publisher(engine, topics)))
         advance = opened.enter_context(progress("Ingesting", source.remaining))
         loop = _Loop(job, engine, source, publisher, Watch(alert, before), stop, advance)

@@ -23,7 +23,7 @@ class Leaders(NamedTuple):
     @staticmethod
     def of(graph: Graph, shortlist: Shortlist, model: Model) -> "Leaders":
         nodes = shortlist.with_newcomers(graph, graph.affected.nodes)
-        return Leaders(nodes, model.phi(cached_bins(graph, nodes, model.phi.columns)))
+        return Leaders(nodes, model.phi(cached_bins(graph, nodes)))
 
 
 def neighbours(graph: Graph, node: int) -> tuple[np.ndarray, np.ndarray]:

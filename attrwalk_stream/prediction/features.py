@@ -159,6 +159,7 @@ class Workspace(NamedTuple):
     order: np.ndarray  # the queries, by the event that they precede
     before: np.ndarray  # by query: that event
     reach: np.ndarray  # by node, of REACH
+    columns: np.ndarray  # of the bins
     rows: np.ndarray  # by query, of ROW
     src_bins: np.ndarray
     dst_bins: np.ndarray
@@ -190,10 +191,10 @@ def _describe(
         else:
             first, stamp = i, stamp + 1
             _write_source(src, at, row.src)
-            write_bins(src, at.beat, work.src_bins[i])
+            write_bins(src, at.beat, work.columns, work.src_bins[i])
             spread(past.nodes, src_index, at.beat, at.before_newest, work.reach, stamp)
         _write_destination(dst, at, row.dst)
-        write_bins(dst, at.beat, work.dst_bins[i])
+        write_bins(dst, at.beat, work.columns, work.dst_bins[i])
 
         forward = pair.downward if src_index > dst_index else pair.upward
         backward = pair.downward if src_index < dst_index else pair.upward
@@ -206,17 +207,16 @@ def _describe(
 
 
 class Describer:
-    def __init__(self, columns: int) -> None:
-        self._columns = columns
+    def __init__(self) -> None:
         self._reach = Rows(REACH)
         self._stamp = 0
 
     def along(self, graph: Graph, step: Step, queries: Queries, before: np.ndarray, per_second: int) -> Described:
         """Record a step in the graph's history, and describe query i just before event `before[i]`."""
         count = len(queries.src)
-        rows, bins = np.empty(count, ROW), np.empty((2, count, self._columns), np.uint8)
+        rows, bins = np.empty(count, ROW), np.empty((2, count, len(graph.columns)), np.uint8)
         self._reach.grow_to(len(graph))
-        work = Workspace(np.argsort(before, kind="stable"), before, self._reach.array, rows, bins[0], bins[1])
+        work = Workspace(np.argsort(before, kind="stable"), before, self._reach.array, graph.columns, rows, *bins)
         _describe(graph.history.past, graph.pairs.index.table, step, queries, per_second, work, self._stamp)
         self._stamp += count
         return Described(rows.view(np.float32).reshape(count, len(HISTORY_FEATURES)), bins[0], bins[1])

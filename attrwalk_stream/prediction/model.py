@@ -9,22 +9,23 @@ from attrwalk_stream.embedding.skipgram import RoleVectors
 from attrwalk_stream.prediction.features import Described
 from attrwalk_stream.prediction.role_features import role_feature_table
 from attrwalk_stream.prediction.scorer import Scorer
-from attrwalk_stream.roles.bins import ALL_COLUMNS, STRUCTURAL_COLUMNS
-from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.roles.columns import chosen_columns
+from attrwalk_stream.roles.kinds import unfitted_phi
+from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 
 
 class Model(Stateful):
     SAVED = ("phi", "roles", "scorer", "as_of")
 
-    def __init__(self, phi: FactorPhi, roles: RoleVectors, scorer: Scorer, as_of: int = NEVER) -> None:
+    def __init__(self, phi: Phi, roles: RoleVectors, scorer: Scorer, as_of: int = NEVER) -> None:
         self.phi, self.roles, self.scorer = phi, roles, scorer
         self.as_of = as_of
         """The newest timestamp that it has learned from. It may score only later ones."""
 
     @staticmethod
     def untrained(settings: Settings) -> "Model":
-        phi = FactorPhi(STRUCTURAL_COLUMNS if settings.structural else ALL_COLUMNS)
+        phi = unfitted_phi(settings.phi, len(chosen_columns(settings)), settings.max_roles, settings.delta)
         return Model(phi, RoleVectors(settings.max_roles, settings.dimensions, settings.seed), Scorer())
 
     def for_another_stream(self) -> "Model":

@@ -32,14 +32,14 @@ class Asked(NamedTuple):
 class Predictor(Stateful):
     SAVED = ("model", "earlier_model", "sampler", "examples", "accuracy")
 
-    def __init__(self, model: Model, seed: int, learns: bool) -> None:
+    def __init__(self, model: Model, columns: int, seed: int, learns: bool) -> None:
         self.model, self.learns = model, learns
         self.earlier_model = deepcopy(model) if learns else model
         """Scores the timestamp that `model` has learned part of."""
         self.sampler = Sampler(seed)
-        self.examples = Examples(model.phi.columns)
+        self.examples = Examples(columns)
         self.accuracy = LiveAccuracy()
-        self._describer = Describer(model.phi.columns)
+        self._describer = Describer()
 
     def adopt(self, model: Model) -> None:
         if model.as_of > self.model.as_of:

@@ -83,7 +83,7 @@ class Recommender:
 
     def _affinities(self, node: int, inward: bool) -> np.ndarray:
         model = self._predictor.model
-        [role] = model.phi(cached_bins(self._graph, np.array([node], np.int32), model.phi.columns))
+        [role] = model.phi(cached_bins(self._graph, np.array([node], np.int32)))
         return model.affinities[:, role] if inward else model.affinities[role]
 
     @cached_property

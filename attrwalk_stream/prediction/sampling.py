@@ -94,8 +94,10 @@ class Sampler(Stateful):
             turned = self._chances(_TURN, position + adds)[:, 0] < 0.5
             src, dst = np.where(turned, dst, src), np.where(turned, src, dst)
 
-        ends = np.stack([src, dst], axis=1).ravel()
-        self.nodes.add(ends, kinds[ends], adds.repeat(2))
+        named = np.flatnonzero(~events.is_delete | events.traits["is_given"])
+        ends = np.column_stack([events.src, events.dst])
+        ends[adds] = np.column_stack([src, dst])
+        self.nodes.add(ends[named].ravel(), kinds[ends[named].ravel()], named.repeat(2))
         self.destinations.add(dst, kinds[dst], adds)
         self.arcs.add(2 * step.pairs[adds] + (src > dst), kinds[dst], adds)
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])

@@ -5,22 +5,21 @@ import numpy as np
 from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Kept
-from attrwalk_stream.roles.bins import cached_bins, exact_bins, orbit_bins
-from attrwalk_stream.roles.factor import FactorPhi
-
-UNTYPED = -1
+from attrwalk_stream.roles.bins import cached_bins, exact_bins, slow_bins
+from attrwalk_stream.roles.phi import Phi
+from attrwalk_stream.roles.trails import UNTYPED, Trails
 
 
 class Assignment(Stateful):
     """A cache of φ: a node is typed again only when its bins or φ itself have changed."""
 
-    SAVED = ("bins", "roles", "fits", "reported", "sweep", "retyped")
+    SAVED = ("bins", "roles", "fits", "trails", "sweep", "retyped")
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, roles: int) -> None:
         self.bins = Rows(np.dtype((np.uint8, columns)))
         self.roles = Rows(np.int32, blank=UNTYPED)
         self.fits = Rows(np.int32, blank=UNTYPED)  # which fit of φ gave the role
-        self.reported = Rows(np.int32, blank=UNTYPED)  # as of its last re-typing, which walks do not count as
+        self.trails = Trails(roles)
         self.sweep = 0
         self.retyped = 0
 
@@ -31,23 +30,22 @@ class Assignment(Stateful):
         self.sweep = (self.sweep + count) % nodes
         return swept.astype(np.int32)
 
-    def retype(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def retype(self, graph: Graph, phi: Phi, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bring distinct nodes up to date, orbits included. Returns those whose role changed, and from what."""
-        graph.history.set_orbit_bins(nodes, orbit_bins(graph, nodes))
-        roles = self.of(graph, phi, nodes)
-        before = self.reported.array[nodes]
-        self.reported.array[nodes] = roles
-        return nodes[roles != before], before[roles != before]
+        graph.history.set_slow_bins(nodes, slow_bins(graph, nodes))
+        nodes = nodes[graph.history.is_shown(nodes)]
+        return self.trails.note(nodes, self.of(graph, phi, nodes), phi.fits, graph.history.newest)
 
     def keep(self, nodes: Kept) -> None:
         self.sweep = int(np.searchsorted(nodes.old, self.sweep))
         for rows in self._by_node:
             rows.keep(nodes.old)
+        self.trails.keep(nodes.old)
 
-    def of(self, graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
+    def of(self, graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
         """The roles of distinct nodes, with their orbits as last re-typed."""
         self._grow_to(len(graph))
-        bins = cached_bins(graph, nodes, phi.columns)
+        bins = cached_bins(graph, nodes)
         stale = (self.fits.array[nodes] != phi.fits) | (self.bins.array[nodes] != bins).any(axis=1)
         nodes_to_type, bins = nodes[stale], bins[stale]
         self.bins.array[nodes_to_type] = bins
@@ -58,13 +56,13 @@ class Assignment(Stateful):
 
     @property
     def _by_node(self) -> tuple[Rows, ...]:
-        return self.bins, self.roles, self.fits, self.reported
+        return self.bins, self.roles, self.fits
 
     def _grow_to(self, nodes: int) -> None:
         for rows in self._by_node:
             rows.grow_to(nodes)
 
 
-def exact_roles(graph: Graph, phi: FactorPhi, nodes: np.ndarray) -> np.ndarray:
+def exact_roles(graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
     """The roles that are shown: φ of the attributes as they are now. Reading never touches the cache."""
-    return phi(exact_bins(graph, nodes, phi.columns))
+    return phi(exact_bins(graph, nodes))

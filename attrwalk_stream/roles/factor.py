@@ -1,12 +1,10 @@
-"""The `factor` φ: standardise the bins, keep their main factors, and take the nearest k-means centre."""
+"""The `factor` φ: standardise the attributes, keep their main factors, and take the nearest k-means centre."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.roles.phi import NearestCentre, Phi, Sample
 
 RANK = 12
 KMEANS_ROUNDS = 10
@@ -14,97 +12,31 @@ WORTH_A_FRESH_START = 1.25
 """Roles are reshuffled only if keeping them would leave this many times the squared error."""
 
 
-@kernel
-def _nearest_centres(
-    bins: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, closeness: np.ndarray, nearest: np.ndarray
-) -> None:
-    # A loop, not BLAS, whose rounding depends on how many rows come at once.
-    for row in range(bins.shape[0]):
-        for centre in range(len(offsets)):
-            closeness[centre] = offsets[centre]
-        for column in range(bins.shape[1]):
-            value = np.float32(bins[row, column])
-            if value:
-                for centre in range(len(offsets)):
-                    closeness[centre] += value * pulls[column, centre]
-        best = 0
-        for centre in range(len(offsets)):
-            if closeness[centre] > closeness[best]:
-                best = centre
-        nearest[row] = best
-
-
-class FactorPhi(Stateful):
-    """A fitted φ. It never changes: `refitted` returns another. Before any fit there is one role."""
-
-    SAVED = ("ids", "prototypes", "pulls", "offsets", "fits")
+class FactorPhi(Phi):
+    SAVED = (*Phi.SAVED, "nearest")
 
     def __init__(self, columns: int) -> None:
-        self.ids = np.zeros(1, np.int32)
-        self.prototypes = np.zeros((1, columns))  # each centre, in bins
-        # Every step up to the distance is linear, so the nearest centre is the argmax of one affine map.
-        self.pulls = np.zeros((columns, 1), np.float32)
-        self.offsets = np.zeros(1, np.float32)
-        self.fits = 0
+        super().__init__(columns)
+        self.nearest = NearestCentre.only(columns)
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @property
-    def columns(self) -> int:
-        return len(self.pulls)
-
-    def __call__(self, bins: np.ndarray) -> np.ndarray:
-        """The role of each row of bins."""
-        return self.ids[self._nearest(bins)]
-
-    def refitted(
-        self, sample: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0
-    ) -> tuple["FactorPhi", np.ndarray]:
-        """Fit at most `roles` roles to a sample of bins. A role keeps the id that its members had.
-
-        `emphasis` weighs the standardised columns. Also returns, for each new role, the old role that most
-        of its members came from.
-        """
-        rows, weights = np.unique(sample.view(f"V{self.columns}"), return_counts=True)
-        distinct = rows.view(np.uint8).reshape(-1, self.columns)
-        fitted = FactorPhi(self.columns)
-        fitted.fits = self.fits + 1
-        with _thread_pools().limit(limits=1):  # sums split over threads round differently
-            fitted._fit(distinct, weights, roles, self.prototypes[: len(self) if self.fits else 0], seed, emphasis)
-        overlap = np.zeros((len(fitted.offsets), len(self)))
-        np.add.at(overlap, (fitted._nearest(distinct), self._nearest(distinct)), weights)
-        distance = np.linalg.norm(fitted.prototypes[:, None] - self.prototypes, axis=2)
-        fitted.ids = _carried_ids(overlap + 0.1 / (1 + distance), self.ids, roles)  # distance breaks ties
-        return fitted, self.ids[overlap.argmax(axis=1)]
-
-    def _nearest(self, bins: np.ndarray) -> np.ndarray:
-        nearest = np.empty(len(bins), np.int32)
-        _nearest_centres(bins, self.pulls, self.offsets, np.empty_like(self.offsets), nearest)
-        return nearest
-
-    def _fit(
-        self,
-        bins: np.ndarray,
-        weights: np.ndarray,
-        roles: int,
-        earlier: np.ndarray,
-        seed: int,
-        emphasis: np.ndarray | float,
-    ) -> None:
-        mean = np.average(bins, axis=0, weights=weights)
-        covariance = (bins - mean).T * (weights / weights.sum()) @ (bins - mean)
+    def _fit(self, sample: Sample, roles: int, seed: int) -> None:
+        rows, weights, emphasis = sample
+        mean = np.average(rows, axis=0, weights=weights)
+        covariance = (rows - mean).T * (weights / weights.sum()) @ (rows - mean)
         # A column that barely varies must not be blown up into a factor of its own.
         spread = np.maximum(np.sqrt(covariance.diagonal()), 1.0) / emphasis
         _, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
         factors = directions[:, -RANK:]
         projection = factors / spread[:, None]
 
-        centres = _kmeans((bins - mean) @ projection, weights, roles, (earlier - mean) @ projection, seed)
+        earlier = self.prototypes[: len(self) if self.fits else 0]
+        centres = _kmeans((rows - mean) @ projection, weights, roles, (earlier - mean) @ projection, seed)
         self.prototypes = centres @ factors.T * spread + mean
         pulls = projection @ centres.T
-        self.pulls = np.ascontiguousarray(pulls, np.float32)
-        self.offsets = (-mean @ pulls - (centres**2).sum(axis=1) / 2).astype(np.float32)
+        self.nearest = NearestCentre(pulls, -mean @ pulls - (centres**2).sum(axis=1) / 2)
+
+    def _place_of(self, rows: np.ndarray) -> np.ndarray:
+        return self.nearest(rows)
 
 
 def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray, seed: int) -> np.ndarray:
@@ -130,21 +62,3 @@ def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray
     start[replaced] = earlier[by]
     warm = fit(start)
     return (warm if warm.inertia_ < WORTH_A_FRESH_START * fresh.inertia_ else fresh).cluster_centers_
-
-
-def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.ndarray:
-    """Ids for the new roles (rows) such that as many members as possible keep theirs (columns)."""
-    from scipy.optimize import linear_sum_assignment
-
-    by_id = np.zeros((len(overlap), max(roles, old_ids.max() + 1)))
-    by_id[:, old_ids] = overlap
-    lowest_first = np.linspace(0, 1e-6, by_id.shape[1])
-    return linear_sum_assignment(by_id - lowest_first, maximize=True)[1].astype(np.int32)
-
-
-@cache
-def _thread_pools() -> Any:
-    import sklearn.cluster  # noqa: F401  (only pools that are loaded can be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

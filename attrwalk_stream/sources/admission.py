@@ -33,6 +33,7 @@ ENOUGH_AT_THE_END = 5
 
 class Arrivals(NamedTuple):
     ts: np.ndarray  # NEVER where there is none; filled in as events are accepted
+    is_edge: np.ndarray
     has_id: np.ndarray
     fingerprints: np.ndarray  # [event, 2]: 128 bits
     in_stream: np.ndarray
@@ -120,7 +121,9 @@ def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, 
             continue
         credible = ts[event] if ts[event] != NEVER else newest if newest != NEVER else LATEST
         newest, held_from = _settle(arrivals, seen, held_from, event, credible, window, newest), event + 1
-        if ts[event] == NEVER:  # rows count 1, 2, 3, but among real dates they must not run ahead
+        if ts[event] == NEVER and not arrivals.is_edge[event]:
+            ts[event] = newest
+        elif ts[event] == NEVER:  # rows count 1, 2, 3, but among real dates they must not run ahead
             ts[event] = unit if newest == NEVER else newest + (unit if newest < PLAUSIBLE_DATES[0] else 1)
         _accept(arrivals, seen, event)
         newest = max(newest, ts[event])
@@ -194,6 +197,7 @@ class Admission:
         has_id = flags(records["id"].is_valid()).copy()
         arrivals = Arrivals(
             ts=records["ts"].fill_null(NEVER).to_numpy().copy(),
+            is_edge=flags(records["attrs"].is_null()).copy(),
             has_id=has_id,
             fingerprints=_fingerprints(records, has_id),
             in_stream=(np.arange(len(records)) < len(self.held)) | batch.is_stream,

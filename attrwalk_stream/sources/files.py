@@ -6,6 +6,7 @@ import os
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from io import TextIOWrapper
 from pathlib import Path
@@ -40,23 +41,29 @@ def require_file(path: Path) -> None:
 
 
 def place_in(path: Path) -> str:
-    return f"{path}, {'row' if _is_parquet(path) else 'line'}"
+    return f"{path}, {'row' if is_parquet(path) else 'line'}"
 
 
-def _is_parquet(path: Path) -> bool:
+def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    require_file(path)
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file  # type: ignore[misc]
+    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+        raise SourceError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
 def read_file(path: Path, settings: Settings) -> pa.Table:
     """Every record of a file, as a `RAW` table in the file's order."""
-    require_file(path)
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            if _is_parquet(path):
-                return read_frame(pq.read_table(file), settings.fields, str(path), announce=True)
-            return read_text(file, settings, str(path))  # type: ignore[arg-type]
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
-        raise SourceError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    with opened(path) as file:
+        if is_parquet(path):
+            return read_frame(pq.read_table(file), settings.fields, str(path), announce=True)
+        return read_text(file, settings, str(path))
 
 
 def read_text(file: IO[bytes], settings: Settings, name: str) -> pa.Table:
@@ -115,7 +122,7 @@ def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, 
 
 
 def _ends_mid_line(path: Path) -> bool:
-    if _is_parquet(path) or path.suffix.lower() == ".gz" or not path.is_file():
+    if is_parquet(path) or path.suffix.lower() == ".gz" or not path.is_file():
         return False
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)

@@ -12,8 +12,9 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.names import describe_columns, field_columns
-from attrwalk_stream.sources.records import TEXT, checked, raw_table, refuse_bad, time_order
+from attrwalk_stream.sources.names import describe_columns, field_columns, is_header
+from attrwalk_stream.sources.node_events import node_events
+from attrwalk_stream.sources.records import RAW, TEXT, checked, raw_table, refuse_bad, time_order
 from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,10 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, announce:
             frame = pd.DataFrame(frame, dtype=object)
         except ValueError as error:
             raise InputError(f"{source} is not a table: {error}") from None
+    if _has_node_events(frame):
+        return _with_node_events(
+            frame if isinstance(frame, pd.DataFrame) else pa.table(frame).to_pandas(), renamed, source
+        )
     if isinstance(frame, pd.DataFrame):
         names, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
     elif hasattr(frame, "__arrow_c_stream__"):
@@ -62,6 +67,21 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, announce:
             fields[field], unusable = text_of_array(array, is_id=is_id)
         problems = with_unusable(problems, unusable, field)
     return raw_table(len(frame), fields | {"problem": problems, "position": np.arange(1, len(frame) + 1)})
+
+
+def _has_node_events(frame: Any) -> bool:
+    names = set(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))
+    return {"node", "attrs"} <= names or (
+        "node" in names and not names & {"src", "dst"} and not is_header(list(names), {})
+    )
+
+
+def _with_node_events(frame: pd.DataFrame, renamed: Mapping[str, str], source: str) -> pa.Table:
+    is_node = frame["node"].notna().to_numpy() | ("attrs" not in frame)
+    edges = read_frame(frame[~is_node].drop(columns=["node", "attrs"], errors="ignore"), renamed, source)
+    order = np.argsort(np.argsort(is_node, kind="stable"))
+    raw = pa.concat_tables([edges, node_events(frame[is_node])]).take(order)
+    return raw.set_column(RAW.get_field_index("position"), "position", pa.array(1 + np.arange(len(raw))))
 
 
 def _flattened(frame: Any, source: str) -> pa.Table:

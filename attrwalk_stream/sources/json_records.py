@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.settings import EVENT_FIELDS
+from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
 from attrwalk_stream.sources.names import FieldPaths
+from attrwalk_stream.sources.node_events import NOT_AN_OBJECT, attrs_text
 from attrwalk_stream.sources.records import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
 from attrwalk_stream.sources.values import text_of_values, with_unusable
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 MAX_NESTING = 64
 _USUAL = {field: FieldPaths((field,), field in ("src", "dst")) for field in EVENT_FIELDS}
 _USUAL["ts"] = FieldPaths(("ts", "timestamp", "time"), required=False)
+_AS_IN_NODE_EVENTS = {"src": "node", "dst": "node", "src_kind": "kind", "dst_kind": "kind"}
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]|\A\n.[^\s{]", re.DOTALL)
 _USE_JSON = "only JSON is read, so give the producer a plain JSON serializer"
@@ -30,24 +32,36 @@ _decode = msgspec.json.Decoder(dict, float_hook=str).decode
 
 class JsonReader:
     def __init__(self, renamed: Mapping[str, str]) -> None:
-        self._paths = _USUAL | {field: FieldPaths.parse(text) for field, text in renamed.items()}
+        given = {field: FieldPaths.parse(text) for field, text in renamed.items()}
+        self._paths = _USUAL | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
+        self._node_paths: dict[str | None, list[str]] = {
+            field: list(given[field].paths) if field in given else [field] for field in NODE_FIELDS
+        }
+        self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
         self._has_reported = False
 
     def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
         """A `RAW` table, with any further columns in `origin`."""
         objects, reasons = _decoded(values)
         present = set().union(*objects)
+        attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
         fields, unusable = {}, {}
         for field, wanted in self._paths.items():
             paths = [path for path in wanted.paths if path in present or path.split(".")[0] in present]
-            if not paths and not wanted.required:
+            if not paths and not wanted.required and not attrs:
                 continue
             found = _first_of(objects, paths)
+            for row in attrs if field not in ("ts", "id") else ():
+                found[row] = _first_of([objects[row]], self._node_paths.get(_AS_IN_NODE_EVENTS.get(field), []))[0]
             if field == "op":
                 found = [str(value).lower() if isinstance(value, bool) else value for value in found]
             fields[field], unusable[field] = text_of_values(found)
             for row in np.flatnonzero(flags(fields[field].is_null()) & ~unusable[field] & wanted.required).tolist():
-                if not reasons[row] and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths)):
+                if (
+                    not reasons[row]
+                    and row not in attrs
+                    and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths))
+                ):
                     keys = ", ".join(map(repr, list(objects[row])[:8]))[:200] or "nothing"
                     reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
         problems = pa.array(reasons, TEXT)
@@ -55,12 +69,34 @@ class JsonReader:
             problems = with_unusable(problems, rows, field)
         if not self._has_reported and problems.null_count:
             self._report(present)
+        if attrs:
+            fields["attrs"] = [attrs.get(row) for row in range(len(values))]
         return raw_table(len(values), fields | origin | {"problem": problems, "raw": values})
+
+    def _node_events(
+        self, objects: list[dict[str, Any]], values: Sequence[Any], reasons: list[str | None]
+    ) -> dict[int, str]:
+        """By row, the attributes of the records that name a node and no source."""
+        sources, attrs = _first_of(objects, self._paths["src"].paths), {}
+        for row, node in enumerate(_first_of(objects, self._node_paths["node"])):
+            if node is not None and sources[row] is None:
+                try:
+                    [given] = _first_of(
+                        [msgspec.json.decode(values[row])], self._node_paths["attrs"]
+                    )  # numbers as such
+                except msgspec.DecodeError as error:
+                    given, reasons[row] = None, f"its attrs cannot be read ({error})"
+                if isinstance(given, dict):
+                    attrs[row] = attrs_text(given)
+                else:
+                    reasons[row] = reasons[row] or NOT_AN_OBJECT
+        return attrs
 
     def _report(self, present: set[str]) -> None:
         self._has_reported = True
-        used = {path.split(".")[0] for wanted in self._paths.values() for path in wanted.paths}
-        if ignored := sorted(present - used - {path for wanted in self._paths.values() for path in wanted.paths}):
+        paths = [*(wanted.paths for wanted in self._paths.values()), *self._node_paths.values()]
+        used = {key for some in paths for path in some for key in (path, path.split(".")[0])}
+        if ignored := sorted(present - used):
             log.info("Reading no field from %s; --fields can map them", ", ".join(map(repr, ignored[:12]))[:300])
 
 
@@ -112,7 +148,7 @@ def _has_any(record: dict[str, Any], paths: list[str]) -> bool:
     return any(_at(record, path) is not _ABSENT for path in paths)
 
 
-def _first_of(objects: list[dict[str, Any]], paths: list[str]) -> list[Any]:
+def _first_of(objects: list[dict[str, Any]], paths: Sequence[str]) -> list[Any]:
     """For each record, the first value that is not null."""
     found: list[Any] = [None] * len(objects)
     for number, path in enumerate(paths):

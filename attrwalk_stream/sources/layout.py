@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -13,6 +13,7 @@ from attrwalk_stream.sources.clock import ISO_DATE, NUMBER, is_plausible_date
 from attrwalk_stream.sources.names import describe_columns, field_columns, is_header
 
 COMMENT_MARKS = "#%"
+MATRIX_BANNER = "%%MatrixMarket"
 BLANKS = " "
 """As a delimiter: any run of spaces and tabs."""
 _DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "spaces"}
@@ -46,13 +47,15 @@ def stripped(line: str, delimiter: str) -> str:
 
 def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout | None:
     """The layout that these first lines show, or None if they hold no row yet."""
-    if lines and lines[0].startswith("%%MatrixMarket"):
-        raise InputError(f"{source} is a Matrix Market matrix, not a list of events")
+    if lines and lines[0].startswith(MATRIX_BANNER):
+        raise InputError(
+            f"{source} is a Matrix Market matrix, which has no times; `embed` and `--protocol static` read it"
+        )
     marks = "" if settings.comments is False else COMMENT_MARKS
     data = {at: line for at, line in enumerate(lines) if line.strip() and line.lstrip()[0] not in marks}
     if not data:
         return None
-    delimiter = _delimiter(list(data.values()), settings, source)
+    delimiter = find_delimiter(list(data.values()), settings.fields, source)
     rows = {at: fields for at, line in data.items() if any(fields := try_split(line, delimiter))}
     if not rows:
         return None
@@ -75,7 +78,10 @@ def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout
     else:
         if settings.fields:
             field_columns(next(iter(rows.values())), settings.fields, source)
-        columns = _default_columns([row for row in rows.values() if len(row) == width], source)
+        whole = [row for row in rows.values() if len(row) == width]
+        columns = _default_columns(whole, source)
+        if settings.IS_STATIC and width == 3 and (settings.weighted or not all(_is_date(row[2]) for row in whole)):
+            columns["weight"] = columns.pop("ts")
         reading = f"columns {','.join(columns)} (no header; --columns changes that)"
     return Layout(delimiter, width, columns, 0 if header is None else header + 1, f"{reading}, {separated}")
 
@@ -87,13 +93,11 @@ def try_split(line: str, delimiter: str) -> list[str]:
         return []  # reported with its line when the rows are read
 
 
-def _delimiter(lines: list[str], settings: Settings, source: str) -> str:
+def find_delimiter(lines: list[str], renamed: Mapping[str, str], source: str) -> str:
     first_lines = lines[:_LINES_ABOVE_HEADER]
     lines = lines[-100:]  # the end of the sample is past any title
     share = {mark: sum(len(try_split(line, mark)) > 1 for line in lines) / len(lines) for mark in _DELIMITER_NAMES}
-    has_header = {
-        mark: any(is_header(try_split(line, mark), settings.fields) for line in first_lines) for mark in share
-    }
+    has_header = {mark: any(is_header(try_split(line, mark), renamed) for line in first_lines) for mark in share}
     for mark in sorted(share, key=lambda mark: mark == BLANKS or not has_header[mark]):
         if share[mark] >= 0.5:
             mixed = mark == "\t" and any(re.search(r"(^|\t)[\d.]+ +[\d.]+(\t|\s*$)", line) for line in lines)

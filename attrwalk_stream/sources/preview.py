@@ -42,10 +42,12 @@ def _shown(records: pa.Table, clock: Clock) -> pa.Table:
     is_bad = flags(records["problem"].is_valid())
     columns = {name: records[name] for name in ("partition", "position", "src", "src_kind", "dst", "dst_kind")}
     columns["ts"] = pa.array([None if ts is None else clock.text(ts) for ts in records["ts"].to_pylist()], pa.string())
-    columns["op"] = pc.if_else(is_bad, None, pa.array(np.where(flags(records["is_delete"]), "delete", "add")))
+    ops = np.select([flags(records["attrs"].is_valid()), flags(records["is_delete"])], ["set", "delete"], "add")
+    columns["op"] = pc.if_else(is_bad, None, pa.array(ops))
     columns |= {
         "weight": pc.if_else(is_bad, None, records["weight"]),
         "id": records["id"],
+        "attrs": records["attrs"],
         "problem": records["problem"],
     }
     always = ("src", "dst", "ts", "problem")

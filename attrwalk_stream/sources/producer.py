@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from kafka import KafkaProducer
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.settings import EVENT_FIELDS, Settings
+from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.clock import NUMBER, with_unit
 from attrwalk_stream.sources.files import place_in, read_file
-from attrwalk_stream.sources.records import checked, refuse_bad, time_order
+from attrwalk_stream.sources.records import RAW_FIELDS, checked, refuse_bad, time_order
 from attrwalk_stream.sources.topic import CONNECT_TIMEOUT_MS, Topic
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def events_in(path: Path, settings: Settings) -> pa.Table:
     order = time_order(records)
     if settings.ops:  # the topic gets the documented names
         raw = raw.set_column(raw.schema.get_field_index("op"), "op", pc.if_else(records["is_delete"], "delete", "add"))
-    events = raw.select([name for name in EVENT_FIELDS if raw[name].null_count < len(raw)])
+    events = raw.select([name for name in RAW_FIELDS if raw[name].null_count < len(raw)])
     events = events.take(order).filter(records["problem"].is_null().take(order))
     if not len(events):
         raise InputError(f"{path} holds no events")
@@ -79,4 +79,9 @@ def _encoded(row: dict[str, Any]) -> bytes:
     for name in ("ts", "weight"):
         if name in event and re.match(NUMBER, event[name]):
             event[name] = int(event[name]) if event[name].lstrip("+-").isdigit() else float(event[name])
+    if "attrs" in event:
+        node = {"node": event["src"], "kind": event.get("src_kind"), "attrs": msgspec.Raw(event["attrs"])}
+        event = {name: value for name, value in node.items() if value} | {
+            n: event[n] for n in ("ts", "id") if n in event
+        }
     return msgspec.json.encode(event)

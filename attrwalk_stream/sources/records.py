@@ -22,10 +22,12 @@ _ORIGIN = [
     ("position", pa.int64()),  # offset, line or row
     ("arrived", pa.int64()),  # the Kafka record's time
 ]
-RAW = pa.schema([*((name, TEXT) for name in EVENT_FIELDS), *_ORIGIN])
+RAW_FIELDS = (*EVENT_FIELDS, "attrs")
+"""Only a node event has `attrs`."""
+RAW = pa.schema([*((name, TEXT) for name in RAW_FIELDS), *_ORIGIN])
 CHECKED = pa.schema(
     [
-        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id")),
+        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")),
         ("ts", pa.int64()),  # ticks; null means just after the newest event
         ("ts_given", pa.bool_()),
         ("is_delete", pa.bool_()),
@@ -54,7 +56,7 @@ def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
     """Each record's fields as one text."""
-    columns = [raw[name].fill_null("") for name in EVENT_FIELDS]
+    columns = [raw[name].fill_null("") for name in RAW_FIELDS]
     return pc.binary_join_element_wise(*columns, pa.scalar(separator, TEXT)).combine_chunks()
 
 
@@ -82,12 +84,18 @@ def checked(
     raw: pa.Table, settings: Settings, clock: Clock | None, *, is_stream: bool, is_query: bool = False
 ) -> tuple[pa.Table, Clock | None]:
     """Events (`CHECKED`) and the clock after them. Pairs to score (`is_query`) may lie in the future."""
-    text = {name: _blank_as_null(raw[name].combine_chunks()) for name in EVENT_FIELDS}
+    text = {name: _blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS}
+    is_edge = flags(text["attrs"].is_null())
     problems = _Problems(raw["problem"].combine_chunks())
     meanings = {"add": "add", "delete": "delete"} | settings.ops
     op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(text["op"]), pa.array(meanings, TEXT)))
     is_delete = flags(pc.equal(op, "delete"))
     problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
+    problems.note(~is_edge & flags(text["src"].is_null()), "node is missing")
+    problems.note(~is_edge & is_delete, "a node event cannot delete; set an attribute to null to remove it")
+    problems.note(~is_edge & is_query, "it is a node event, not a pair")
+    if settings.bipartite:
+        problems.note(~is_edge & flags(text["src_kind"].is_null()), "kind is missing, which is src or dst here")
     for name in ("src", "dst"):
         problems.note(flags(text[name].is_null()), f"{name} is missing")
     for name in ("src", "dst", "id", "src_kind", "dst_kind"):
@@ -101,11 +109,13 @@ def checked(
     weight[is_number] = text["weight"].filter(is_number).cast(pa.float64()).to_numpy()
     unusable = flags(text["weight"].is_valid()) & ~(is_number & np.isfinite(weight))
     problems.note(unusable, "weight {} is not a finite number", text["weight"])
+    if settings.weighted:
+        problems.note((weight < 0) & ~is_delete, "weight {} is negative, and walks are weighted", text["weight"])
 
     ts_given = flags(text["ts"].is_valid())
     if ts_given.any() and not is_stream and not is_query:
-        problems.note(~ts_given, "ts is missing, though other rows have one")
-    ticks, timed, clock = _times(text["ts"], raw["arrived"].combine_chunks(), clock, problems)
+        problems.note(~ts_given & is_edge, "ts is missing, though other rows have one")
+    ticks, timed, clock = _times(text["ts"], raw["arrived"].combine_chunks(), is_edge, clock, problems)
     if clock and clock.dated and not is_query:
         future = timed & (ticks > latest_credible_ticks())
         problems.note(future & ts_given, "ts {} is more than a day in the future", text["ts"])
@@ -118,7 +128,7 @@ def checked(
         **{name: raw[name] for name in ("raw", "partition", "position", "arrived")},
         "ts": pa.array(ticks, mask=~timed),
         "ts_given": ts_given,
-        "is_delete": is_delete,
+        "is_delete": is_delete | ~is_edge,
         "weight": weight,
         "problem": problems.column(),
     }
@@ -129,7 +139,7 @@ def checked(
 
 
 def _times(
-    text: pa.Array, arrived: pa.Array, clock: Clock | None, problems: _Problems
+    text: pa.Array, arrived: pa.Array, is_edge: np.ndarray, clock: Clock | None, problems: _Problems
 ) -> tuple[np.ndarray, np.ndarray, Clock | None]:
     """Ticks, which rows have them, and the clock. Records already known to be bad get no say in it."""
     text = pc.if_else(problems.bad, None, text) if problems.bad.any() else text
@@ -138,9 +148,10 @@ def _times(
         problems.note(rows, "ts {} " + fault, text)
     timed = flags(text.is_valid()) & ~problems.bad
 
-    by_arrival = ~timed & ~problems.bad & flags(arrived.is_valid())
+    # A node event without a time holds from the newest event on, and must not move or settle the clock.
+    by_arrival = is_edge & ~timed & ~problems.bad & flags(arrived.is_valid())
     clock = times.clock
-    if clock is None and not problems.bad.all():
+    if clock is None and (is_edge & ~problems.bad).any():
         clock = Clock(dated=bool(by_arrival.any()))
     if clock and clock.dated:
         times.ticks[by_arrival] = arrived.filter(by_arrival).to_numpy()

@@ -33,8 +33,10 @@ _SCHEMA = """
     CREATE TABLE internal.nodes (number INTEGER, kind VARCHAR, id VARCHAR);
     CREATE TABLE internal.log (
         position BIGINT, src INTEGER, dst INTEGER, ts BIGINT, is_delete BOOLEAN, weight DOUBLE,
-        id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT
+        id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT, traits BLOB,
+        surprise FLOAT, earlier INTEGER, shared INTEGER
     );
+    CREATE TABLE internal.own (number INTEGER, name VARCHAR, ts BIGINT, value VARCHAR);
     CREATE TABLE internal.given_model (data BLOB);
     CREATE SEQUENCE internal.serial;
     CREATE TABLE internal.outbox (serial BIGINT, stream VARCHAR, key VARCHAR, value VARCHAR);

@@ -20,6 +20,7 @@ class Head(msgspec.Struct, kw_only=True):
     checkpointed: int | None = None  # events that the checkpoint and the users' tables cover
     horizon: int = -(2**63)  # the log may lack events up to this time
     kinds: list[str] = []  # by their numbers
+    labels: list[str] = []  # that are roles, from role 1 on
     dead_letters: int = 0  # those that are kept
     dead_letters_ever: int = 0
     duplicates: int = 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.graph.events import Events
+from attrwalk_stream.graph.events import TRAITS, Events
 from attrwalk_stream.sources.admission import Admitted
 from attrwalk_stream.store.database import Store
 
@@ -14,6 +14,11 @@ REPLAYED_AT_ONCE = 500_000
 
 def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
     columns = {"position": position + np.arange(events.size), **events._asdict(), "id": admitted.events["id"]}
+    columns["traits"] = (
+        pa.array(events.traits.view(f"V{TRAITS.itemsize}").tolist(), mask=~events.traits["is_given"])
+        if events.traits["is_given"].any()
+        else pa.nulls(events.size, pa.binary())
+    )
     return pa.table(columns | {f"fingerprint_{half}": admitted.fingerprints[:, half] for half in (0, 1)})
 
 
@@ -27,7 +32,11 @@ def events_from(store: Store, position: int) -> Iterator[Events]:
     query = f"SELECT {', '.join(Events._fields)} FROM internal.log WHERE position BETWEEN ? AND ? ORDER BY position"
     for start in range(position, store.head.events, REPLAYED_AT_ONCE):
         rows = store.read(query, start, start + REPLAYED_AT_ONCE - 1)
-        yield Events._make(column.to_numpy().copy() for column in rows.columns)
+        traits = np.zeros(len(rows), TRAITS)
+        traits[rows["traits"].is_valid().to_numpy()] = np.frombuffer(
+            b"".join(rows["traits"].drop_null().to_pylist()), TRAITS
+        )
+        yield Events._make([*(column.to_numpy().copy() for column in rows.drop_columns("traits").columns), traits])
 
 
 def stored_nodes(store: Store) -> tuple[np.ndarray, list[str], list[str]]:

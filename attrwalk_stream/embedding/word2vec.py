@@ -1,0 +1,76 @@
+"""gensim's Skip-Gram, on weights that we own and tokens that are their rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+NEGATIVES = 5
+
+
+@dataclass(frozen=True)
+class Effort:
+    walks_per_role: int
+    length: int
+    context: int
+    """How many steps apart two roles still count as neighbours."""
+
+
+@dataclass(frozen=True)
+class _OnePass:
+    """gensim refuses a generator, lest it need a second pass."""
+
+    sentences: Iterable[list[int]]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self.sentences)
+
+
+def untrained(counts: np.ndarray, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+    """Small random vectors, and zeros for the tokens that never occur."""
+    return (rng.uniform(-1, 1, (len(counts), dimensions)) / dimensions * (counts > 0)[:, None]).astype(np.float32)
+
+
+def new_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
+
+
+def skip_gram(
+    inputs: np.ndarray,
+    contexts: np.ndarray,
+    counts: np.ndarray,
+    sentences: Iterable[list[int]],
+    size: int,
+    frozen: np.ndarray | None = None,
+    **options: Any,
+) -> int:
+    """One pass over about `size` tokens, which changes the weights in place. Returns how many there were.
+
+    Negatives are drawn by `counts`. The rows of `inputs` that are `frozen` stay as they are. `options` are gensim's.
+    """
+    from gensim.models import Word2Vec  # a second of start-up that reading commands never need
+
+    # One worker, since two are not reproducible. By default no subsampling, which would drop most tokens of few roles.
+    model = Word2Vec(vector_size=inputs.shape[1], sg=1, workers=1, **{"negative": NEGATIVES, "sample": 0} | options)
+    model.wv.index_to_key = list(range(len(inputs)))
+    model.wv.key_to_index = {token: token for token in model.wv.index_to_key}
+    model.wv.expandos["count"] = counts
+    model.wv.vectors = inputs
+    if model.sample:
+        shares = np.maximum(counts, 1) / (model.sample * counts.sum())
+        model.wv.expandos["sample_int"] = (np.minimum((np.sqrt(shares) + 1) / shares, 1) * (2**32 - 1)).astype(
+            np.uint32
+        )
+    if frozen is not None:
+        model.wv.vectors_lockf = (~frozen).astype(np.float32)
+    if model.hs:
+        model.create_binary_tree()
+        model.syn1 = contexts
+    else:
+        model.make_cum_table()
+        model.syn1neg = contexts
+    trained, given = model.train(_OnePass(sentences), total_words=size, epochs=1)
+    if trained != given and not model.sample:
+        raise RuntimeError(f"gensim trained on {trained} of {given} tokens")
+    return trained

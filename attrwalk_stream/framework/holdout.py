@@ -1,0 +1,87 @@
+"""Static link prediction as in the role2vec papers: hide some edges, and tell them from non-edges."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.framework.network import Network
+from attrwalk_stream.prediction.metrics import auc, average_precision
+from attrwalk_stream.roles.phi import one_thread
+
+log = logging.getLogger(__name__)
+
+OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "mean": lambda a, b: (a + b) / 2,
+    "hadamard": np.multiply,
+    "l1": lambda a, b: np.abs(a - b),
+    "l2": lambda a, b: (a - b) ** 2,
+}
+FEWEST_EDGES, FEWEST_TO_LEARN_FROM = 20, 3
+STRENGTHS = np.logspace(-2, 3, 6)
+
+
+@dataclass(frozen=True)
+class Holdout:
+    remaining: Network
+    src: np.ndarray
+    dst: np.ndarray
+    is_edge: np.ndarray
+    is_training: np.ndarray
+
+    @staticmethod
+    def of(network: Network, seed: int, hidden_share: float = 0.5, training_share: float = 0.1) -> "Holdout":
+        rng, edges = np.random.default_rng(seed), network.structure.edges
+        if len(edges.pairs) < FEWEST_EDGES:
+            raise InputError(f"{network.name} has {len(edges.pairs)} edges, and hiding some needs {FEWEST_EDGES}")
+        hidden, kept = np.split(rng.permutation(len(edges.pairs)), [int(hidden_share * len(edges.pairs))])
+        low, high = non_edges(network, len(hidden), rng)
+        if len(low) <= FEWEST_TO_LEARN_FROM:
+            raise InputError(f"{network.name} is so dense that it has only {len(low)} non-edges to tell edges from")
+        shares = [np.arange(n) < max(round(training_share * n), FEWEST_TO_LEARN_FROM) for n in (len(hidden), len(low))]
+        return Holdout(
+            network.with_events(network.structure.arcs(edges.pairs[np.sort(kept)])),
+            np.append(edges.low[hidden], low),
+            np.append(edges.high[hidden], high),
+            np.arange(len(hidden) + len(low)) < len(hidden),
+            np.concatenate(shares),
+        )
+
+    def combined(self, vectors: np.ndarray, operator: str) -> np.ndarray:
+        """Each pair's vector from its nodes', scaled so that their variances add up to 1."""
+        pairs = OPERATORS[operator](vectors[self.src], vectors[self.dst])
+        pairs -= pairs[self.is_training].mean(axis=0)
+        return pairs / max(np.sqrt(pairs[self.is_training].var(axis=0).sum()), 1e-12)
+
+    def judged(self, features: np.ndarray) -> dict[str, float]:
+        """L2 logistic regression, its strength chosen by cross-validation on the training pairs, on the others."""
+        from sklearn.linear_model import LogisticRegressionCV
+
+        labels = self.is_edge[self.is_training]
+        folds = min(5, labels.sum(), (~labels).sum())
+        with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
+            model = LogisticRegressionCV(Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=200)
+            scores = model.fit(features[self.is_training], labels).decision_function(features[~self.is_training])
+        true, false = scores[self.is_edge[~self.is_training]], scores[~self.is_edge[~self.is_training]]
+        return {"auc": auc(true, false), "ap": average_precision(true, false)}
+
+
+def non_edges(network: Network, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Distinct pairs of two nodes without an edge, and of kinds that have edges. Fewer, if there are no more."""
+    edges, nodes = network.structure.edges, len(network)
+    kinds = network.index.codes[0].astype(np.int64) if network.index.nlevels > 1 else np.zeros(nodes, np.int64)
+    links = np.append(kinds[edges.low] << 32 | kinds[edges.high], kinds[edges.high] << 32 | kinds[edges.low])
+    draws = 4 * (count + len(edges.low))
+    while True:
+        low, high = np.divmod(rng.choice(nodes**2, min(draws, nodes**2), replace=False), nodes)
+        usable = (low < high) & ~np.isin(low * nodes + high, edges.low.astype(np.int64) * nodes + edges.high)
+        usable &= np.isin(kinds[low] << 32 | kinds[high], np.unique(links))
+        if usable.sum() >= count or draws >= nodes**2:
+            break
+        draws *= 4
+    if 0 < usable.sum() < count:
+        log.warning("%d non-edges were wanted, and there are only %d", count, usable.sum())
+    return low[usable][:count], high[usable][:count]

@@ -1,0 +1,68 @@
+"""Chooses φ and the walk by how well they predict hidden edges of the graph itself."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.framework.holdout import Holdout
+from attrwalk_stream.framework.method import Method
+from attrwalk_stream.framework.network import Network
+from attrwalk_stream.progress import progress
+
+log = logging.getLogger(__name__)
+
+PHIS: list[dict[str, Any]] = [
+    {"phi": "factor", "max_roles": 16},
+    {"phi": "factor", "max_roles": 128},
+    {"phi": "factor", "attributes": "orbits,neighbours"},
+    {"phi": "bins", "delta": 0.5},
+    {"phi": "bins", "delta": 0.1, "attributes": "degree"},
+    {"phi": "identity"},
+]
+WALKS: list[dict[str, Any]] = [
+    {"walk": "node2vec", "p": 0.25, "q": 4.0},
+    {"walk": "node2vec", "p": 4.0, "q": 0.25},
+    {"walk": "deepwalk", "p": 1.0, "q": 1.0},
+    {"walk": "line", "p": 1.0, "q": 1.0},
+]
+HIDDEN_SHARE, TRAINING_SHARE = 0.3, 0.2
+HIDDEN_EDGES_WANTED, MOST_SPLITS = 2_000, 3
+
+
+class Tuned(NamedTuple):
+    method: Method
+    trials: list[dict[str, Any]]
+    """What was changed, with its `auc`."""
+
+
+def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "hadamard")) -> Tuned:
+    """First each φ with the given walk, and then each walk with the best φ. A tie keeps what was given."""
+    splits = int(
+        np.clip(HIDDEN_EDGES_WANTED / (HIDDEN_SHARE * network.structure.pairs.total("edges") + 1), 1, MOST_SPLITS)
+    )
+    holdouts = [Holdout.of(network, given.seed + 1_000 + at, HIDDEN_SHARE, TRAINING_SHARE) for at in range(splits)]
+    phis = [change | {"label": None} for change in PHIS if not (given.attributes and "attributes" in change)]
+    trials: list[tuple[float, dict[str, Any]]] = []
+
+    def best_after(changes: list[dict[str, Any]]) -> dict[str, Any]:
+        for change in changes:
+            vectors = [replace(given, **change).fit(holdout.remaining).by_node for holdout in holdouts]
+            aucs = [
+                [h.judged(h.combined(v, name))["auc"] for h, v in zip(holdouts, vectors, strict=True)]
+                for name in operators
+            ]
+            trials.append((float(np.mean(aucs, axis=1).max()), change))
+            advance(1)
+        return max(trials, key=lambda trial: trial[0])[1]
+
+    with progress("Tuning", 1 + len(phis) + len(WALKS), "choices") as advance:
+        best_phi = best_after([{}, *phis])
+        best = best_after([best_phi | walk for walk in WALKS])
+    chosen = ", ".join(f"{name} = {value}" for name, value in best.items() if value is not None)
+    log.info(
+        "Tuning chose %s, with a validation AUC of %.3f", chosen or "the given settings", max(auc for auc, _ in trials)
+    )
+    return Tuned(replace(given, **best), [change | {"auc": auc} for auc, change in trials])

@@ -1,0 +1,192 @@
+"""Counts a whole graph's subgraphs at once, which is far quicker than edge by edge.
+
+Nodes are ranked by degree, and each subgraph is found once, from its lowest or its highest node. The work
+splits into shares of nodes whose counts add up, so no result depends on how many there are.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attrwalk_stream.graph.adjacency import Lists
+from attrwalk_stream.graph.graphlets import Counts
+from attrwalk_stream.kernels import kernel, wide
+
+EDGES_WORTH_THREADS = 20_000
+
+
+class Ranked(NamedTuple):
+    """Neighbour lists with nodes numbered by rising degree, and each list in that order."""
+
+    start: np.ndarray  # by node, and one more
+    higher: np.ndarray  # by node: where its neighbours of higher rank begin
+    neighbours: np.ndarray
+    edges: np.ndarray
+
+
+class Share(NamedTuple):
+    first: int
+    stride: int
+
+
+Spread = Callable[..., Iterable[tuple[np.ndarray, ...]]]
+"""Calls `work(*arguments, share)` for shares that cover all nodes, and gives the results in any order."""
+
+
+class Neighbourhood(NamedTuple):
+    """Scratch for the graph among one node's higher neighbours."""
+
+    place: np.ndarray  # by node: 1 + its place among them, or 0
+    bits: np.ndarray  # their adjacency matrix, row after row
+    links: np.ndarray  # [link, 2]: places
+
+
+@kernel
+def _fill_ranked(lists: Lists, order: np.ndarray, rank: np.ndarray, ranked: Ranked, filled: np.ndarray) -> None:
+    for low in range(len(order)):
+        ranked.higher[low] = filled[low]
+        for entry in range(lists.start[order[low]], lists.start[order[low]] + lists.degree[order[low]]):
+            other = rank[lists.neighbours[entry]]
+            ranked.neighbours[filled[other]], ranked.edges[filled[other]] = low, lists.edges[entry]
+            filled[other] += 1
+
+
+@kernel
+def _ones(bits: np.uint64) -> int:
+    # The compiler knows this idiom, and makes it one instruction.
+    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return wide((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
+
+
+@kernel
+def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
+    """List the triangles whose lowest node is `low`: two places among its higher neighbours, and their edge."""
+    first, stop, found = graph.higher[low], graph.start[low + 1], 0
+    for entry in range(first, stop):
+        around.place[graph.neighbours[entry]] = 1 + entry - first
+    for entry in range(first, stop):
+        middle = graph.neighbours[entry]
+        for onward in range(graph.higher[middle], graph.start[middle + 1]):
+            link, place = around.links[np.uint32(found)], around.place[graph.neighbours[np.uint64(onward)]]
+            link.lower, link.upper, link.entry = entry - first, place - 1, onward  # kept only if it has a place
+            found += place > 0
+    for entry in range(first, stop):
+        around.place[graph.neighbours[entry]] = 0
+    return found
+
+
+@kernel
+def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.ndarray, sixfold: np.ndarray) -> None:
+    """Triangles by edge, and six times the 4-cliques by node."""
+    for low in range(share.first, len(graph.higher), share.stride):
+        first, size = graph.higher[low], graph.start[low + 1] - graph.higher[low]
+        links, words = around.links[: _triangles_from(graph, low, around)], (size + 63) >> 6
+        for word in range(size * words):
+            around.bits[word] = 0
+        for link in links:
+            for entry in (first + link.lower, first + link.upper, wide(link.entry)):
+                on_edge[graph.edges[entry]] += 1
+            for row, column in ((link.lower, link.upper), (link.upper, link.lower)):
+                around.bits[row * words + (column >> 6)] |= np.uint64(1) << np.uint64(column & 63)
+        for link in links:
+            apexes = 0
+            for word in range(words):
+                apexes += _ones(around.bits[link.lower * words + word] & around.bits[link.upper * words + word])
+            # A clique is seen from three links, of which each of its upper nodes is in two.
+            sixfold[low] += 2 * apexes
+            sixfold[graph.neighbours[first + link.lower]] += 3 * apexes
+            sixfold[graph.neighbours[first + link.upper]] += 3 * apexes
+
+
+@kernel
+def _count_tips(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.ndarray, tips: np.ndarray) -> None:
+    for low in range(share.first, len(graph.higher), share.stride):
+        for link in around.links[: _triangles_from(graph, low, around)]:
+            lower, upper = graph.higher[low] + link.lower, graph.higher[low] + link.upper
+            tips[low] += on_edge[graph.edges[link.entry]] - 1
+            tips[graph.neighbours[lower]] += on_edge[graph.edges[upper]] - 1
+            tips[graph.neighbours[upper]] += on_edge[graph.edges[lower]] - 1
+
+
+@kernel
+def _count_squares(graph: Ranked, share: Share, paths: np.ndarray, reached: np.ndarray, squares: np.ndarray) -> None:
+    """Any two paths from a top node down to the same opposite node make a 4-cycle."""
+    for top in range(share.first, len(graph.higher), share.stride):
+        sides, count = graph.neighbours[graph.start[top] : graph.higher[top]], 0
+        for side in sides:
+            for opposite in graph.neighbours[graph.start[side] :]:
+                if opposite == top:
+                    break
+                reached[np.uint32(count)] = opposite
+                count += paths[opposite] == 0
+                paths[opposite] += 1
+        for side in sides:
+            through = 0
+            for opposite in graph.neighbours[graph.start[side] :]:
+                if opposite == top:
+                    break
+                through += paths[opposite] - 1
+            squares[side] += through
+        for opposite in reached[:count]:
+            found = wide(paths[opposite]) * (paths[opposite] - 1) // 2
+            squares[top] += found
+            squares[opposite] += found
+            paths[opposite] = 0
+
+
+@kernel
+def _sum_by_node(graph: Ranked, on_edge: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(sums)):
+        for edge in graph.edges[graph.start[node] : graph.start[node + 1]]:
+            sums[node] += on_edge[edge]
+
+
+def _neighbourhood(graph: Ranked) -> Neighbourhood:
+    size = int((graph.start[1:] - graph.higher).max(initial=0))
+    links = np.empty(size * size // 2 + 1, [("lower", np.int32), ("upper", np.int32), ("entry", np.int64)])
+    return Neighbourhood(np.zeros(len(graph.higher), np.int32), np.empty(size * (size // 64 + 1), np.uint64), links)
+
+
+def _first_pass(graph: Ranked, pairs: int, share: Share) -> tuple[np.ndarray, ...]:
+    nodes, on_edge = len(graph.higher), np.zeros(pairs, np.int32)
+    sixfold, squares = np.zeros((2, nodes), np.int64)
+    _count_dense(graph, share, _neighbourhood(graph), on_edge, sixfold)
+    _count_squares(graph, share, np.zeros(nodes, np.int32), np.empty(nodes + 1, np.uint32), squares)
+    return on_edge, sixfold, squares
+
+
+def _second_pass(graph: Ranked, on_edge: np.ndarray, share: Share) -> tuple[np.ndarray, ...]:
+    tips = np.zeros(len(graph.higher), np.int64)
+    _count_tips(graph, share, _neighbourhood(graph), on_edge, tips)
+    return (tips,)
+
+
+def over_threads(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> list[tuple[np.ndarray, ...]]:
+    threads = min(os.cpu_count() or 1, 8, 1 + len(graph.edges) // (2 * EDGES_WORTH_THREADS))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda first: work(graph, *arguments, Share(first, threads)), range(threads)))
+
+
+def _added(shares: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    return [reduce(np.add, parts) for parts in zip(*shares, strict=True)]
+
+
+def count_all(lists: Lists, spread: Spread = over_threads) -> Counts:
+    order = np.argsort(lists.degree, kind="stable")
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    start = np.append(0, np.cumsum(lists.degree[order], dtype=np.int64))
+    graph = Ranked(start, np.empty(len(order), np.int64), np.empty(start[-1], np.uint32), np.empty(start[-1], np.int32))
+    _fill_ranked(lists, order, rank, graph, start[:-1].copy())
+
+    on_edge, sixfold, squares = _added(spread(_first_pass, graph, len(lists.rank)))
+    [tips] = _added(spread(_second_pass, graph, on_edge))
+    twice = np.zeros(len(order), np.int64)
+    _sum_by_node(graph, on_edge, twice)
+    return Counts(twice[rank] // 2, squares[rank], tips[rank], sixfold[rank] // 6, on_edge)

@@ -1,0 +1,85 @@
+"""Attributes that follow from the orbits, the weights and the neighbours."""
+
+import numpy as np
+
+from attrwalk_stream.graph.adjacency import Lists, neighbours_of
+from attrwalk_stream.graph.orbits import all_orbits
+from attrwalk_stream.graph.structure import Structure
+from attrwalk_stream.kernels import kernel
+
+MOTIFS = {
+    "edge": (0,),
+    "2_star": (1, 2),
+    "triangle": (3,),
+    "4_path": (4, 5),
+    "3_star": (6, 7),
+    "4_cycle": (8,),
+    "tailed_triangle": (9, 10, 11),
+    "diamond": (12, 13),
+    "4_clique": (14,),
+}
+"""The role2vec paper's nine counts, each the sum of these orbits."""
+BESIDE = np.dtype(
+    [
+        (name, np.float64)
+        for name in ("weighted_in_degree", "weighted_out_degree", "neighbour_mean_degree", "neighbour_max_degree")
+    ]
+)
+
+
+def structural_attributes(structure: Structure) -> dict[str, np.ndarray]:
+    """Every node's, by name. A count is -1 where it does not fit 64 bits."""
+    orbits = all_orbits(structure.graphlets)
+    nodes, arcs = len(orbits), structure.pairs.ends(np.flatnonzero(structure.pairs.arcs.array["live"]))
+    columns = {f"orbit_{orbit}": counts for orbit, counts in enumerate(orbits.T)} | {"degree": orbits[:, 0]}
+    for name, ends in (("in_degree", arcs[1]), ("out_degree", arcs[0])):
+        columns[name] = orbits[:, 0] if structure.pairs.undirected else np.bincount(ends, minlength=nodes)
+    beside = look_beside(structure, np.arange(nodes, dtype=np.int32))
+    both_ways = beside["weighted_out_degree"] + beside["weighted_in_degree"] * (not structure.pairs.undirected)
+    return (
+        columns | _motifs(orbits) | {"weighted_degree": both_ways} | {name: beside[name] for name in BESIDE.names or ()}
+    )
+
+
+def _motifs(orbits: np.ndarray) -> dict[str, np.ndarray]:
+    parts = {f"motif_{name}": orbits[:, members] for name, members in MOTIFS.items()}
+    return {
+        name: np.where((part < 0).any(axis=1), -1, np.maximum(part.sum(axis=1), -1)) for name, part in parts.items()
+    }
+
+
+@kernel
+def _look_beside(lists: Lists, arcs: np.ndarray, undirected: bool, nodes: np.ndarray, rows: np.ndarray) -> None:
+    for at in range(len(nodes)):
+        node, row = nodes[at], rows[at]
+        for entry in range(lists.start[node], lists.start[node] + lists.degree[node]):
+            other = lists.neighbours[entry]
+            outward = 2 * lists.edges[entry] + (node > other and not undirected)
+            row.weighted_out_degree += arcs[outward].weight
+            row.weighted_in_degree += arcs[outward if undirected else outward ^ 1].weight
+            row.neighbour_mean_degree += lists.degree[other]
+            row.neighbour_max_degree = max(row.neighbour_max_degree, lists.degree[other])
+        row.neighbour_mean_degree /= max(lists.degree[node], 1)
+
+
+def look_beside(structure: Structure, nodes: np.ndarray) -> np.ndarray:
+    """`BESIDE` of some nodes, at a cost that follows their degrees."""
+    rows = np.zeros(len(nodes), BESIDE)
+    _look_beside(structure.lists, structure.pairs.arcs.array, structure.pairs.undirected, nodes, rows)
+    return rows
+
+
+@kernel
+def _add_neighbours_rows(lists: Lists, values: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(sums)):
+        for other in neighbours_of(lists, node):
+            for column in range(values.shape[1]):
+                sums[node, column] += values[other, column]
+
+
+def neighbour_means(lists: Lists, values: np.ndarray) -> np.ndarray:
+    """[node, column]: the mean over its neighbours, or its own value where it has none."""
+    sums = np.zeros(values.shape)  # in double precision, so that the lists' order does not show in single
+    _add_neighbours_rows(lists, np.ascontiguousarray(values, np.float32), sums)
+    degrees = lists.degree[:, None]
+    return np.where(degrees > 0, sums / np.maximum(degrees, 1), values).astype(np.float32)

@@ -1,0 +1,31 @@
+"""How unlikely each event was just before it happened, with two facts that help to say why."""
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.graph.events import Events
+from attrwalk_stream.prediction.features import Described, Queries
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.predictor import Asked
+
+COLUMNS = ("surprise", "earlier", "shared")
+"""−log₂ of the score; the pair's earlier events in its busier direction; its shared recent partners."""
+
+
+def of_each(events: Events, newest: int) -> Asked:
+    """The adds that can be scored from strictly earlier events, which late ones cannot."""
+    rows = np.flatnonzero(events.on_time(newest) & ~events.is_delete)
+    return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
+
+
+def _judge(model: Model, pairs: Described) -> np.ndarray:
+    earlier = np.maximum(pairs.column("forward_count"), pairs.column("backward_count"))
+    return np.column_stack([model.score(pairs), earlier, pairs.column("paths_two_count")])
+
+
+def columns(asked: Asked, answers: np.ndarray, events: int) -> dict[str, pa.Array]:
+    """`COLUMNS` by event, null where it was not asked about."""
+    table = np.full((events, len(COLUMNS)), np.nan)
+    table[asked.before] = answers.reshape(-1, len(COLUMNS))
+    table[:, 0] = -np.log2(table[:, 0])
+    return {name: pa.array(values, from_pandas=True) for name, values in zip(COLUMNS, table.T, strict=True)}

@@ -1,0 +1,137 @@
+"""What every φ has in common: it maps rows of attributes to roles, and a refit keeps the roles' ids."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from functools import cache
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.kernels import kernel
+
+
+class Sample(NamedTuple):
+    """What a φ is fitted to."""
+
+    rows: np.ndarray  # distinct
+    weights: np.ndarray  # how often each occurs
+    emphasis: np.ndarray | float  # of each column, once it is standardised
+
+
+class Phi(Stateful, ABC):
+    """It never changes: fitting returns another. Before any fit there is one role."""
+
+    SAVED: ClassVar[tuple[str, ...]] = ("ids", "prototypes", "fits")
+
+    def __init__(self, columns: int) -> None:
+        self.ids = np.zeros(1, np.int32)
+        self.prototypes = np.zeros((1, columns))
+        """A typical row of each role, in the order of `ids`."""
+        self.fits = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """The role of each row."""
+        return self.ids[self._place_of(rows)]
+
+    def fitted(self, rows: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0) -> Self:
+        """With at most `roles` roles, numbered from 0."""
+        return self._fitted(Sample(*distinct_rows(rows)[::2], emphasis), roles, seed)
+
+    def refitted(
+        self, rows: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0
+    ) -> tuple[Self, np.ndarray]:
+        """The same, but a role keeps the id that its members had. Also returns the old role that most came from."""
+        sample = Sample(*distinct_rows(rows)[::2], emphasis)
+        fitted = self._fitted(sample, roles, seed)
+        overlap = np.zeros((len(fitted), len(self)))
+        np.add.at(overlap, (fitted._place_of(sample.rows), self._place_of(sample.rows)), sample.weights)
+        distance = np.linalg.norm(fitted.prototypes[:, None] - self.prototypes, axis=2)
+        fitted.ids = _carried_ids(overlap + 0.1 / (1 + distance), self.ids, roles)  # distance breaks ties
+        return fitted, self.ids[overlap.argmax(axis=1)]
+
+    def _fitted(self, sample: Sample, roles: int, seed: int) -> Self:
+        fitted = copy(self)
+        with one_thread():
+            fitted._fit(sample, roles, seed)
+        fitted.ids, fitted.fits = np.arange(len(fitted.prototypes), dtype=np.int32), self.fits + 1
+        return fitted
+
+    @abstractmethod
+    def _fit(self, sample: Sample, roles: int, seed: int) -> None:
+        """Replace `prototypes`, and whatever `_place_of` needs, without changing an array in place."""
+
+    @abstractmethod
+    def _place_of(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's place among the prototypes."""
+
+
+class NearestCentre(Stateful):
+    """Where every step up to a distance is linear, the nearest centre is the argmax of one affine map."""
+
+    SAVED = ("pulls", "offsets")
+
+    def __init__(self, pulls: np.ndarray, offsets: np.ndarray) -> None:
+        self.pulls, self.offsets = np.ascontiguousarray(pulls, np.float32), offsets.astype(np.float32)
+
+    @staticmethod
+    def only(columns: int) -> "NearestCentre":
+        return NearestCentre(np.zeros((columns, 1)), np.zeros(1))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        nearest = np.empty(len(rows), np.int32)
+        _nearest_centres(rows, self.pulls, self.offsets, np.empty_like(self.offsets), nearest)
+        return nearest
+
+
+@kernel
+def _nearest_centres(
+    rows: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, closeness: np.ndarray, nearest: np.ndarray
+) -> None:
+    # A loop, not BLAS, whose rounding depends on how many rows come at once.
+    for row in range(rows.shape[0]):
+        for centre in range(len(offsets)):
+            closeness[centre] = offsets[centre]
+        for column in range(rows.shape[1]):
+            value = np.float32(rows[row, column])
+            if value:
+                for centre in range(len(offsets)):
+                    closeness[centre] += value * pulls[column, centre]
+        best = 0
+        for centre in range(len(offsets)):
+            if closeness[centre] > closeness[best]:
+                best = centre
+        nearest[row] = best
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct rows, each row's place among them, and how often each occurs."""
+    whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    distinct, places, counts = np.unique(whole, return_inverse=True, return_counts=True)
+    return distinct.view(rows.dtype).reshape(-1, rows.shape[1]), places, counts
+
+
+def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.ndarray:
+    """Ids for the new roles (rows) such that as many members as possible keep theirs (columns)."""
+    from scipy.optimize import linear_sum_assignment
+
+    by_id = np.zeros((len(overlap), max(roles, old_ids.max() + 1)))
+    by_id[:, old_ids] = overlap
+    lowest_first = np.linspace(0, 1e-6, by_id.shape[1])
+    return linear_sum_assignment(by_id - lowest_first, maximize=True)[1].astype(np.int32)
+
+
+def one_thread() -> Any:
+    """Sums that are split over threads round differently."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> Any:
+    import sklearn.cluster  # noqa: F401  (only pools that are loaded can be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,12 @@
+"""What roles are good for. Each task takes a graph in any form that `Role2Vec` does, or a store, or an `Engine`.
+
+On a graph, a task fits `Role2Vec` to it, or uses the one given as `model`. On a store, it uses the store's own roles.
+"""
+
+from attrwalk_stream.tasks.classifying import classify
+from attrwalk_stream.tasks.comparing import compare, graph_vectors, windows
+from attrwalk_stream.tasks.discovery import roles, similar
+from attrwalk_stream.tasks.matching import match
+from attrwalk_stream.tasks.unusual import anomalies
+
+__all__ = ["anomalies", "classify", "compare", "graph_vectors", "match", "roles", "similar", "windows"]

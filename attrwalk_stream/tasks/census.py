@@ -1,0 +1,122 @@
+"""Every node of a graph or a store, with its attributes and its role: what most tasks start from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrwalk_stream import tables
+from attrwalk_stream.engine import Engine
+from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.framework.inputs import network_of
+from attrwalk_stream.framework.matrix import Labels, log_scale
+from attrwalk_stream.framework.method import Fitted
+from attrwalk_stream.framework.network import Network, node_index
+from attrwalk_stream.framework.role2vec import Role2Vec
+from attrwalk_stream.graph.orbits import ORBITS
+from attrwalk_stream.roles.bins import exact_bins
+from attrwalk_stream.whole_stream import is_store
+
+EARLIER_SHARE = 0.8
+"""A graph with times has its roles compared with those after this share of its events."""
+
+
+@dataclass(frozen=True)
+class Census:
+    index: pd.Index
+    facts: pd.DataFrame  # the derived attributes
+    own: pd.DataFrame  # the user's; it may have no rows
+    x: np.ndarray  # what φ reads
+    roles: np.ndarray
+    vectors: np.ndarray  # by role
+    links: tuple[np.ndarray, np.ndarray]  # the live arcs' ends; each edge both ways where there is no direction
+    turns: np.ndarray | None  # [from role, to role], where there is a past
+    directed: bool
+
+    @cached_property
+    def standard(self) -> np.ndarray:
+        """X in standard deviations, where it varies by more than a step."""
+        return ((self.x - self.x.mean(axis=0)) / np.maximum(self.x.std(axis=0), 1.0)).astype(np.float32)
+
+    def names(self, places: Any) -> pd.DataFrame:
+        """The columns that name these nodes."""
+        return self.index[places].to_frame(index=False)[self.index.names[::-1]]
+
+    def place_of(self, node: str, kind: str | None = None) -> int:
+        ids = self.index.get_level_values("node")
+        places = np.flatnonzero(ids == node)
+        if self.index.nlevels > 1 and kind:
+            places = places[self.index[places].get_level_values("kind") == kind]
+        if len(places) > 1:
+            raise InputError(f"{node!r} is a node of several kinds; give its kind")
+        if not len(places):
+            raise InputError(
+                f"there is no node {node!r}{f' of kind {kind!r}' if kind else suggestion(node, ids[:20_000])}"
+            )
+        return int(places[0])
+
+
+def census_of(
+    source: Any, model: Role2Vec | None = None, node_attributes: Any = None, *, turns: bool = False
+) -> Census:
+    if isinstance(source, Census):
+        return source
+    if has_own_roles(source) and model is None and node_attributes is None:
+        return _of_engine(source if isinstance(source, Engine) else Engine.open(source, read_only=True))
+    network = network_of(source, node_attributes)
+    return of_network(network, fitted_to(network, model), turns=turns)
+
+
+def has_own_roles(source: Any) -> bool:
+    return isinstance(source, Engine) or is_store(source)
+
+
+def fitted_to(network: Network, model: Role2Vec | None) -> Fitted:
+    """A model that is fitted already stays as it is, and so does one that is not."""
+    from sklearn.base import clone
+
+    return model.fitted_ if model and hasattr(model, "fitted_") else clone(model or Role2Vec()).fit(network).fitted_
+
+
+def of_network(network: Network, fitted: Fitted, *, turns: bool = False) -> Census:
+    facts, roles = pd.DataFrame(network.attributes), fitted.roles_of(network)
+    orbits = log_scale(facts.iloc[:, :ORBITS].to_numpy())
+    x = orbits if isinstance(fitted.matrix, Labels) else fitted.matrix(network)
+    directed = fitted.method.directed and not network.undirected
+    own = network.own if network.uses_own or fitted.method.attributes or fitted.method.label else pd.DataFrame()
+    counted = _turns(network, fitted, roles) if turns and network.clock and fitted.method.phi != "identity" else None
+    return Census(network.index, facts, own, x, roles, fitted.vectors, _links(network, directed), counted, directed)
+
+
+def _turns(network: Network, fitted: Fitted, roles: np.ndarray) -> np.ndarray:
+    earlier = network.with_events(network.events.between(0, int(EARLIER_SHARE * network.events.size)))
+    were_there, turns = earlier.attributes["degree"] > 0, np.zeros((len(fitted.vectors),) * 2, np.int32)
+    np.add.at(turns, (fitted.roles_of(earlier)[were_there], roles[were_there]), 1)
+    np.fill_diagonal(turns, 0)
+    return turns
+
+
+def _links(network: Network, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    if directed:
+        return network.structure.arcs()[:2]
+    low, high, _ = network.structure.edges
+    return np.append(low, high), np.append(high, low)
+
+
+def _of_engine(engine: Engine) -> Census:
+    with engine.reading():
+        pipeline, intake, graph = engine.pipeline, engine.intake, engine.pipeline.graph
+        shown = tables.shown_nodes(pipeline)
+        if not len(shown):
+            raise InputError("the store has no nodes yet")
+        index = node_index(tables.named(pipeline, intake.nodes, shown))
+        facts, own = tables.derived_attributes(pipeline).to_pandas(), intake.own.table(graph.numbers.array[shown])
+        bins, arcs = exact_bins(graph, shown), graph.structure.arcs()
+        model, turns = pipeline.model, pipeline.assignment.trails.turns.copy()
+    x = log_scale(facts.iloc[:, :ORBITS].to_numpy()) if engine.settings.label else bins.astype(np.float32)
+    src, dst = np.searchsorted(shown, arcs.src), np.searchsorted(shown, arcs.dst)
+    links = (np.append(src, dst), np.append(dst, src)) if engine.settings.undirected else (src, dst)
+    directed = not engine.settings.undirected
+    return Census(index, facts, own.to_pandas(), x, model.phi(bins), model.roles.vectors, links, turns, directed)

@@ -1,0 +1,95 @@
+"""Labels nodes from a few labelled ones: of the same graph, of the same nodes later on, or of another network."""
+
+import logging
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.framework.inputs import by_node, network_of
+from attrwalk_stream.framework.matrix import log_scale
+from attrwalk_stream.framework.own_columns import as_text
+from attrwalk_stream.framework.role2vec import Role2Vec
+from attrwalk_stream.roles.phi import one_thread
+from attrwalk_stream.tasks.census import Census, census_of, fitted_to, of_network
+
+log = logging.getLogger(__name__)
+
+STRENGTHS = np.logspace(-2, 2, 5)
+MOST_CLASSES = 1_000
+ALWAYS_READ = ("neighbour_mean_degree", "weighted_degree")
+
+
+def classify(
+    graph: Any,
+    labels: Any,
+    target: Any = None,
+    *,
+    model: Role2Vec | None = None,
+    node_attributes: Any = None,
+    target_attributes: Any = None,
+) -> pd.DataFrame:
+    """A `label` and its `confidence` for each node of `graph`, or of `target` if there is one.
+
+    `labels` is a file, table, Series or mapping by node of `graph`. Those nodes keep their labels, and are `given`.
+    """
+    if target is None:
+        taught = asked = census_of(graph, model, node_attributes)
+    else:
+        network = network_of(graph, node_attributes)
+        fitted = fitted_to(network, model)
+        taught, asked = (of_network(one, fitted) for one in (network, network_of(target, target_attributes)))
+    known = _known_labels(labels, taught.index)
+    places = taught.index.get_indexer(known.index)
+    features = [_features(census, in_its_graph=target is not None) for census in (taught, asked)]
+    classifier = trained_classifier(features[0][places], as_text(known).to_numpy(str))
+    chances = classifier.predict_proba(features[1])
+    as_given = known.groupby(as_text(known).to_numpy(str)).first()[classifier.classes_].to_numpy()
+    found = {"label": as_given[chances.argmax(axis=1)], "confidence": chances.max(axis=1).astype(float)}
+    if target is None:
+        found["given"] = np.isin(np.arange(len(chances)), places)
+        found["label"][places], found["confidence"][places] = known, 1.0
+    return asked.names(slice(None)).assign(**found)
+
+
+def trained_classifier(features: np.ndarray, labels: np.ndarray) -> Any:
+    """L2 logistic regression, its strength chosen by cross-validation where each class has enough examples."""
+    from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+
+    folds = min(5, np.unique(labels, return_counts=True)[1].min())
+    with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
+        if folds < 2:
+            return LogisticRegression(max_iter=300).fit(features, labels)
+        return LogisticRegressionCV(Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=300).fit(features, labels)
+
+
+def _features(census: Census, in_its_graph: bool) -> np.ndarray:
+    """The role's vector, and the attributes, which tell the members of one role apart."""
+    beside = log_scale(census.facts[list(ALWAYS_READ)].to_numpy())
+    columns = np.hstack([census.x, beside]).astype(float)
+    vectors = census.vectors[census.roles]
+    return np.hstack([scaled(columns, in_its_graph), scaled(vectors, in_its_graph) / np.sqrt(vectors.shape[1])])
+
+
+def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
+    """Between graphs of other sizes only a node's standing in its own carries over, so then ranks stand in."""
+    if in_its_graph:
+        return (pd.DataFrame(columns).rank().to_numpy() - (len(columns) + 1) / 2) * np.sqrt(12) / len(columns)
+    return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-6)
+
+
+def _known_labels(labels: Any, index: pd.Index) -> pd.Series:
+    table = by_node(labels, index)
+    named = [name for name in table if name.lower() in ("label", "class")] or list(table)
+    if len(named) != 1:
+        raise InputError(f"the labels need one column beside the node, or one called label, and have {list(table)}")
+    known = table[named[0]].dropna().convert_dtypes()
+    if len(strangers := known.index.difference(index)):
+        log.warning("%d labelled ids, such as %r, are no nodes of the graph", len(strangers), strangers[0])
+    known = known[known.index.isin(index)]
+    if not 2 <= as_text(known).nunique() <= MOST_CLASSES:
+        count = as_text(known).nunique()
+        raise InputError(f"the graph's labelled nodes must be of 2 to {MOST_CLASSES:,} classes, and are of {count:,}")
+    return known

@@ -1,0 +1,70 @@
+"""Which roles there are, and which nodes are alike."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.framework.role2vec import Role2Vec
+from attrwalk_stream.tasks.census import census_of
+from attrwalk_stream.tasks.wording import descriptions
+
+EXAMPLES, RELATED_ROLES = 3, 3
+
+
+def roles(graph: Any, *, model: Role2Vec | None = None, node_attributes: Any = None) -> pd.DataFrame:
+    """Each role, the largest first: its `size`, `description`, typical `examples`, `links_to` and `turns_into`.
+
+    The last two are the roles that most of its links lead to, and that most of its members have left it for.
+    """
+    census = census_of(graph, model, node_attributes, turns=True)
+    by_role, count = pd.DataFrame(census.standard).groupby(census.roles), len(census.vectors)
+    distances = np.linalg.norm(census.standard - by_role.transform("mean").to_numpy(), axis=1)
+    typical = np.argsort(distances.round(4), kind="stable")
+    ids = pd.Series(census.index.get_level_values("node")[typical], census.roles[typical])
+    examples = ids.groupby(level=0).head(EXAMPLES).groupby(level=0).agg(list)
+    ends = tuple(census.roles[end] for end in census.links)
+    links = scipy.sparse.csr_array((np.ones(len(ends[0])), ends), (count, count))
+    turns = scipy.sparse.csr_array((count, count) if census.turns is None else census.turns)
+
+    table = pd.DataFrame({"size": by_role.size(), "description": descriptions(census), "examples": examples})
+    for name, counts in (("links_to", links), ("turns_into", turns)):
+        table[name] = [_commonest(counts[[role]].tocoo(), table.index) for role in table.index]
+    return table.rename_axis("role").sort_values("size", ascending=False, kind="stable").reset_index()
+
+
+def _commonest(row: Any, with_members: pd.Index) -> list[int]:
+    ordered = row.col[np.argsort(-row.data, kind="stable")]
+    return ordered[np.isin(ordered, with_members)][:RELATED_ROLES].tolist()
+
+
+def similar(
+    graph: Any,
+    node: str | int,
+    k: int = 10,
+    *,
+    kind: str | None = None,
+    model: Role2Vec | None = None,
+    node_attributes: Any = None,
+) -> pd.DataFrame:
+    """The `k` nodes of its kind that are most like one: by `role_distance`, and then by `attribute_distance`."""
+    require_some(k)
+    census = census_of(graph, model, node_attributes)
+    place = census.place_of(str(node), kind)
+    by_role = np.linalg.norm(census.vectors - census.vectors[census.roles[place]], axis=1)[census.roles].astype(float)
+    others = np.flatnonzero(np.arange(len(by_role)) != place)
+    if census.index.nlevels > 1:
+        others = others[census.index.codes[0][others] == census.index.codes[0][place]]
+    if len(others) > k:
+        others = others[by_role[others] <= np.partition(by_role[others], k)[k]]
+    by_attributes = np.linalg.norm(census.standard[others] - census.standard[place], axis=1).astype(float)
+    best = np.lexsort([by_attributes, by_role[others]])[:k]
+    found = {"role": census.roles[others[best]], "role_distance": by_role[others[best]]}
+    return census.names(others[best]).assign(**found, attribute_distance=by_attributes[best])
+
+
+def require_some(k: int) -> None:
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k}")

@@ -1,0 +1,103 @@
+"""A whole file, table or store's log in memory."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from attrwalk_stream.arrays import NEVER
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.graph.events import Events, Frame
+from attrwalk_stream.intake import Intake
+from attrwalk_stream.model_file import SavedModel
+from attrwalk_stream.node_index import NodeIndex
+from attrwalk_stream.own_attributes import OwnAttributes
+from attrwalk_stream.settings import Settings, settings_for_store
+from attrwalk_stream.sources.clock import Clock
+from attrwalk_stream.sources.files import FileSource
+from attrwalk_stream.sources.frames import frame_batch
+from attrwalk_stream.sources.records import flags
+from attrwalk_stream.store.access import snapshot
+from attrwalk_stream.store.database import FILE_NAME, Store
+from attrwalk_stream.store.log import events_from
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    events: Events  # in order of time
+    frame: Frame
+    nodes: NodeIndex
+    own: OwnAttributes
+    clock: Clock
+    settings: Settings
+    has_times: bool
+    bad_rows: int
+    kept_model: SavedModel | None  # that a store runs on
+
+    @cached_property
+    def adds(self) -> np.ndarray:
+        return np.flatnonzero(~self.events.is_delete)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.nodes.ids, self.events)
+
+    def pair_keys(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+        """One number for each pair, in which direction counts unless the stream is undirected."""
+        if self.settings.undirected:
+            src, dst = np.minimum(src, dst), np.maximum(src, dst)
+        return src.astype(np.int64) << 32 | dst
+
+    def ends_of(self, events: np.ndarray, end: str) -> np.ndarray:
+        """The distinct nodes at the `src` or `dst` end of some events. An undirected stream has only one end."""
+        columns = ("src", "dst") if self.settings.undirected else (end,)
+        return np.unique([getattr(self.events, column)[events] for column in columns])
+
+
+def fingerprint(ids: Iterable[str], events: Events) -> str:
+    """Of the events and ids as read, so the same for any format of one stream."""
+    digest = xxhash.xxh3_128("\0".join(ids).encode())
+    for column in events:
+        digest.update(column.tobytes())
+    return digest.hexdigest()
+
+
+def is_store(source: Any) -> bool:
+    return isinstance(source, str | PathLike) and Path(source, FILE_NAME).exists()
+
+
+def load(source: Any, given: Mapping[str, Any], kind: type[Settings] = Settings) -> Stream:
+    """Read a file, a store's event log or a table, by the same rules as `run`."""
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    from_store = is_store(source)
+    with snapshot(path) if path and from_store else Store(None, writing=True) as store:
+        settings = settings_for_store(given, store.head.settings, kind)
+        intake, has_times, bad_rows = Intake(store, settings), True, 0
+        kept_model = SavedModel.kept_in(store)
+        if from_store:
+            parts = list(events_from(store, 0))
+        else:
+            whole = settings.model_copy(update={"batch_size": 2**62})
+            batch = (
+                FileSource(path, whole, intake.clock, {}).next_batch()
+                if path
+                else frame_batch(source, whole, intake.clock)
+            )
+            intake.check(batch)
+            has_times = bool(flags(batch.records["ts_given"]).any())
+            taken = intake.take(batch, NEVER)
+            parts, bad_rows = [taken.events], taken.head.dead_letters
+    name = path.resolve().name if path else "a table of events"
+    if intake.clock is None or not parts:
+        raise InputError(f"{name} holds no events")
+    events = Events.joined(parts)
+    events = events.take(np.argsort(events.ts, kind="stable"))
+    return Stream(
+        name, events, intake.frame, intake.nodes, intake.own, intake.clock, settings, has_times, bad_rows, kept_model
+    )
