@@ -33,7 +33,7 @@ def degree_alone(graph, labels, target, wanted):
         pd.DataFrame(scaled(np.log1p(one.attributes["degree"])[:, None], target is not graph), one.index)
         for one in (graph, target)
     )
-    return trained_classifier(taught.loc[labels.index], labels).score(asked.loc[wanted.index], wanted)
+    return (trained_classifier(taught.loc[labels.index], labels).predict(asked.loc[wanted.index]) == wanted).mean()
 
 
 def on_splits(graph, labels, runs):

@@ -17,7 +17,7 @@ from attrwalk_stream.tasks.census import Census, census_of, fitted_to, of_networ
 
 log = logging.getLogger(__name__)
 
-STRENGTHS = np.logspace(-2, 2, 5)
+STRENGTHS = np.logspace(-2, 3, 6)
 MOST_CLASSES = 1_000
 ALWAYS_READ = ("neighbour_mean_degree", "weighted_degree")
 
@@ -43,10 +43,9 @@ def classify(
         taught, asked = (of_network(one, fitted) for one in (network, network_of(target, target_attributes)))
     known = _known_labels(labels, taught.index)
     places = taught.index.get_indexer(known.index)
-    features = [_features(census, in_its_graph=target is not None) for census in (taught, asked)]
-    classifier = trained_classifier(features[0][places], as_text(known).to_numpy(str))
-    chances = classifier.predict_proba(features[1])
-    as_given = known.groupby(as_text(known).to_numpy(str)).first()[classifier.classes_].to_numpy()
+    ours, theirs = (_views(census, in_its_graph=target is not None) for census in (taught, asked))
+    classes, chances = _chances([view[places] for view in ours], as_text(known).to_numpy(str), theirs)
+    as_given = known.groupby(as_text(known).to_numpy(str)).first()[classes].to_numpy()
     found = {"label": as_given[chances.argmax(axis=1)], "confidence": chances.max(axis=1).astype(float)}
     if target is None:
         found["given"] = np.isin(np.arange(len(chances)), places)
@@ -62,15 +61,28 @@ def trained_classifier(features: np.ndarray, labels: np.ndarray) -> Any:
     with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
         if folds < 2:
             return LogisticRegression(max_iter=300).fit(features, labels)
-        return LogisticRegressionCV(Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=300).fit(features, labels)
+        return LogisticRegressionCV(
+            Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=300, use_legacy_attributes=False
+        ).fit(features, labels)
 
 
-def _features(census: Census, in_its_graph: bool) -> np.ndarray:
-    """The role's vector, and the attributes, which tell the members of one role apart."""
-    beside = log_scale(census.facts[list(ALWAYS_READ)].to_numpy())
-    columns = np.hstack([census.x, beside]).astype(float)
-    vectors = census.vectors[census.roles]
-    return np.hstack([scaled(columns, in_its_graph), scaled(vectors, in_its_graph) / np.sqrt(vectors.shape[1])])
+def _chances(taught: list[np.ndarray], labels: np.ndarray, asked: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """A few labels cannot support many features, so the degree has an equal say unless they clearly do better."""
+    on_all, on_degree = (trained_classifier(view, labels) for view in taught)
+    chances = on_all.predict_proba(asked[0])
+    if hasattr(on_all, "scores_"):
+        lead = on_all.scores_.mean(axis=0).max() - on_degree.scores_.mean(axis=0).max()
+        if lead * np.sqrt(len(labels)) < 1:
+            chances = np.sqrt(chances * on_degree.predict_proba(asked[1])) + 1e-12
+    return on_all.classes_, chances / chances.sum(axis=1, keepdims=True)
+
+
+def _views(census: Census, in_its_graph: bool) -> list[np.ndarray]:
+    """The role's vector with the attributes, which tell the members of one role apart; and the degree alone."""
+    columns = np.hstack([census.x, log_scale(census.facts[list(ALWAYS_READ)].to_numpy())]).astype(float)
+    vectors = scaled(census.vectors[census.roles], in_its_graph) / np.sqrt(census.vectors.shape[1])
+    everything = [vectors, scaled(columns, True), *([] if in_its_graph else [scaled(columns, False)])]
+    return [np.hstack(everything), scaled(np.log1p(census.facts[["degree"]].to_numpy()), in_its_graph)]
 
 
 def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:

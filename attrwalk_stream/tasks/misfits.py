@@ -36,7 +36,7 @@ def misfits(census: Census, k: int) -> pd.DataFrame:
     reasons, usual = [], np.maximum(2 ** (expected / 2) - 1, 0)
     for node in best:
         odd = " and ".join(
-            f"{facts.iat[node, at]:,.0f} {words[facts.columns[at]]} where {usual[node, at]:,.0f} are usual"
+            f"{facts.iat[node, at]:,.0f} {words[facts.columns[at]]} (usually {usual[node, at]:,.0f})"
             for at in np.argsort(-np.abs(shapes[node]))[:2]
         )
         reasons.append(f"at degree {degrees[node]:,} it has {odd}; the nearest role is {centres.index[nearest[node]]}")

@@ -1,5 +1,7 @@
 """Unlikely events, from the surprise that each was given just before it was applied."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,8 @@ from attrwalk_stream.kernels import kernel
 from attrwalk_stream.sources.clock import Clock
 
 MOST_EVENTS = 1_000_000
-UNREMARKABLE_BITS = 3.0
-"""An event that is not among the least likely eighth wears a run down."""
+MEAN_BITS, UNREMARKABLE_BITS = 1 / math.log(2), 2.6
+"""An event that is not among the least likely sixth wears a run down."""
 HABIT_EVENTS = 20
 """How many events it takes for a node's own habits to count as much as everyone's."""
 RUN = np.dtype([("bits", np.float64), ("events", np.int64), ("new_pairs", np.int64), ("strangers", np.int64)])
@@ -20,20 +22,21 @@ TRUSTED_FROM = 1_000
 @kernel
 def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared: np.ndarray, runs: np.ndarray) -> None:
     """Events are by source, then by time. A run sums up a source's surprises in excess of what is usual for it."""
-    seen, total = 0, 0.0
+    seen, total, in_run = 0, 0.0, 0.0
     for at in range(len(src)):
         if at == 0 or src[at] != src[at - 1]:
-            seen, total = 0, 0.0
+            seen, total, in_run = 0, 0.0, 0.0
         elif runs[at - 1].bits > 0:
             runs[at] = runs[at - 1]
-        # A source that is always hard to foresee must do more to stand out.
-        usual = UNREMARKABLE_BITS + 2 * max(total, 0.0) / (seen + HABIT_EVENTS)
+        else:
+            seen, total, in_run = seen + runs[at - 1].events, total + in_run, 0.0
         run = runs[at]
-        run.bits += bits[at] - usual
+        # A source that has always been hard to foresee must do more to stand out.
+        run.bits += bits[at] - UNREMARKABLE_BITS - max(total, 0.0) / (seen + HABIT_EVENTS)
         run.events += 1
         run.new_pairs += earlier[at] == 0
         run.strangers += earlier[at] == 0 and shared[at] == 0
-        seen, total = seen + 1, total + bits[at] - 1 / np.log(2.0)
+        in_run += bits[at] - MEAN_BITS
 
 
 def _runs(engine: Engine, since: int, most: int) -> pd.DataFrame:

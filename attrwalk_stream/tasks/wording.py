@@ -36,10 +36,11 @@ def _size(degree: float, degrees: np.ndarray) -> str:
 
 
 def _shape(row: dict[str, float]) -> list[str]:
-    degree, closed, phrases = row["degree"], row["closed"], []
+    degree, phrases = row["degree"], []
+    closed, squares = (row[name] if degree >= 2 else np.nan for name in ("closed", "squares"))
     if closed >= 0.1:
         phrases.append(f"{'in a tight group' if closed >= 0.6 else 'clustered'} ({closed:.0%} of partner pairs linked)")
-    elif row["squares"] >= 0.5:
+    elif squares >= 0.5:
         phrases.append("sharing partners with others")
     elif closed < 0.01:
         phrases.append("a star's centre" if degree > 2 else "a link in a chain")
