@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.graph.events import TRAITS
+from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.roles.choice import Choice
 from attrwalk_stream.roles.columns import choice_of
 from attrwalk_stream.roles.labels import UNLABELLED
@@ -38,9 +39,7 @@ class OwnAttributes:
 
     def has(self, number: int, attrs: str) -> bool:
         own = self.of(number)
-        return number in self._by_node and all(
-            own.get(name) == value for name, value in msgspec.json.decode(attrs).items()
-        )
+        return number != ABSENT and all(own.get(name) == value for name, value in msgspec.json.decode(attrs).items())
 
     def take(self, numbers: np.ndarray, times: np.ndarray, attrs: pa.ChunkedArray) -> tuple[np.ndarray, pa.Table]:
         """Apply the events that have `attrs`. Returns every event's `TRAITS`, and the `ROWS` to store."""

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 import uuid
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from attrwalk_stream.cli import main
 from attrwalk_stream.sources.topic import Topic
@@ -38,6 +40,14 @@ def broker(tmp_path_factory):
         skip_or_fail(reason)
     with running_broker(tmp_path_factory.mktemp("kafka")) as started:
         yield started
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        skip_or_fail("the pages' tests need chromium on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser.new_page()
 
 
 @pytest.fixture

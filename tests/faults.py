@@ -17,7 +17,7 @@ from attrwalk_stream import Engine, keeper
 from attrwalk_stream.errors import SourceError, StoreError
 from attrwalk_stream.orchestration.loop import Job, ingest
 from attrwalk_stream.prediction.scorer import Scorer
-from attrwalk_stream.roles.factor import FactorPhi
+from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.store.access import status_of
 from attrwalk_stream.store.database import Store
 from tests.broker import event, send, wait_until
@@ -29,7 +29,7 @@ MOMENTS = {
     "commit": (Store, "commit", 0.004),
     "checkpoint": (keeper, "write_checkpoint", 0.05),
     "DuckDB's checkpoint": (Store, "fold_journal", 0.01),
-    "refit": (FactorPhi, "refitted", 0.004),
+    "refit": (Phi, "refitted", 0.004),
     "training": (Scorer, "trained", 0.05),
 }
 """What to wrap, and about how long it takes."""

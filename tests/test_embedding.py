@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from attrwalk_stream import Engine
 from attrwalk_stream.embedding.skipgram import RoleVectors
-from attrwalk_stream.embedding.walks import walks_around, walks_from
+from attrwalk_stream.embedding.walks import Bias, Walker
 from tests.streams import edge_set, engine_after, messy_stream
 
 
@@ -21,8 +21,8 @@ def steps_of(engine, walks):
 
 def test_walks_take_each_live_edge_equally_often():
     engine = engine_after(messy_stream(900, nodes=25), window=120)
-    lists = engine.pipeline.graph.graphlets.adjacency.lists
-    steps = steps_of(engine, walks_from(lists, np.arange(25).repeat(400), length=12, seed=0)).value_counts()
+    walker = Walker(engine.pipeline.graph.structure, Bias())
+    steps = steps_of(engine, walker.walks_from(np.arange(25).repeat(400), length=12, seed=0)).value_counts()
     assert {"-".join(sorted(step)) for step in steps.index} == edge_set(engine)
     leaving = steps.groupby("at").transform("sum")
     degree = engine.attributes()["degree"][steps.index.get_level_values("at")].to_numpy()
@@ -31,16 +31,16 @@ def test_walks_take_each_live_edge_equally_often():
 
 def test_a_node_without_edges_is_in_no_walk_and_still_has_answers():
     engine = engine_after("+a-b +x-y -x-y", undirected=True)
-    lists = engine.pipeline.graph.graphlets.adjacency.lists
-    walks = walks_around(lists, np.arange(4), 50, 8, np.random.default_rng(0))
+    walker = Walker(engine.pipeline.graph.structure, Bias())
+    walks = walker.walks_around(np.arange(4), 50, 8, np.random.default_rng(0))
     assert set(steps_of(engine, walks).itertuples(index=False)) == {("a", "b"), ("b", "a")}
     assert np.isfinite(engine.embeddings().loc["x"]).all()
     assert np.isfinite(engine.recommend("x")["score"]).tolist() == [True] * 3
 
 
 def test_most_walks_start_at_the_changed_nodes_and_some_anywhere():
-    lists = engine_after(messy_stream(900)).pipeline.graph.graphlets.adjacency.lists
-    starts = walks_around(lists, np.array([3, 4]), 2_000, 4, np.random.default_rng(0))[:, 0]
+    walker = Walker(engine_after(messy_stream(900)).pipeline.graph.structure, Bias())
+    starts = walker.walks_around(np.array([3, 4]), 2_000, 4, np.random.default_rng(0))[:, 0]
     assert 0.75 < np.isin(starts, [3, 4]).mean() < 0.87
     assert len(set(starts)) > 100
 

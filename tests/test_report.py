@@ -1,25 +1,12 @@
 """The report, in a real browser."""
 
 import json
-import shutil
 from pathlib import Path
-
-import pytest
-from playwright.sync_api import sync_playwright
 
 from attrwalk_stream.evaluation.verdict import verdict
 from attrwalk_stream.sources.synthetic import marketplace
-from tests.conftest import skip_or_fail
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        skip_or_fail("the report's test needs chromium on PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        yield browser.new_page(offline=True)
 
 
 def test_the_report_stands_alone_shows_the_figures_and_keeps_ids_as_text(attrwalk, page):
@@ -66,3 +53,14 @@ def test_the_verdict_names_each_loss():
     assert found["summary"] == "The model beats the best baseline, Recency: AP 90.0 against 85.0."
     assert "roles add nothing measurable" in found["roles"]
     assert found["losses"] == ["On new pairs against random negatives, Popularity has 70.0 and the model 60.0."]
+
+
+def test_the_static_report_shows_each_models_figures(attrwalk, page):
+    file = f"{MARKUP}.csv"
+    marketplace(600).to_csv(file, index=False)
+    data = attrwalk.json("evaluate", file, "--protocol", "static", "--seeds", 2, "--report", "report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    aucs = [f"{row['value']:.3f}" for row in data["results"] if row["metric"] == "auc"]
+    assert [cell[:5] for cell in page.locator("#figures td:nth-child(2)").all_inner_texts()] == aucs
+    assert MARKUP in page.locator("h1").inner_text()
+    assert (page.locator("img").count(), page.locator("svg").count()) == (0, 1)

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attrwalk_stream import Engine
+from attrwalk_stream.graph.events import SKETCH_COLUMNS
 from attrwalk_stream.graph.tally import HALF_LIVES
 from attrwalk_stream.pipeline import LONGEST_STEP
 from attrwalk_stream.roles.bins import ACTIVITY_RESOLUTION, LONG_AGO, cached_bins
@@ -19,7 +20,8 @@ def bins_of(attributes, structural):
     activity = attributes[[f"{side}_{life}" for life in HALF_LIVES for side in ("sent", "received")]]
     recency = (LONG_AGO / attributes[["since_sent", "since_received"]].clip(lower=1)).fillna(0)
     values = counts if structural else counts.join(activity * ACTIVITY_RESOLUTION).join(recency)
-    return np.ascontiguousarray(2 * np.log2(1 + values.astype(float)), np.uint8)
+    bins = (2 * np.log2(1 + values.to_numpy(float))).astype(np.uint8)
+    return np.ascontiguousarray(np.pad(bins, [(0, 0), (0, 0 if structural else SKETCH_COLUMNS)]))
 
 
 @settings(max_examples=12)
@@ -114,9 +116,9 @@ def test_a_large_disconnected_component_does_not_raise_the_work_of_later_batches
 
     home, later, binned = among("home", 3_000, 20_000), among("home", 3_000, 3 * LONGEST_STEP), []
 
-    def counting(graph, nodes, columns):
+    def counting(graph, nodes):
         binned.append(len(nodes))
-        return cached_bins(graph, nodes, columns)
+        return cached_bins(graph, nodes)
 
     def work_after(component):
         engine = Engine.open()

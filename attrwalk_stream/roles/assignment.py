@@ -34,7 +34,10 @@ class Assignment(Stateful):
         """Bring distinct nodes up to date, orbits included. Returns those whose role changed, and from what."""
         graph.history.set_slow_bins(nodes, slow_bins(graph, nodes))
         nodes = nodes[graph.history.is_shown(nodes)]
-        return self.trails.note(nodes, self.of(graph, phi, nodes), phi.fits, graph.history.newest)
+        self._grow_to(len(graph))
+        unchanged, refitted = self.roles.array[nodes], self.fits.array[nodes] != phi.fits
+        unchanged[refitted] = phi(self.bins.array[nodes[refitted]])
+        return self.trails.note(nodes, self.of(graph, phi, nodes), unchanged, phi.fits, graph.history.newest)
 
     def keep(self, nodes: Kept) -> None:
         self.sweep = int(np.searchsorted(nodes.old, self.sweep))

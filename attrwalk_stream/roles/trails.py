@@ -7,7 +7,7 @@ from attrwalk_stream.arrays import Rows, Stateful
 UNTYPED = -1
 TRAIL_LENGTH, MOST_READINGS = 6, 256
 STAY = np.dtype([("since", np.int64), ("role", np.int16), ("is_own_doing", np.bool_)])
-"""A change is not the node's own doing where φ was refitted since it was last typed."""
+"""A change is not the node's own doing where a refit of φ would have moved it anyway."""
 
 
 class Trails(Stateful):
@@ -23,14 +23,19 @@ class Trails(Stateful):
         self.times, self.readings = np.zeros(0, np.int64), np.zeros((0, roles), np.int32)
         self.steps_per_reading = 1
 
-    def note(self, nodes: np.ndarray, roles: np.ndarray, fit: int, ts: int) -> tuple[np.ndarray, np.ndarray]:
-        """Note the roles of distinct nodes. Returns those whose role changed, and from what."""
+    def note(
+        self, nodes: np.ndarray, roles: np.ndarray, unchanged: np.ndarray, fit: int, ts: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Note the roles of distinct nodes, and those that they would have if their attributes were `unchanged`.
+
+        Returns the nodes whose role changed, and from what.
+        """
         for rows in (self.stays, self.fits):
             rows.grow_to(nodes.max(initial=-1) + 1)
         stays = self.stays.array
         before = stays["role"][nodes, 0]
-        moved, before, after = (part[roles != before] for part in (nodes, before, roles))
-        is_own_doing = (self.fits.array[moved] == fit) & (before != UNTYPED)
+        moved, before, after, unchanged = (part[roles != before] for part in (nodes, before, roles, unchanged))
+        is_own_doing = ((self.fits.array[moved] == fit) | (unchanged == before)) & (before != UNTYPED)
         self.fits.array[nodes] = fit
         stays[moved, 1:] = stays[moved, :-1]
         stays["since"][moved, 0], stays["role"][moved, 0], stays["is_own_doing"][moved, 0] = ts, after, is_own_doing

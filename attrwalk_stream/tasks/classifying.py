@@ -18,6 +18,8 @@ from attrwalk_stream.tasks.census import Census, census_of, fitted_to, of_networ
 log = logging.getLogger(__name__)
 
 STRENGTHS = np.logspace(-2, 3, 6)
+STRENGTHS_ABROAD = STRENGTHS[:3]
+"""Cross-validation at home would choose fine distinctions that do not hold in another graph."""
 MOST_CLASSES = 1_000
 ALWAYS_READ = ("neighbour_mean_degree", "weighted_degree")
 
@@ -44,7 +46,7 @@ def classify(
     known = _known_labels(labels, taught.index)
     places = taught.index.get_indexer(known.index)
     ours, theirs = (_views(census, in_its_graph=target is not None) for census in (taught, asked))
-    classes, chances = _chances([view[places] for view in ours], as_text(known).to_numpy(str), theirs)
+    classes, chances = _chances([view[places] for view in ours], as_text(known).to_numpy(str), theirs, target is None)
     as_given = known.groupby(as_text(known).to_numpy(str)).first()[classes].to_numpy()
     found = {"label": as_given[chances.argmax(axis=1)], "confidence": chances.max(axis=1).astype(float)}
     if target is None:
@@ -53,7 +55,7 @@ def classify(
     return asked.names(slice(None)).assign(**found)
 
 
-def trained_classifier(features: np.ndarray, labels: np.ndarray) -> Any:
+def trained_classifier(features: np.ndarray, labels: np.ndarray, strengths: np.ndarray = STRENGTHS) -> Any:
     """L2 logistic regression, its strength chosen by cross-validation where each class has enough examples."""
     from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
@@ -62,18 +64,21 @@ def trained_classifier(features: np.ndarray, labels: np.ndarray) -> Any:
         if folds < 2:
             return LogisticRegression(max_iter=300).fit(features, labels)
         return LogisticRegressionCV(
-            Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=300, use_legacy_attributes=False
+            Cs=strengths, cv=folds, scoring="neg_log_loss", max_iter=300, use_legacy_attributes=False
         ).fit(features, labels)
 
 
-def _chances(taught: list[np.ndarray], labels: np.ndarray, asked: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """A few labels cannot support many features, so the degree has an equal say unless they clearly do better."""
-    on_all, on_degree = (trained_classifier(view, labels) for view in taught)
-    chances = on_all.predict_proba(asked[0])
-    if hasattr(on_all, "scores_"):
-        lead = on_all.scores_.mean(axis=0).max() - on_degree.scores_.mean(axis=0).max()
-        if lead * np.sqrt(len(labels)) < 1:
-            chances = np.sqrt(chances * on_degree.predict_proba(asked[1])) + 1e-12
+def _chances(
+    taught: list[np.ndarray], labels: np.ndarray, asked: list[np.ndarray], is_at_home: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The degree has an equal say, unless all features clearly do better, and on the very graph that is asked about."""
+    on_all = trained_classifier(taught[0], labels, STRENGTHS if is_at_home else STRENGTHS_ABROAD)
+    on_degree, chances = trained_classifier(taught[1], labels), on_all.predict_proba(asked[0])
+    merits: list[Any] = [
+        model.scores_.mean(axis=0).max() if hasattr(model, "scores_") else None for model in (on_all, on_degree)
+    ]
+    if merits[0] is not None and (not is_at_home or (merits[0] - merits[1]) * np.sqrt(len(labels)) < 1):
+        chances = np.sqrt(chances * on_degree.predict_proba(asked[1])) + 1e-12
     return on_all.classes_, chances / chances.sum(axis=1, keepdims=True)
 
 

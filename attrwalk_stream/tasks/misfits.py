@@ -8,7 +8,9 @@ from attrwalk_stream.graph.derived import MOTIFS
 from attrwalk_stream.roles.phi import NearestCentre
 from attrwalk_stream.tasks.census import Census
 
-FEWEST_MEMBERS, PEERS = 5, 20
+FEWEST_MEMBERS, SMALLEST_SHARE = 5, 0.005
+"""A smaller role may be nothing but misfits."""
+PEERS = 20
 SHAPE = {f"motif_{name}": f"{name.replace('_', '-')}s" for name in MOTIFS if name != "edge"}
 SHAPE |= {"motif_tailed_triangle": "tailed triangles", "neighbour_mean_degree": "partners per partner"}
 DIRECTION = {"in_degree": "sources", "out_degree": "destinations"}
@@ -22,9 +24,8 @@ def misfits(census: Census, k: int) -> pd.DataFrame:
     shapes = (counts - expected) / spreads
 
     by_role = pd.DataFrame(shapes).groupby(census.roles)
-    centres = by_role.median()[
-        by_role.size() >= min(FEWEST_MEMBERS, by_role.size().max())
-    ]  # or a misfit is its own role
+    enough = min(max(FEWEST_MEMBERS, SMALLEST_SHARE * len(shapes)), by_role.size().max())
+    centres = by_role.median()[by_role.size() >= enough]
     nearest = NearestCentre(centres.to_numpy().T, -(centres.to_numpy() ** 2).sum(axis=1) / 2)(
         np.ascontiguousarray(shapes)
     )
