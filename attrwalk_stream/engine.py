@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from attrwalk_stream import tables
 from attrwalk_stream.advisor import Advisor, Wish
-from attrwalk_stream.errors import StoreError, WriterGoneError
+from attrwalk_stream.errors import StoreError, UnknownOperationError, WriterGoneError
 from attrwalk_stream.keeper import Keeper
 from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.node_index import NO_KIND, NodeIndex
@@ -24,8 +25,8 @@ from attrwalk_stream.roles.columns import chosen_columns
 from attrwalk_stream.settings import SHAPING, settings_for_store
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.frames import frame_batch, read_frame
-from attrwalk_stream.sources.node_tables import node_table
 from attrwalk_stream.sources.pair_files import with_either_names
+from attrwalk_stream.sources.records import CHECKED
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.store.channel import Listener
 from attrwalk_stream.store.database import Store, require_store
@@ -50,6 +51,8 @@ class Engine:
         self.turn = threading.RLock()
         self.source_status: dict[str, Any] = {}
         """What whoever feeds the engine knows of the source."""
+        self.more_operations: dict[str, Callable[..., Any]] = {}
+        """That other processes may ask for, from layers above this one."""
         self._advisor: tuple[int, Advisor] | None = None
         self._opened = ExitStack()
 
@@ -121,12 +124,13 @@ class Engine:
             if self.keeper.checkpoint_is_due:
                 self.checkpoint()
 
-    def set_attributes(self, nodes: Any) -> int:
-        """Give nodes attributes of your own, from a file or a table by node. Returns how many nodes changed."""
+    def set_attributes(self, nodes: Any, *, ahead_of: Batch | None = None) -> int:
+        """Give nodes attributes of your own, from a file or a table by node. Returns how many nodes changed.
+
+        A batch that they are `ahead_of` shows which ids and kinds there will be.
+        """
         with self.turn:
-            known = {*self.intake.nodes.ids}
-            batch = frame_batch(node_table(nodes, known), self.settings, self.intake.clock)
-            news = self.intake.without_known_attributes(batch)
+            news = self.intake.attribute_events(nodes, ahead_of.records if ahead_of else CHECKED.empty_table())
             self.consume(news)
             return len(news.records)
 
@@ -186,6 +190,11 @@ class Engine:
         """Counts as of the last commit. It never waits for a batch."""
         return self.keeper.store.status() | self.source_status
 
+    def note_source(self, name: str, state: str, lag: int) -> None:
+        """For the status, from whoever feeds the engine."""
+        times = {"heard": time.time(), "stage_seconds": dict(self.keeper.stopwatch.seconds)}
+        self.source_status = {"reading": name, "source": state, "lag": lag} | times
+
     def save_model(self, path: str | PathLike[str]) -> None:
         """Save φ, the role vectors and the scorer, which name no node and so fit any network."""
         with self.reading():
@@ -229,7 +238,10 @@ class Engine:
             "tables": self._tables,
             "backup": lambda folder: self.keeper.store.copy_to(Path(folder)),
             **{change.__name__: change for change in (self.refit, self.forget, self.replay, self.compact)},
+            **self.more_operations,
         }
+        if name not in operations:
+            raise UnknownOperationError(f"the store's writer does not know the operation {name}")
         try:
             return operations[name](**arguments)
         except StoreError:

@@ -12,6 +12,10 @@ class InputError(AttrwalkError, ValueError):
     """A record, argument or setting cannot be used."""
 
 
+class UnknownError(InputError):
+    """There is no such node, role or report."""
+
+
 class SourceError(AttrwalkError):
     """A file or broker cannot be read."""
 
@@ -26,6 +30,10 @@ class StoreError(AttrwalkError):
 
 class WriterGoneError(StoreError):
     """The writer that was asked has stopped, so the store itself can be tried."""
+
+
+class UnknownOperationError(StoreError):
+    """The writer that was asked cannot do that."""
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -1,7 +1,8 @@
 """From a source's batch to numbered events, and to everything that their commit must write."""
 
 import dataclasses
-from typing import NamedTuple
+import logging
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +20,16 @@ from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
 from attrwalk_stream.sources.admission import HORIZON, Admission
 from attrwalk_stream.sources.base import Batch, Positions
 from attrwalk_stream.sources.clock import MAX_TICKS, Clock, with_unit
+from attrwalk_stream.sources.frames import frame_batch
+from attrwalk_stream.sources.node_events import attrs_by_row
+from attrwalk_stream.sources.node_tables import node_table
 from attrwalk_stream.sources.records import CHECKED
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.erasing import erase_until, numbers_in_log
 from attrwalk_stream.store.head import Head
 from attrwalk_stream.store.log import dead_letter_rows, log_rows, stored_fingerprints, stored_nodes
+
+log = logging.getLogger(__name__)
 
 WINDOWS_RETAINED = 2
 HORIZON_MOVES_EVERY = 65_536
@@ -73,8 +79,22 @@ class Intake:
         moved = self.positions | batch.positions != self.positions
         return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
 
-    def without_known_attributes(self, batch: Batch) -> Batch:
-        """Leave out the node events that would change nothing, so that a table can be given again and again."""
+    def attribute_events(self, source: Any, coming: pa.Table) -> Batch:
+        """Node events for the rows of a table that say something new, so that it can be given again and again."""
+        ids = {*self.nodes.ids, *coming["src"].to_pylist(), *coming["dst"].to_pylist()} - {"", None}
+        kinds = {*self.nodes.kind_names, *coming["src_kind"].to_pylist(), *coming["dst_kind"].to_pylist()} - {"", None}
+        kinds = kinds or ({"src", "dst"} if self._settings.bipartite else set())
+        table = node_table(source, ids)
+        if kinds and ("kind" not in table or not table["kind"].isin(kinds).any()):
+            raise InputError(
+                f"the nodes have kinds, so their table needs a column 'kind' with {' or '.join(sorted(kinds))}"
+            )
+        if ids and len(table) > 1 and not table["node"].isin(ids).any():
+            log.warning("No id of the table of nodes, such as %r, has had an event so far", table["node"].iloc[0])
+        naming = ["node", "kind"] if kinds else ["node"]
+        batch = frame_batch(
+            table[naming].assign(attrs=attrs_by_row(table.drop(columns=naming))), self._settings, self.clock
+        )
         rows = batch.records.select(["src", "src_kind", "attrs", "problem"]).to_pydict().values()
         is_news = [
             bool(problem) or not self.own.has(self.nodes.exactly(node, kind or NO_KIND), attrs)
@@ -116,13 +136,13 @@ class Intake:
             head.settings = self._settings.model_dump(include=set(SHAPING))
             if batch.clock:
                 self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
-        log = log_rows(before.events, events, admitted)
+        logged = log_rows(before.events, events, admitted)
         letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
         appended = {"nodes": self._node_rows(new), "own": own, "dead_letters": letters}
         statements = [(f"INSERT INTO internal.{name} BY NAME FROM incoming", rows) for name, rows in appended.items()]
         replayed = pa.table({"serial": np.array(batch.replayed, np.int64)})
         statements.append(("DELETE FROM internal.dead_letters WHERE serial IN (FROM incoming)", replayed))
-        return Taken(events, head, log, letters, statements)
+        return Taken(events, head, logged, letters, statements)
 
     def stop_holding(self, node: str) -> int:
         naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))

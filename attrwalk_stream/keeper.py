@@ -4,6 +4,7 @@ Between a change in memory and the transaction that records it, the state is *to
 interrupted only the store counts, and nothing more is answered or saved until it is opened again.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -59,6 +60,7 @@ class Keeper:
         self.refusal = "" if store.writing else "was opened read-only"
         self.version = 0
         """Rises with every change."""
+        self.changed_at = -math.inf
         self._torn = False
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
 
@@ -108,7 +110,7 @@ class Keeper:
         self._require_writable()
         if not self.pipeline.predictor.learns or not self.pipeline.position:
             raise StoreError("there is nothing to refit: this store has no events yet, or runs on a saved model")
-        with self._saving():
+        with self._saving(is_revision=True):
             self.pipeline.role_changes = []
             self.pipeline.step(refit=True, retrain=True)
             for statement, rows in self._role_changes():
@@ -118,7 +120,7 @@ class Keeper:
         """Returns how many events of the log named the node."""
         self._require_writable()
         number = self.intake.nodes.find(node, kind)
-        with self._saving(has_erased=True):
+        with self._saving(is_revision=True, has_erased=True):
             self.pipeline.forget(number, self.intake.frame)
             held, events = self.intake.stop_holding(node), erase_events(self.store, number)
             records = erase_records(self.store, node)
@@ -153,13 +155,13 @@ class Keeper:
     def _changing(self) -> Iterator[None]:
         self._torn, self.version = True, self.version + 1
         yield
-        self._torn = False
+        self._torn, self.changed_at = False, monotonic()
 
     @contextmanager
-    def _saving(self, has_erased: bool = False) -> Iterator[None]:
+    def _saving(self, is_revision: bool = False, has_erased: bool = False) -> Iterator[None]:
         """A checkpoint, in one transaction with whatever the body changes."""
         started, store = monotonic(), self.store
-        head = replace(store.head, checkpointed=store.head.events)
+        head = replace(store.head, checkpointed=store.head.events, revision=store.head.revision + is_revision)
         give_memory_back(self.pipeline.position)
         with store.copying, self._changing():
             with store.transaction(head):

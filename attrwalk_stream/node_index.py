@@ -1,5 +1,7 @@
 """Between users' ids and the numbers that kernels work on, which never show."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -31,6 +33,12 @@ class NodeIndex:
     @property
     def numbers(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.ids)), self._free, assume_unique=True)
+
+    def names_only(self) -> "NodeIndex":
+        """A copy that can name numbers, but not look ids up."""
+        copy = NodeIndex()
+        copy.ids, copy.kinds, copy.kind_names = list(self.ids), deepcopy(self.kinds), list(self.kind_names)
+        return copy
 
     def restore(self, numbers: np.ndarray, ids: list[str], kinds: list[str], kind_names: list[str]) -> None:
         self._add_kinds(kind_names)

@@ -14,7 +14,7 @@ from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.roles.choice import Choice
 from attrwalk_stream.roles.columns import choice_of
 from attrwalk_stream.roles.labels import UNLABELLED
-from attrwalk_stream.roles.sketch import sketch
+from attrwalk_stream.roles.sketch import category, sketch
 from attrwalk_stream.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -48,13 +48,20 @@ class OwnAttributes:
         for event, text in zip(events, attrs.drop_null().to_pylist(), strict=True):
             number, ts = int(numbers[event]), int(times[event])
             own = self._by_node.setdefault(number, {})
-            for name, value in msgspec.json.decode(text).items():
+            given = msgspec.json.decode(text)
+            removed = tuple(f"{name}." for name, value in given.items() if value is None)
+            for name, value in ({name: None for name in own if name.startswith(removed)} | given).items():
                 if name not in own or ts >= own[name][0]:
                     own[name] = ts, value
                     changes.append((number, name, ts, value))
             now = self.of(number)
             traits[event] = True, self._label(now), sketch({n: v for n, v in now.items() if self._choice.takes(n)})
         return traits, _rows(changes)
+
+    def never_given(self) -> list[str]:
+        """The attributes that the settings name, and that no node has."""
+        named = [*(self._choice.own or ()), *filter(None, [self._settings.label])]
+        return [name for name in named if not any(name in own for own in self._by_node.values())]
 
     def keep(self, numbers: np.ndarray) -> pa.Table:
         """Drop all other nodes. Returns the `ROWS` that say all that is left."""
@@ -72,7 +79,7 @@ class OwnAttributes:
     def _label(self, attributes: dict[str, Any]) -> int:
         if self._settings.phi != "label" or self._settings.label not in attributes:
             return UNLABELLED
-        label = str(attributes[self._settings.label])
+        label = category(attributes[self._settings.label])
         if label not in self.labels and len(self.labels) < min(self._settings.max_roles - 1, MOST_LABELS):
             self.labels.append(label)
         if label not in self.labels and not self._has_warned:

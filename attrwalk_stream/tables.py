@@ -28,7 +28,7 @@ def named(pipeline: Pipeline, nodes: NodeIndex, indices: np.ndarray, *names: str
 
 
 def node_attributes(pipeline: Pipeline, nodes: NodeIndex, own: OwnAttributes) -> pa.Table:
-    shown, derived = shown_nodes(pipeline), derived_attributes(pipeline)
+    derived = derived_attributes(pipeline, shown := shown_nodes(pipeline))
     columns = named(pipeline, nodes, shown) | dict(zip(derived.column_names, derived.columns, strict=True))
     users = own.table(pipeline.graph.numbers.array[shown], MOST_OWN_COLUMNS)
     for name, column in zip(users.column_names, users.columns, strict=True):
@@ -36,11 +36,10 @@ def node_attributes(pipeline: Pipeline, nodes: NodeIndex, own: OwnAttributes) ->
     return pa.table(columns)
 
 
-def derived_attributes(pipeline: Pipeline) -> pa.Table:
-    """Of the nodes that are shown."""
-    shown, history, columns = shown_nodes(pipeline), pipeline.graph.history, {}
-    for name, values in structural_attributes(pipeline.graph.structure).items():
-        columns[name] = pa.array(values[shown], mask=values[shown] < 0 if values.dtype == np.int64 else None)
+def derived_attributes(pipeline: Pipeline, shown: np.ndarray) -> pa.Table:
+    history, columns = pipeline.graph.history, {}
+    for name, values in structural_attributes(pipeline.graph.structure, shown).items():
+        columns[name] = pa.array(values, mask=values < 0 if values.dtype == np.int64 else None)
     records, activity = history.nodes.records.array, history.activity(shown)
     for side, name in enumerate(("sent", "received")):
         columns[name] = records[name]["count"][shown]

@@ -116,3 +116,12 @@ def test_labels_are_the_roles_of_a_stream():
 def test_what_a_stream_cannot_do_is_refused(settings, message):
     with pytest.raises(AttrwalkError, match=message):
         Engine.open(**settings).ingest({"src": ["a"], "dst": ["b"], "weight": [-1]})
+
+
+def test_a_tables_time_and_kind_are_attributes_like_any_other():
+    engine = engine_after(script("+1-2 +2-3", start=T), window="1d")
+    engine.set_attributes(pd.DataFrame({"member": [3, 2], "ts": [T + 10**6] * 2, "kind": ["staff", "guest"]}))
+    assert (engine.status()["edges"], engine.status()["nodes"]) == (2, 3)
+    assert engine.attributes().loc["3", ["ts", "own_kind"]].tolist() == [T + 10**6, "staff"]
+    engine.ingest([{"node": 3, "attrs": {"home": {"town": "Ede"}}}, {"node": 3, "attrs": {"home": None}}])
+    assert "home.town" not in engine.attributes()

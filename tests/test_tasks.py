@@ -123,3 +123,16 @@ def test_a_ring_of_accomplices_fits_no_role_and_the_hubs_do():
     found = tasks.anomalies(graph, 10)["node"].astype(int)
     assert set(range(2_000, 2_005)) <= set(found)
     assert not set(found) & set(sorted(graph, key=graph.degree)[-10:])
+
+
+def test_labels_land_on_their_nodes_however_they_are_given(attrwalk):
+    nx.write_edgelist(club := nx.karate_club_graph(), "g.txt", data=False)
+    table = pd.DataFrame({"member": [33, 32, 11, 12], "label": ["1.1", "1.1", "1.10", "1.10"]})
+    table.to_csv("numbered.csv")
+    table.to_csv("bare.txt", sep=" ", header=False, index=False)
+    for labels in (table, table.set_index("member"), dict(table.to_numpy()), "numbered.csv", "bare.txt"):
+        found = tasks.classify(club, labels).query("given")
+        assert dict(zip(found["node"].astype(int), found["label"], strict=True)) == dict(table.to_numpy())
+    assert "needs another name" in attrwalk.refusal(
+        "classify", "g.txt", "--labels", "numbered.csv", "-o", "numbered.csv"
+    )

@@ -4,11 +4,13 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from attrwalk_stream.cli import demo, evaluating, operating, reading, tasks, writing
-from attrwalk_stream.errors import AttrwalkError
+from attrwalk_stream.cli import demo, evaluating, operating, reading, serving, tasks, writing
+from attrwalk_stream.errors import AttrwalkError, InputError
 
 app = App(
     name="attrwalk",
@@ -16,7 +18,7 @@ app = App(
     help_format="markdown",
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, writing.preview, writing.produce]
+COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, serving.serve, writing.preview, writing.produce]
 COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
 COMMANDS += [tasks.embed, tasks.roles, tasks.similar, tasks.classify, tasks.match, tasks.compare, tasks.anomalies]
 COMMANDS += [operating.deploy, operating.backup, operating.replay, operating.refit, operating.compact, operating.forget]
@@ -29,6 +31,19 @@ class _StderrHandler(logging.Handler):
         print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar redirects it
 
 
+def _require_inputs_to_survive(arguments: dict[str, Any]) -> None:
+    written = {name: arguments[name] for name in ("output", "report", "save_model") if arguments.get(name)}
+    given = [
+        one
+        for name, value in arguments.items()
+        if name not in written
+        for one in (value if isinstance(value, tuple) else [value])
+    ]
+    for path in written.values():
+        if path.exists() and any(isinstance(read, Path) and read.exists() and read.samefile(path) for read in given):
+            raise InputError(f"{path} is read by this command, so the result needs another name")
+
+
 def main() -> None:
     log = logging.getLogger("attrwalk_stream")
     log.setLevel(logging.INFO)
@@ -38,7 +53,9 @@ def main() -> None:
     if sys.argv[1:2] != ["deploy"]:
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     try:
-        app(sys.argv[1:], exit_on_error=False, print_error=False)
+        command, bound, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
+        _require_inputs_to_survive(bound.arguments)
+        command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (AttrwalkError, CycloptsError) as error:
         print("attrwalk:", *str(error).splitlines(), file=sys.stderr)

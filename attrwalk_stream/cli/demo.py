@@ -4,8 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from attrwalk_stream.cli.options import Flag
+from attrwalk_stream.cli.options import Flag, Listening
 from attrwalk_stream.cli.output import print_aligned
+from attrwalk_stream.cli.serving import USUAL_PORT
 from attrwalk_stream.cli.writing import start, summary_of
 
 if TYPE_CHECKING:
@@ -15,10 +16,18 @@ if TYPE_CHECKING:
 
 SETTINGS = {"max_roles": 10, "batch_size": 1_000}
 """Few roles, to fit a screen, and small batches, for the progress bar."""
+REPLAYED_AT_ONCE, REPLAY_PAUSE_SECONDS = 100, 0.25
 SHOWN_NODES = ("customer-7", "shop-3", "clerk-20")
 
 
-def demo(*, store: str | None = None, seed: int = 0, no_prefect: Flag = False) -> None:
+def demo(
+    *,
+    store: str | None = None,
+    seed: int = 0,
+    no_prefect: Flag = False,
+    serve: Flag = False,
+    listening: Listening | None = None,
+) -> None:
     """Send a synthetic stream with planted roles through the whole product. Needs no broker.
 
     Parameters
@@ -29,6 +38,8 @@ def demo(*, store: str | None = None, seed: int = 0, no_prefect: Flag = False) -
         Of the stream.
     no_prefect
         Run the same loop without Prefect.
+    serve
+        Replay the stream slowly into the dashboard, and serve that until Ctrl-C.
     """
     import pyarrow as pa
 
@@ -42,6 +53,9 @@ def demo(*, store: str | None = None, seed: int = 0, no_prefect: Flag = False) -
     print("to their teams. The model sees who linked to whom and when, and never reads a name.\n", flush=True)
     with TemporaryDirectory() as scratch:
         events, folder = Path(scratch, "marketplace.parquet"), Path(store or Path(scratch, "store"))
+        if serve or listening:
+            _replay(marketplace(seed=abs(seed)), folder, listening or Listening())
+            return
         marketplace(seed=abs(seed)).to_parquet(events)
         print(summary_of(start(str(events), folder, SETTINGS, until_caught_up=True, with_prefect=not no_prefect)))
         engine = Engine.open(folder, read_only=True)
@@ -55,6 +69,34 @@ def demo(*, store: str | None = None, seed: int = 0, no_prefect: Flag = False) -
         print(f"\nTry: attrwalk recommend customer-12 --store {store}")
     else:
         print("\nNext: attrwalk run YOUR_EVENTS.csv, or attrwalk demo --store DIR to keep this store")
+    print("Or watch it live: attrwalk demo --serve")
+
+
+def _replay(events: "pd.DataFrame", folder: Path, listening: Listening) -> None:
+    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.evaluation.run import evaluate
+    from attrwalk_stream.serving.address import Address
+    from attrwalk_stream.serving.answers import Answers
+    from attrwalk_stream.serving.server import serving
+    from attrwalk_stream.signals import stop_signal
+    from attrwalk_stream.store.reports import next_report
+
+    address = Address(**listening.address(USUAL_PORT))
+    with (
+        address.bound() as listener,
+        stop_signal() as stop,
+        Engine.open(folder, max_roles=SETTINGS["max_roles"]) as engine,
+        serving(Answers(engine), folder, address, listener),
+    ):
+        for first in range(0, len(events), REPLAYED_AT_ONCE):
+            engine.ingest(events[first : first + REPLAYED_AT_ONCE])
+            engine.note_source("a synthetic marketplace", "caught up", 0)
+            if stop.wait(REPLAY_PAUSE_SECONDS):
+                return
+        engine.source_status = {"stage_seconds": engine.source_status["stage_seconds"]}
+        evaluate(events, seeds=1, max_roles=SETTINGS["max_roles"]).write_report(next_report(folder))
+        print("The stream has ended, and its report is in the dashboard. Ctrl-C stops the server.", flush=True)
+        stop.wait()
 
 
 def _roles(engine: "Engine") -> "pd.DataFrame":

@@ -20,6 +20,7 @@ def evaluate(
     store: str | None = None,
     protocol: Literal["temporal", "ranking", "static"] = "temporal",
     report: Path | None = None,
+    keep_report: Flag = False,
     online: Flag = False,
     seeds: int | None = None,
     split: Literal["test", "validation"] = "test",
@@ -51,6 +52,8 @@ def evaluate(
         hides half of a graph's edges, as the role2vec papers do.
     report
         Write the report to this .html file.
+    keep_report
+        Keep the report in the store, where the dashboard shows it.
     online
         Keep learning during the test, as the live product does. Default: frozen.
     seeds
@@ -72,6 +75,7 @@ def evaluate(
 
     from attrwalk_stream.evaluation import summary
     from attrwalk_stream.settings import configured
+    from attrwalk_stream.store.reports import next_report
 
     require_place_for(report, ".html", ".htm")
     require_place_for(save_model, ".npz")
@@ -80,6 +84,8 @@ def evaluate(
     options |= {"most_ranked": most_ranked, "model": model, **settings}
     options |= {"operator": operator, "per_node": per_node, "node_attributes": nodes and str(nodes), **flags(fitting)}
     options = {name: value for name, value in options.items() if value is not None}
+    if keep_report and not source.is_dir():
+        raise InputError("--keep-report is for a store; for a file, use --report FILE.html")
     if save_model and protocol == "static":
         raise InputError("the static protocol sees half of the graph; save a model with `attrwalk embed`")
 
@@ -96,9 +102,9 @@ def evaluate(
         evaluation = run.evaluate(source, **options)
 
     # Files first: printing into a pipe that has closed ends the command.
-    if report:
-        evaluation.write_report(report)
-        log.info("Wrote the report to %s", report)
+    for path in filter(None, [report, next_report(source) if keep_report else None]):
+        evaluation.write_report(path)
+        log.info("Wrote the report to %s", path)
     if save_model:
         evaluation.save_model(save_model)
         log.info("Saved the model to %s", save_model)

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from attrwalk_stream.errors import InputError
+
 StoreOption = Annotated[str | None, Parameter(help="The store's folder. Default: attrwalk-store.")]
 JsonOption = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 ModelOption = Annotated[str | None, Parameter(help="Use this saved model, and train nothing.")]
@@ -94,6 +96,23 @@ class Kafka:
     """Send each event's surprise score to this topic."""
     dead_letter_topic: str | None = None
     """Send dead letters to this topic."""
+
+
+@Parameter(name="*", group="Serving")
+@dataclass(frozen=True, kw_only=True)
+class Listening:
+    port: int | None = None
+    """Serve the HTTP API and the dashboard on this port; 0 takes a free one. Default for serve and demo: 8000."""
+    host: str | None = None
+    """The address to listen on. Any but loopback needs a secret in ATTRWALK_TOKEN. Default: 127.0.0.1."""
+    allow_host: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
+    """A further name by which the server is reached, such as a proxy's. It needs the token too."""
+
+    def address(self, usual_port: int | None = None) -> dict[str, Any]:
+        if self.port is None and usual_port is None:
+            raise InputError("--host and --allow-host need --port")
+        port = usual_port if self.port is None else self.port
+        return {"port": port, "allowed_hosts": list(self.allow_host)} | ({"host": self.host} if self.host else {})
 
 
 def store_folder(store: str | None) -> Path:

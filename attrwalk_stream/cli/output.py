@@ -75,7 +75,11 @@ def _cell(value: Any) -> str:
 
 
 def print_status(status: dict[str, Any]) -> None:
-    rows = {name.replace("_", " "): value for name, value in status.items() if not isinstance(value, dict)}
+    rows = {
+        name.replace("_", " "): value
+        for name, value in status.items()
+        if not isinstance(value, dict) and name != "heard"
+    }
     if accuracy := status.get("accuracy"):
         rows["accuracy"] = (
             "AP {ap:.3f} and MRR {mrr:.3f} on the last {sampled_events:,} sampled events; "

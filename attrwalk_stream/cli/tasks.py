@@ -160,6 +160,8 @@ def classify(
     from attrwalk_stream import tasks
 
     require_place_for(output, *TABLES)
+    if target_nodes and not target:
+        raise InputError("--target-nodes needs --target")
     source, model = options.source(graph, store, nodes)
     asked = options.network(target, target_nodes) if target else None
     _deliver(tasks.classify(source, labels, asked, model=model), output, as_json)

@@ -12,6 +12,7 @@ from attrwalk_stream.cli.options import (
     Flag,
     JsonOption,
     Kafka,
+    Listening,
     ModelOption,
     Reading,
     Shaping,
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from attrwalk_stream.orchestration.loop import Outcome
 
 log = logging.getLogger(__name__)
+
+BATCH_WHILE_SERVING = 2_048
+"""An answer waits for the batch in hand."""
 
 
 def run(
@@ -41,6 +45,7 @@ def run(
     reading: Reading | None = None,
     checking: Checking | None = None,
     kafka: Kafka | None = None,
+    listening: Listening | None = None,
 ) -> None:
     """Ingest events into a store, going on from where it stopped.
 
@@ -56,13 +61,18 @@ def run(
     no_prefect
         Run the same loop without Prefect, which saves starting its server.
     batch_size
-        The most records in one commit. It never changes a result. Default: 16384.
+        The most records in one commit. It never changes a result. Default: 16384, or 2048 with --port.
     """
     from attrwalk_stream.settings import configured
 
     folder, settings = configured(flags(shaping, reading, checking, kafka) | {"store": store, "batch_size": batch_size})
     settings |= {"model": model} if model else {}
     settings |= {"nodes": str(nodes)} if nodes else {}
+    if listening:
+        from attrwalk_stream.serving.address import Address
+
+        settings = {"batch_size": BATCH_WHILE_SERVING} | settings | {"address": listening.address()}
+        Address(**settings["address"]).bound().close()  # fails before a store is made or Prefect is started
     outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}

@@ -49,6 +49,8 @@ def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
         return _of_networkx(graph, "the graph")
     if isinstance(graph, str | PathLike):
         path = Path(graph)
+        if settings.get("bipartite") and not is_list_of_events(path):
+            raise InputError(f"{path} names each node once, so --bipartite is not for it")
         if _is_graphml(path):
             return _of_networkx(_graphml(path), path.name)
         if is_matrix_market(path):
@@ -161,10 +163,10 @@ def _with_attributes(network: Network, given: Any) -> Network:
     return replace(network, index=index, own=own, uses_own=True)
 
 
-def by_node(source: Any, index: pd.Index) -> pd.DataFrame:
+def by_node(source: Any, index: pd.Index, as_written: bool = False) -> pd.DataFrame:
     """A table of nodes, indexed as `index` is."""
     ids = index.get_level_values("node")
-    table = node_table(source, ids)
+    table = node_table(source, set(ids), as_written=as_written)
     if not len(table):
         raise InputError("the table of nodes has no rows")
     if index.nlevels > 1 and "kind" not in table:

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,10 @@ class Method:
         shared = {name: getattr(self, name) for name in METHOD if name != "phi" or isinstance(self.phi, str)}
         settings_for_store(shared, {}, StaticSettings)
         for name, least in (("walks_per_role", 1), ("walk_length", 2), ("context", 1)):
-            if getattr(self, name) is not None and not least <= getattr(self, name) <= 10_000:
-                raise InputError(f"{name} must be between {least} and 10,000, not {getattr(self, name)}")
+            if (value := getattr(self, name)) is not None and not (
+                isinstance(value, Integral) and value in range(least, 10_001)
+            ):
+                raise InputError(f"{name} must be a whole number from {least} to 10,000, not {value!r}")
         if not network.structure.pairs.total("edges"):
             raise InputError(f"{network.name} has no edges between two nodes, so there is nothing to walk on")
         if self.weighted and (network.events.weight[~network.events.is_delete] < 0).any():

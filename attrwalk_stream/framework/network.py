@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from attrwalk_stream.graph.derived import structural_attributes
 from attrwalk_stream.graph.events import Events
@@ -56,7 +57,7 @@ class Network:
 
 
 def side_by_side(networks: list[Network]) -> Network:
-    """One graph in which each is a part of its own. Its ids are positions."""
+    """One graph in which each is a part of its own. Ids may repeat."""
     firsts = np.cumsum([0, *map(len, networks)])
     parts = []
     for first, network in zip(firsts.tolist(), networks, strict=False):
@@ -65,7 +66,10 @@ def side_by_side(networks: list[Network]) -> Network:
     own = pd.concat([network.own.reindex(range(len(network))) for network in networks], ignore_index=True)
     events, undirected = Events.joined(parts), all(network.undirected for network in networks)
     uses_own = all(network.uses_own for network in networks)
-    return Network("the graphs", pd.RangeIndex(firsts[-1]), events, undirected, own=own, uses_own=uses_own)
+    index = networks[0].index.append([network.index for network in networks[1:]])
+    wides = [network.wide for network in networks]
+    wide = None if any(part is None for part in wides) else scipy.sparse.vstack(wides, format="csr")
+    return Network("the graphs", index, events, undirected, own=own, wide=wide, uses_own=uses_own)
 
 
 def node_index(columns: dict[str, Any]) -> pd.Index:

@@ -1,5 +1,6 @@
 """Users' attributes as numbers: standardised, one-hot, or where they are wide and sparse, their main factors."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import scipy.sparse
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.roles.phi import one_thread
+from attrwalk_stream.roles.sketch import category
+
+log = logging.getLogger(__name__)
 
 FEW_NUMBERS, FEW_LEVELS, FACTORS = 32, 16, 32
 HEAVY_TAIL = 2.0
@@ -40,6 +44,8 @@ class OwnColumns(Stateful):
             if name not in numbers:
                 counts = _levels(column).value_counts()
                 levels = sorted(counts.index if len(counts) <= FEW_LEVELS else counts.index[counts > 1])
+                if len(counts) and not levels:
+                    log.warning("No two nodes share a value of %r, which is no number, so φ cannot use it", name)
                 plan["levels" if len(counts) <= FEW_LEVELS else "wide"].append([name, levels])
             elif len(numbers) > FEW_NUMBERS and (np.nan_to_num(numbers[name]) == 0).mean() > 0.5:
                 plan["wide"].append([name, None])
@@ -71,9 +77,9 @@ class OwnColumns(Stateful):
         from sklearn.preprocessing import normalize
 
         width = self.plan["matrix"]
-        if width and matrix is not None and matrix.shape[1] != width:
-            raise InputError(f"the model was fitted to a matrix of {width:,} attributes, not {matrix.shape[1]:,}")
-        parts = [scipy.sparse.csr_array(matrix if width and matrix is not None else (len(own), width))]
+        if width and (matrix is None or matrix.shape[1] != width):
+            raise InputError(f"the model needs node_attributes like those of its fit: a matrix of {width:,} columns")
+        parts = [scipy.sparse.csr_array(matrix if width else (len(own), 0))]
         for name, levels in self.plan["wide"]:
             parts.append(
                 scipy.sparse.csc_array(_numbers(own[name])[:, None]) if levels is None else _one_hot(own[name], levels)
@@ -109,8 +115,7 @@ def _scale_of(values: np.ndarray) -> tuple[bool, float, float, bool]:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """3 and 3.0 are one category: pandas turns integers into floats beside a gap."""
-    return column.astype(object).map(lambda v: str(v).removesuffix(".0") if isinstance(v, float) else str(v), "ignore")
+    return column.astype(object).map(category, "ignore")
 
 
 def _levels(column: pd.Series) -> pd.Series:

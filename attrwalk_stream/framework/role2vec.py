@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from attrwalk_stream.errors import AttrwalkError
+from attrwalk_stream.errors import AttrwalkError, InputError
 from attrwalk_stream.framework import saving
 from attrwalk_stream.framework.inputs import network_of
 from attrwalk_stream.framework.method import Fitted, Method
@@ -81,8 +81,10 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
         self.walks_per_role, self.walk_length, self.context = walks_per_role, walk_length, context
         self.dimensions, self.tune, self.seed = dimensions, tune, seed
 
-    def fit(self, graph: Any, y: None = None, *, node_attributes: Any = None) -> Self:
+    def fit(self, graph: Any, y: Any = None, *, node_attributes: Any = None) -> Self:
         """`node_attributes` is a table or file by node, or a matrix with a row for each node in the graph's order."""
+        if np.ndim(y) > 1 or isinstance(y, str | PathLike):
+            raise InputError("y is ignored, as by any transformer; give attributes as node_attributes=")
         network = network_of(graph, node_attributes)
         method = Method(**{field.name: getattr(self, field.name) for field in fields(Method)})
         if self.tune:
@@ -101,9 +103,9 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
         roles = self.predict(graph, node_attributes=node_attributes)
         return pd.DataFrame(self._fitted.vectors[roles.to_numpy()], roles.index, self.get_feature_names_out())
 
-    def fit_transform(self, graph: Any, y: None = None, *, node_attributes: Any = None) -> pd.DataFrame:
+    def fit_transform(self, graph: Any, y: Any = None, *, node_attributes: Any = None) -> pd.DataFrame:
         network = network_of(graph, node_attributes)
-        return self.fit(network).transform(network)
+        return self.fit(network, y).transform(network)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"dim_{dimension}" for dimension in range(self._fitted.vectors.shape[1])], object)

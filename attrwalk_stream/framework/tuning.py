@@ -30,6 +30,8 @@ WALKS: list[dict[str, Any]] = [
 ]
 HIDDEN_SHARE, TRAINING_SHARE = 0.3, 0.2
 HIDDEN_EDGES_WANTED, MOST_SPLITS = 2_000, 3
+NOISE = 0.5
+"""Over the root of the number of hidden edges: a smaller lead than this is luck."""
 
 
 class Tuned(NamedTuple):
@@ -39,12 +41,13 @@ class Tuned(NamedTuple):
 
 
 def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "hadamard")) -> Tuned:
-    """First each φ with the given walk, and then each walk with the best φ. A tie keeps what was given."""
+    """First each φ with the given walk, and then each walk with the best φ. What was given stays unless it is beaten."""
     splits = int(
         np.clip(HIDDEN_EDGES_WANTED / (HIDDEN_SHARE * network.structure.pairs.total("edges") + 1), 1, MOST_SPLITS)
     )
     holdouts = [Holdout.of(network, given.seed + 1_000 + at, HIDDEN_SHARE, TRAINING_SHARE) for at in range(splits)]
     phis = [change | {"label": None} for change in PHIS if not (given.attributes and "attributes" in change)]
+    noise = NOISE / np.sqrt(sum(holdout.is_edge.sum() for holdout in holdouts))
     trials: list[tuple[float, dict[str, Any]]] = []
 
     def best_after(changes: list[dict[str, Any]]) -> dict[str, Any]:
@@ -56,13 +59,15 @@ def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "
             ]
             trials.append((float(np.mean(aucs, axis=1).max()), change))
             advance(1)
-        return max(trials, key=lambda trial: trial[0])[1]
+        return max(trials, key=lambda trial: trial[0] + noise * (not trial[1]))[1]
 
     with progress("Tuning", 1 + len(phis) + len(WALKS), "choices") as advance:
         best_phi = best_after([{}, *phis])
         best = best_after([best_phi | walk for walk in WALKS])
     chosen = ", ".join(f"{name} = {value}" for name, value in best.items() if value is not None)
     log.info(
-        "Tuning chose %s, with a validation AUC of %.3f", chosen or "the given settings", max(auc for auc, _ in trials)
+        "Tuning chose %s, with a validation AUC of %.3f",
+        chosen or "the given settings",
+        next(auc for auc, change in trials if change == best),
     )
     return Tuned(replace(given, **best), [change | {"auc": auc} for auc, change in trials])

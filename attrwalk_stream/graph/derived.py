@@ -27,14 +27,12 @@ BESIDE = np.dtype(
 )
 
 
-def structural_attributes(structure: Structure) -> dict[str, np.ndarray]:
-    """Every node's, by name. A count is -1 where it does not fit 64 bits."""
-    orbits = all_orbits(structure.graphlets)
-    nodes, arcs = len(orbits), structure.pairs.ends(np.flatnonzero(structure.pairs.arcs.array["live"]))
+def structural_attributes(structure: Structure, nodes: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """Of some nodes or of all, by name. A count is -1 where it does not fit 64 bits."""
+    nodes = np.arange(len(structure.lists.degree), dtype=np.int32) if nodes is None else nodes
+    orbits, (beside, degrees) = all_orbits(structure.graphlets, nodes), look_beside(structure, nodes)
     columns = {f"orbit_{orbit}": counts for orbit, counts in enumerate(orbits.T)} | {"degree": orbits[:, 0]}
-    for name, ends in (("in_degree", arcs[1]), ("out_degree", arcs[0])):
-        columns[name] = orbits[:, 0] if structure.pairs.undirected else np.bincount(ends, minlength=nodes)
-    beside = look_beside(structure, np.arange(nodes, dtype=np.int32))
+    columns |= {"in_degree": degrees[0], "out_degree": degrees[1]}
     both_ways = beside["weighted_out_degree"] + beside["weighted_in_degree"] * (not structure.pairs.undirected)
     return (
         columns | _motifs(orbits) | {"weighted_degree": both_ways} | {name: beside[name] for name in BESIDE.names or ()}
@@ -49,24 +47,29 @@ def _motifs(orbits: np.ndarray) -> dict[str, np.ndarray]:
 
 
 @kernel
-def _look_beside(lists: Lists, arcs: np.ndarray, undirected: bool, nodes: np.ndarray, rows: np.ndarray) -> None:
+def _look_beside(
+    lists: Lists, arcs: np.ndarray, undirected: bool, nodes: np.ndarray, rows: np.ndarray, degrees: np.ndarray
+) -> None:
     for at in range(len(nodes)):
         node, row = nodes[at], rows[at]
         for entry in range(lists.start[node], lists.start[node] + lists.degree[node]):
             other = lists.neighbours[entry]
-            outward = 2 * lists.edges[entry] + (node > other and not undirected)
-            row.weighted_out_degree += arcs[outward].weight
-            row.weighted_in_degree += arcs[outward if undirected else outward ^ 1].weight
+            arc = 2 * lists.edges[entry] + (node > other and not undirected)
+            outward, inward = arcs[arc], arcs[arc if undirected else arc ^ 1]
+            degrees[0, at] += inward.live
+            degrees[1, at] += outward.live
+            row.weighted_in_degree += inward.weight
+            row.weighted_out_degree += outward.weight
             row.neighbour_mean_degree += lists.degree[other]
             row.neighbour_max_degree = max(row.neighbour_max_degree, lists.degree[other])
         row.neighbour_mean_degree /= max(lists.degree[node], 1)
 
 
-def look_beside(structure: Structure, nodes: np.ndarray) -> np.ndarray:
-    """`BESIDE` of some nodes, at a cost that follows their degrees."""
-    rows = np.zeros(len(nodes), BESIDE)
-    _look_beside(structure.lists, structure.pairs.arcs.array, structure.pairs.undirected, nodes, rows)
-    return rows
+def look_beside(structure: Structure, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`BESIDE` of some nodes, and their in- and out-degrees, at a cost that follows their degrees."""
+    rows, degrees = np.zeros(len(nodes), BESIDE), np.zeros((2, len(nodes)), np.int64)
+    _look_beside(structure.lists, structure.pairs.arcs.array, structure.pairs.undirected, nodes, rows, degrees)
+    return rows, degrees
 
 
 @kernel

@@ -62,10 +62,15 @@ def _derive(lists: Lists, counts: Counts, nodes: np.ndarray, orbits: np.ndarray)
 
 
 @kernel
-def _add_neighbour_sums(lists: Lists, values: np.ndarray, sums: np.ndarray) -> None:
-    for node in range(len(sums)):
-        for neighbour in neighbours_of(lists, node):
-            sums[node] += values[neighbour]
+def _add_paths_beyond(lists: Lists, nodes: np.ndarray, onward: np.ndarray, orbits: np.ndarray) -> None:
+    """`onward` remembers, by node, one more than its two-step walks that do not turn back."""
+    for row in range(len(nodes)):
+        for neighbour in neighbours_of(lists, nodes[row]):
+            if not onward[neighbour]:
+                onward[neighbour] = 1
+                for further in neighbours_of(lists, neighbour):
+                    onward[neighbour] += lists.degree[further] - 1
+            orbits[row, PATH_END] += onward[neighbour] - 1
 
 
 def _partial_orbits(graphlets: Graphlets, nodes: np.ndarray) -> np.ndarray:
@@ -79,10 +84,11 @@ def local_orbits(graphlets: Graphlets, nodes: np.ndarray) -> np.ndarray:
     return _partial_orbits(graphlets, nodes).take(LOCAL_ORBITS, axis=1)
 
 
-def all_orbits(graphlets: Graphlets) -> np.ndarray:
-    """Every orbit of every node. Orbit 7 is -1 at a node beyond `MAX_EXACT_DEGREE`."""
+def all_orbits(graphlets: Graphlets, nodes: np.ndarray | None = None) -> np.ndarray:
+    """Every orbit of some nodes, or of all. Orbit 7 is -1 at a node beyond `MAX_EXACT_DEGREE`."""
     lists = graphlets.adjacency.lists
-    orbits = _partial_orbits(graphlets, np.arange(len(lists.degree), dtype=np.int32))
-    _add_neighbour_sums(lists, orbits[:, 1] + 2 * orbits[:, 3], orbits[:, PATH_END])
-    orbits[lists.degree > MAX_EXACT_DEGREE, 7] = -1
+    nodes = np.arange(len(lists.degree), dtype=np.int32) if nodes is None else nodes
+    orbits, onward = _partial_orbits(graphlets, nodes), np.zeros(len(lists.degree), np.int64)
+    _add_paths_beyond(lists, nodes, onward, orbits)
+    orbits[lists.degree[nodes] > MAX_EXACT_DEGREE, 7] = -1
     return orbits

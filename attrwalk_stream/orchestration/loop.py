@@ -1,11 +1,12 @@
 """Moves batches from a source into a store until the source ends or a signal asks to stop."""
 
 import logging
-import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -15,6 +16,8 @@ from attrwalk_stream.orchestration.alerts import Alert, Watch, stay_silent
 from attrwalk_stream.orchestration.publisher import Publisher, result_topics
 from attrwalk_stream.pipeline import RunTask, run_directly
 from attrwalk_stream.progress import progress
+from attrwalk_stream.serving.address import Address
+from attrwalk_stream.signals import stop_signal
 from attrwalk_stream.sources.addresses import open_source
 from attrwalk_stream.sources.base import Batch, Source
 
@@ -36,7 +39,7 @@ class Outcome:
 class Job:
     source: str
     store: str
-    settings: dict[str, Any]  # `Engine.open`'s, and perhaps a table of `nodes`
+    settings: dict[str, Any]  # `Engine.open`'s, and perhaps a table of `nodes` and an `address` to serve at
     until_caught_up: bool
     is_brief: bool = False
 
@@ -44,9 +47,9 @@ class Job:
 def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silent) -> Outcome:
     """Each checkpoint-sized piece of work goes through `run_task`."""
     started, given = monotonic(), dict(job.settings)
-    nodes = given.pop("nodes", None)
+    nodes, address = given.pop("nodes", None), given.pop("address", None)
     with (
-        _stop_signal() as stop,
+        stop_signal() as stop,
         Engine.open(job.store, is_brief=job.is_brief, **given) as engine,
         ExitStack() as opened,
     ):
@@ -59,11 +62,16 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
         with stopwatch.stage("read"):
             source = open_source(job.source, settings, intake.clock, intake.positions, job.until_caught_up)
         opened.enter_context(closing(source))
-        if nodes:
-            log.info("Nodes with new attributes: %s", f"{engine.set_attributes(nodes):,}")
+        engine.note_source(job.source, "lagging", source.remaining or 0)
+        answers = cache(partial(_answers, engine))
+        engine.more_operations["answer"] = lambda question, arguments: answers()(question, arguments)
+        if address:
+            from attrwalk_stream.serving.server import serving
+
+            opened.enter_context(serving(answers(), Path(job.store), Address(**address)))
         publisher = opened.enter_context(closing(Publisher(engine, topics)))
         advance = opened.enter_context(progress("Ingesting", source.remaining))
-        loop = _Loop(job, engine, source, publisher, Watch(alert, before), stop, advance)
+        loop = _Loop(job, engine, source, publisher, Watch(alert, before), stop, advance, nodes)
         while not loop.is_over:
             run_task("consume", loop.until_a_checkpoint_is_due)
             run_task("checkpoint", engine.checkpoint)
@@ -71,12 +79,20 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     status = engine.keeper.store.status()
     if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
+    for name in intake.own.never_given():
+        log.warning("No node has the attribute %r that the settings name", name)
     if status.get("held"):
         log.warning("The last events are more than a window ahead. They are kept, and count once others confirm them.")
     if stop.is_set() and source.remaining:
         log.warning("Stopped with %s records still to read. The next run goes on from here.", f"{source.remaining:,}")
     seconds = monotonic() - started
     return Outcome(status["events"] - before["events"], seconds, dict(stopwatch.seconds), status, stop.is_set())
+
+
+def _answers(engine: Engine) -> Callable[[str, dict[str, Any]], Any]:
+    from attrwalk_stream.serving.answers import Answers  # only a run that is asked pays for loading the tasks
+
+    return Answers(engine)
 
 
 @dataclass
@@ -88,6 +104,7 @@ class _Loop:
     watch: Watch
     stop: threading.Event
     advance: Callable[[int], None]
+    nodes: str | None  # a table that is yet to be read
     is_over: bool = False
 
     def until_a_checkpoint_is_due(self) -> None:
@@ -95,6 +112,10 @@ class _Loop:
         while not self.is_over and not keeper.checkpoint_is_due:
             with keeper.stopwatch.stage("read"):
                 batch = self.source.next_batch()
+            if self.nodes and (len(batch.records) or batch.is_last):
+                self.engine.intake.check(batch)
+                log.info("Nodes with new attributes: %s", f"{self.engine.set_attributes(self.nodes, ahead_of=batch):,}")
+                self.nodes = None
             self.engine.consume(batch)
             self.source.committed(batch)
             self._report(batch)
@@ -104,7 +125,7 @@ class _Loop:
 
     def _report(self, batch: Batch) -> None:
         state = "stalled" if batch.is_stalled else "lagging" if batch.lag else "caught up"
-        self.engine.source_status = {"reading": batch.source, "source": state, "lag": batch.lag}
+        self.engine.note_source(batch.source, state, batch.lag)
         self.watch.look_at(self.engine.status())
         self.advance(len(batch.records))
 
@@ -121,22 +142,3 @@ class _Loop:
                 self.watch.look_at(self.engine.status())
                 if self.stop.wait(RETRY_SECONDS):
                     return None
-
-
-@contextmanager
-def _stop_signal() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM ends the run after the batch in hand. A second Ctrl-C ends it at once."""
-    stop = threading.Event()
-
-    def handle(number: int, _: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        stop.set()
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -1,6 +1,5 @@
 """Flows that look after a store. While it is being written, they ask its writer."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ from prefect.artifacts import create_table_artifact
 from attrwalk_stream.operations import perform
 from attrwalk_stream.store.access import status_of
 from attrwalk_stream.store.database import require_store
-
-KEPT_REPORTS = 30
+from attrwalk_stream.store.reports import next_report
 
 
 @flow(name="attrwalk-refit", persist_result=False)
@@ -34,11 +32,7 @@ def report_flow(store: str, options: dict[str, Any] | None = None) -> None:
     from attrwalk_stream.orchestration.evaluation_flow import evaluate_flow
 
     require_store(Path(store))
-    reports = Path(store, "reports")
-    reports.mkdir(exist_ok=True)
-    evaluate_flow(store, str(reports / f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}.html"), options or {"seeds": 1})
-    for old in sorted(reports.glob("????-??-??T??????Z.html"))[:-KEPT_REPORTS]:
-        old.unlink()
+    evaluate_flow(store, str(next_report(Path(store))), options or {"seeds": 1})
 
 
 def _record(key: str, measures: dict[str, Any]) -> None:

@@ -68,11 +68,7 @@ def _destination(facts: Facts) -> str | None:
 def _roles(facts: Facts) -> str | None:
     lift = math.exp(facts.features["role_affinity"])
     src, dst = facts.roles
-    return (
-        f"role {src} links to a node of role {dst} {lift:.1f} times as often as to the average node"
-        if lift > 1.1
-        else None
-    )
+    return f"role {src} links to a node of role {dst} at {lift:.1f} times the average rate" if lift > 1.1 else None
 
 
 # The source's own features are the same for all its candidates, so they explain no choice among them.

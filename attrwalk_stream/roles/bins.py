@@ -64,7 +64,7 @@ def slow_bins(graph: Graph, nodes: np.ndarray) -> np.ndarray:
     bins = np.zeros((len(nodes), SLOW_BINS), np.uint8)
     _quantise(local_orbits(graph.graphlets, nodes), bins)
     if ((graph.columns >= FIRST_BESIDE) & (graph.columns < SLOW_BINS)).any():
-        beside = look_beside(graph.structure, nodes).view(np.float64).reshape(-1, SLOW_BINS - FIRST_BESIDE)
+        beside = look_beside(graph.structure, nodes)[0].view(np.float64).reshape(-1, SLOW_BINS - FIRST_BESIDE)
         _quantise(beside, bins[:, FIRST_BESIDE:])
     return bins
 

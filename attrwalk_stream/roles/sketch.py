@@ -23,6 +23,11 @@ def sketch(attributes: Mapping[str, Any]) -> np.ndarray:
     return np.minimum(sums.round(), 255).astype(np.uint8)
 
 
+def category(value: Any) -> str:
+    """3 and 3.0 are one: pandas turns integers into floats beside a gap."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def _features(name: str, value: Any) -> Iterator[tuple[str, float]]:
     if isinstance(value, list):
         yield from ((f"{name}={item}", len(value) ** -0.5) for item in value)

@@ -39,7 +39,10 @@ class Clock:
         return NANOSECONDS_IN[self.unit] if self.unit else self.ticks_per_second
 
     def window_ticks(self, window: str) -> int:
-        length, in_seconds = parse_window(window)
+        try:
+            length, in_seconds = parse_window(window)
+        except ValueError as error:
+            raise InputError(str(error)) from None
         if in_seconds and not self.dated:
             raise InputError(
                 f"the times are not dates, so a window of {window} needs --time-unit (s, ms, us or ns), "

@@ -51,7 +51,7 @@ class JsonReader:
             if not paths and not wanted.required and not attrs:
                 continue
             found = _first_of(objects, paths)
-            for row in attrs if field not in ("ts", "id") else ():
+            for row in attrs if field not in ("ts", "id", "op") else ():
                 found[row] = _first_of([objects[row]], self._node_paths.get(_AS_IN_NODE_EVENTS.get(field), []))[0]
             if field == "op":
                 found = [str(value).lower() if isinstance(value, bool) else value for value in found]

@@ -69,6 +69,8 @@ class LineReader:
         starts = [line.lstrip()[0] for line in sample if line.strip()]
         if re.match(r'\s*(\[\s*\{|\{\s*\n\s*")', "\n".join(sample[:3])):
             raise InputError(f"{self._source} looks like one JSON document; write one event per line (JSON Lines)")
+        if sample and sample[0].startswith(("<?xml", "<graphml")):
+            raise InputError(f"{self._source} is XML; `embed` and `--protocol static` read GraphML, named .graphml")
         if starts and 2 * starts.count("{") >= len(starts):
             self._json = JsonReader(self._settings.fields)
             log.info("Reading %s as JSON Lines", self._source)

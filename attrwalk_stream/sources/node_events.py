@@ -40,6 +40,12 @@ def is_missing(value: Any) -> bool:
     return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value))
 
 
+def attrs_by_row(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """An empty cell says nothing."""
+    rows = table.to_dict("records") or [{}] * len(table)
+    return [{name: value for name, value in row.items() if not is_missing(value)} for row in rows]
+
+
 def node_events(table: pd.DataFrame) -> pa.Table:
     """A `RAW` table from `node`, perhaps `kind`, `ts` and `id`, and either `attrs` or any other columns."""
     if "node" not in table:
@@ -47,8 +53,7 @@ def node_events(table: pd.DataFrame) -> pa.Table:
     if "attrs" in table:
         given: Sequence[Any] = table["attrs"].tolist()
     else:
-        rows = table.drop(columns=["node", "kind", "ts"], errors="ignore").to_dict("records") or [{}] * len(table)
-        given = [{name: value for name, value in row.items() if not is_missing(value)} for row in rows]
+        given = attrs_by_row(table.drop(columns=["node", "kind", "ts"], errors="ignore"))
     attrs = [attrs_text(one) if isinstance(one, Mapping) else None for one in given]
     columns: dict[str, Any] = {}
     problems = pa.array([NOT_AN_OBJECT if text is None else None for text in attrs], TEXT)
@@ -57,6 +62,7 @@ def node_events(table: pd.DataFrame) -> pa.Table:
         "kind": ("src_kind", "dst_kind"),
         "ts": ("ts",),
         "id": ("id",) * ("attrs" in table),
+        "op": ("op",) * ("attrs" in table),
     }
     for name, places in fields.items():
         if name in table and places:

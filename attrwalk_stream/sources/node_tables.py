@@ -3,7 +3,7 @@
 import csv
 import logging
 import re
-from collections.abc import Container
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,65 +21,94 @@ from attrwalk_stream.sources.values import text_of_values
 
 log = logging.getLogger(__name__)
 
-ID_NAMES = ("node", "nodeid", "id", "name", "user", "userid", "account", "accountid", "vertex")
-"""In order of preference."""
+ID_NAMES = ("node", "nodeid", "id")
+FIRST_COLUMN_OF_IDS = r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$"
 MISSING = {"", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?"}
 """Among numbers. Among words, only the first is: NA is Namibia."""
 
 
-def node_table(source: Any, nodes: Container[str] = ()) -> pd.DataFrame:
+def node_table(source: Any, nodes: Collection[str] = (), *, as_written: bool = False) -> pd.DataFrame:
     """With ids as text in the column `node`, from a file, a table, a Series or a mapping by node.
 
-    The ids are in a column with a usual name, or else in the index or the first column. A file's first row is a
-    header unless it starts with one of the `nodes`.
+    Known `nodes` help to tell the ids from other columns, and a header from a row. A text file's numbers become
+    numbers, unless they are wanted `as_written`.
     """
     name = str(source) if isinstance(source, str | PathLike) else "the table of nodes"
-    table = _read(Path(source), nodes) if isinstance(source, str | PathLike) else _as_frame(source)
+    table, delimiter = _read(Path(source), nodes) if isinstance(source, str | PathLike) else (_as_frame(source), "")
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
         raise InputError(f"{name} has the column {table.columns[table.columns.duplicated()][0]!r} twice")
-    table = table.rename(columns={_id_column(list(table.columns)) or table.columns[0]: "node"})
-    ids, _ = text_of_values(table["node"].tolist(), is_id=True)
-    if ids.null_count or "" in ids.to_pylist():
-        raise InputError(
-            f"{name}, row {1 + [bool(node) for node in ids.to_pylist()].index(False)}: it has no usable id"
-        )
-    table = table.assign(node=ids.to_pylist()).reset_index(drop=True)
-    key = [column for column in ("kind", "node", "ts") if column in table]
+    table = _with_node_column(table, nodes, name)
+    ids = _as_ids(table["node"])
+    if not all(ids):
+        raise InputError(f"{name}, row {1 + list(map(bool, ids)).index(False)}: it has no usable id")
+    if delimiter:
+        typed = (_typed(table[column], delimiter, as_written or column in ("node", "kind"), name) for column in table)
+        table = pd.concat([column for column in typed if column.name or column.notna().any()], axis=1)
+    table = table.assign(node=ids)
+    key = [column for column in ("kind", "node") if column in table]
     for _, rows in table[table.duplicated(key, keep=False)].groupby(key, dropna=False):
         if len(rows.astype(str).drop_duplicates()) > 1:
             raise InputError(f"{name} has rows that differ for node {rows['node'].iloc[0]!r}")
     return table.drop_duplicates(key)
 
 
-def _id_column(names: list[str]) -> str | None:
+def _as_ids(column: pd.Series) -> list[str | None]:
+    return text_of_values([str(v) if isinstance(v, tuple) else v for v in column.tolist()], is_id=True)[0].to_pylist()
+
+
+def _with_node_column(table: pd.DataFrame, nodes: Collection[str], name: str) -> pd.DataFrame:
+    """The ids are in a column with a usual name, or else in the index or the first column."""
+    is_numbered = isinstance(table.index, pd.RangeIndex) and table.index.name is None
+    column = _id_column(list(table.columns), is_first_enough=is_numbered)
+    if column is None and is_numbered and len(table.columns) > 1:
+        first = set(_as_ids(table.iloc[:, 0]))
+        are_nodes = [2 * sum(node in nodes for node in ids) > len(table) for ids in (first, map(str, table.index))]
+        if len(first) == len(table) == len(nodes) and all(are_nodes):
+            raise InputError(
+                f"{name}: both the row numbers and {table.columns[0]!r} could be the ids; call those 'node'"
+            )
+        column = table.columns[0] if (len(first) == len(table) and are_nodes[0]) or not are_nodes[1] else None
+    if column is None or (not is_numbered and column != "node" and table.index.name == "node"):
+        is_by_kind = list(table.index.names) == ["kind", "node"]
+        table = table if is_by_kind else table.set_axis(table.index.to_flat_index())
+        return table.copy().reset_index(names=["kind", "node"] if is_by_kind else "node")
+    return table.rename(columns={column: "node"}).reset_index(drop=True)
+
+
+def _id_column(names: list[str], is_first_enough: bool = True) -> str | None:
     plain = {re.sub(r"[\s_#%-]", "", name.lower()): name for name in reversed(names)}
-    wanted = [name for name in ID_NAMES if name in plain and (name in ID_NAMES[:3] or plain[name] == names[0])]
-    return plain[wanted[0]] if wanted else None
+    wanted = [plain[name] for name in ID_NAMES if name in plain]
+    if is_first_enough and names and re.search(FIRST_COLUMN_OF_IDS, names[0]):
+        wanted.append(names[0])
+    return wanted[0] if wanted else None
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, dict) and "node" in source and not isinstance(source["node"], str | dict):
-        source = pd.DataFrame(source)
-    elif isinstance(source, dict):
-        is_nested = all(isinstance(row, dict) for row in source.values())
-        source = pd.DataFrame(list(source.values()), list(source)) if is_nested else pd.Series(source)
+        return pd.DataFrame(source)
+    if isinstance(source, dict):
+        rows = [row if isinstance(row, dict) else {"label": row} for row in source.values()]
+        return pd.DataFrame(rows).assign(node=pd.Series(list(source), dtype=object))
     if isinstance(source, pd.Series):
-        source = source.to_frame(source.name or "label")
-    elif not isinstance(source, pd.DataFrame):
-        if not hasattr(source, "__arrow_c_stream__"):
-            raise InputError(f"a table of nodes must be a file, a table or a mapping, not {type(source).__name__}")
-        return pa.table(source).to_pandas()
-    if _id_column(list(map(str, source.columns))) and "node" not in source.index.names:
+        return source.to_frame("label" if source.name is None else source.name)
+    if isinstance(source, pd.DataFrame):
         return source
-    return source.copy().reset_index(names=["kind", "node"][-source.index.nlevels :])
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise InputError(f"a table of nodes must be a file, a table or a mapping, not {type(source).__name__}")
+    return _by_first_column(pa.table(source).to_pandas())
 
 
-def _read(path: Path, nodes: Container[str]) -> pd.DataFrame:
+def _by_first_column(table: pd.DataFrame) -> pd.DataFrame:
+    """For what has no index of its own, so that row numbers cannot be meant."""
+    return table if _id_column(list(table.columns)) else table.rename(columns={table.columns[0]: "node"})
+
+
+def _read(path: Path, nodes: Collection[str]) -> tuple[pd.DataFrame, str]:
+    """The table, and its delimiter if it is all text."""
     with opened(path) as file:
         if is_parquet(path):
-            table = pq.read_table(file).to_pandas()
-            return table if isinstance(table.index, pd.RangeIndex) else _as_frame(table)
+            return pq.read_table(file).to_pandas(), ""
         try:
             lines = re.split(r"\r\n?|\n", file.read().decode("utf-8-sig"))
         except UnicodeDecodeError:
@@ -87,17 +116,17 @@ def _read(path: Path, nodes: Container[str]) -> pd.DataFrame:
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty")
     if lines[0].startswith("{"):
-        return _json_lines(path, lines)
+        return _json_lines(path, lines), ""
     delimiter, rows = _rows(path, lines, nodes)
-    has_header = rows[0][0] not in nodes and (_id_column(rows[0]) or not re.match(NUMBER, rows[0][0]))
+    has_header = rows[0][0] not in nodes and not re.match(NUMBER, rows[0][0])
     names = rows.pop(0) if has_header else ["node", *(f"column_{at}" for at in range(2, len(rows[0]) + 1))]
-    ids = _id_column(names) or names[0]
-    log.info("Reading %s with ids in %s", path, f"column {ids!r}" if has_header else "its first column (no header)")
     if not rows:
         raise InputError(f"{path} has a header and no rows")
-    columns = zip(names, zip(*rows, strict=True), strict=True)
-    typed = [pd.Series(cells, name=name) if name == ids else _typed(cells, name, delimiter) for name, cells in columns]
-    return pd.concat([column for column in typed if column.name or column.notna().any()], axis=1)
+    log.info("Reading %s as a table of nodes%s", path, "" if has_header else " (no header), with their ids first")
+    table = pd.DataFrame(rows, columns=names, dtype=object)
+    if not names[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):  # as pandas writes row numbers
+        return table.iloc[:, 1:], delimiter
+    return _by_first_column(table), delimiter
 
 
 def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
@@ -110,7 +139,7 @@ def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
     return pd.json_normalize(records).rename(columns=lambda name: name.removeprefix("attrs."))
 
 
-def _rows(path: Path, lines: list[str], nodes: Container[str]) -> tuple[str, list[list[str]]]:
+def _rows(path: Path, lines: list[str], nodes: Collection[str]) -> tuple[str, list[list[str]]]:
     delimiter = find_delimiter([line for line in lines if line.strip()][:200], {}, str(path))
     rows: dict[int, list[str]] = {}
     numbered = enumerate(lines, 1)
@@ -132,12 +161,16 @@ def _rows(path: Path, lines: list[str], nodes: Container[str]) -> tuple[str, lis
     return delimiter, [fields[:width] for fields in rows.values()]
 
 
-def _typed(cells: tuple[str, ...], name: str, delimiter: str) -> pd.Series:
+def _typed(cells: pd.Series, delimiter: str, is_text: bool, source: str) -> pd.Series:
     """Numbers, if all that is there are. Codes such as 01234 stay text."""
-    written = {cell: cell.replace(",", ".") if delimiter != "," else cell for cell in set(cells) - MISSING}
-    if all(re.match(NUMBER, text) and not re.match(r"0\d", text) for text in written.values()):
-        numbers = {
-            cell: int(text) if re.fullmatch(r"-?\d{1,15}", text) else float(text) for cell, text in written.items()
-        }
-        return pd.Series(list(map(numbers.get, cells)), name=name, dtype=object).infer_objects()
-    return pd.Series([cell or None for cell in cells], name=name)
+    distinct = set(cells) - MISSING
+    written = {cell: cell.replace(",", ".") if delimiter != "," else cell for cell in distinct}
+    if is_text or not all(re.match(NUMBER, text) and not re.match(r"0\d", text) for text in written.values()):
+        return cells.where(cells != "", None)
+    with_comma = [cell for cell in distinct if "," in cell]
+    if delimiter != ";" and with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):
+        raise InputError(
+            f"{source}: {min(with_comma)} in {cells.name!r} may be thousands or a fraction; write it without a comma"
+        )
+    numbers = {cell: int(text) if re.fullmatch(r"-?\d{1,15}", text) else float(text) for cell, text in written.items()}
+    return pd.Series(list(map(numbers.get, cells)), cells.index, object, cells.name).infer_objects()

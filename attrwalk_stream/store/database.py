@@ -95,8 +95,7 @@ class Store:
             self._opened.close()
 
     def status(self) -> dict[str, Any]:
-        files = self.folder.glob(f"{FILE_NAME}*") if self.folder else []
-        return self.head.status() | {"store_bytes": sum(path.stat().st_size for path in files if path.is_file())}
+        return self.head.status() | {"store_bytes": sum(size for size, _ in file_marks(self.folder))}
 
     def read(self, query: str, *parameters: object) -> "pa.Table":
         with self.explaining_errors("read"):
@@ -183,6 +182,15 @@ class Store:
         if version != FORMAT:
             raise StoreError(f"{self.folder} has store format {version}, and this version reads {FORMAT}; upgrade")
         return msgspec.json.decode(head, type=Head)
+
+
+def file_marks(folder: Path | None) -> list[tuple[int, int]]:
+    """The size and time of the file, and of its journal, which comes and goes."""
+    marks = []
+    for name in (FILE_NAME, f"{FILE_NAME}.wal"):
+        with suppress(FileNotFoundError):
+            marks += [((about := (folder / name).stat()).st_size, about.st_mtime_ns)] if folder else []
+    return marks
 
 
 def require_store(folder: Path) -> None:

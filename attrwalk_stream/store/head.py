@@ -17,6 +17,7 @@ class Head(msgspec.Struct, kw_only=True):
     result_topics: dict[str, str] = {}  # the last run's, so that an operation between runs queues its results too
     held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
     events: int = 0
+    revision: int = 0  # refits and erasures that users have asked for
     checkpointed: int | None = None  # events that the checkpoint and the users' tables cover
     horizon: int = -(2**63)  # the log may lack events up to this time
     kinds: list[str] = []  # by their numbers

@@ -35,6 +35,26 @@ def require_no_writer(folder: Path) -> None:
         StoreLock(folder, Writer()).release()
 
 
+def running_writer(folder: Path) -> Writer | None:
+    """This machine's writer of the store, without waiting. A killed one leaves its file, but not its lock."""
+    if not (writer := _announced(folder / "writer")) or writer.host != socket.gethostname():
+        return None
+    try:
+        with FileLock(folder / "lock", timeout=0):
+            return None
+    except Timeout:
+        return writer
+
+
+def _announced(file: Path) -> Writer | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Writer)
+    except FileNotFoundError:
+        return None
+    except PermissionError:
+        raise StoreError(f"{file.parent} is being written by another user, who alone can ask it") from None
+
+
 class StoreLock:
     """Readers let go soon and are waited for. A writer may stay for months, so it is not."""
 
@@ -43,7 +63,7 @@ class StoreLock:
         self._file, self._writer = folder / "writer", writer
         deadline = monotonic() + WAIT_SECONDS
         while not self._acquire():
-            other = self._other_writer()
+            other = _announced(self._file)
             if other and not (writer and other.is_brief and monotonic() < deadline):
                 raise StoreBusyError(folder, other)
             if monotonic() > deadline:
@@ -70,11 +90,3 @@ class StoreLock:
         except Timeout:
             return False
         return True
-
-    def _other_writer(self) -> Writer | None:
-        try:
-            return msgspec.json.decode(self._file.read_bytes(), type=Writer)
-        except FileNotFoundError:
-            return None
-        except PermissionError:
-            raise StoreError(f"{self._file.parent} is being written by another user, who alone can ask it") from None

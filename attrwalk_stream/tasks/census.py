@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from attrwalk_stream import tables
 from attrwalk_stream.engine import Engine
-from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.errors import InputError, UnknownError, suggestion
 from attrwalk_stream.framework.inputs import network_of
 from attrwalk_stream.framework.matrix import Labels, log_scale
 from attrwalk_stream.framework.method import Fitted
@@ -44,15 +45,18 @@ class Census:
         """The columns that name these nodes."""
         return self.index[places].to_frame(index=False)[self.index.names[::-1]]
 
+    def places_of(self, node: str, kind: str | None) -> np.ndarray:
+        places = np.flatnonzero(self.index.get_level_values("node") == node)
+        return (
+            places[self.index[places].get_level_values("kind") == kind] if self.index.nlevels > 1 and kind else places
+        )
+
     def place_of(self, node: str, kind: str | None = None) -> int:
-        ids = self.index.get_level_values("node")
-        places = np.flatnonzero(ids == node)
-        if self.index.nlevels > 1 and kind:
-            places = places[self.index[places].get_level_values("kind") == kind]
+        places, ids = self.places_of(node, kind), self.index.get_level_values("node")
         if len(places) > 1:
             raise InputError(f"{node!r} is a node of several kinds; give its kind")
         if not len(places):
-            raise InputError(
+            raise UnknownError(
                 f"there is no node {node!r}{f' of kind {kind!r}' if kind else suggestion(node, ids[:20_000])}"
             )
         return int(places[0])
@@ -77,6 +81,8 @@ def fitted_to(network: Network, model: Role2Vec | None) -> Fitted:
     """A model that is fitted already stays as it is, and so does one that is not."""
     from sklearn.base import clone
 
+    if isinstance(model, str | PathLike):
+        return Role2Vec.load(model).fitted_
     return model.fitted_ if model and hasattr(model, "fitted_") else clone(model or Role2Vec()).fit(network).fitted_
 
 
@@ -112,7 +118,10 @@ def _of_engine(engine: Engine) -> Census:
         if not len(shown):
             raise InputError("the store has no nodes yet")
         index = node_index(tables.named(pipeline, intake.nodes, shown))
-        facts, own = tables.derived_attributes(pipeline).to_pandas(), intake.own.table(graph.numbers.array[shown])
+        facts, own = (
+            tables.derived_attributes(pipeline, shown).to_pandas(),
+            intake.own.table(graph.numbers.array[shown]),
+        )
         bins, arcs = exact_bins(graph, shown), graph.structure.arcs()
         model, turns = pipeline.model, pipeline.assignment.trails.turns.copy()
     x = log_scale(facts.iloc[:, :ORBITS].to_numpy()) if engine.settings.label else bins.astype(np.float32)

@@ -98,7 +98,7 @@ def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
 
 
 def _known_labels(labels: Any, index: pd.Index) -> pd.Series:
-    table = by_node(labels, index)
+    table = by_node(labels, index, as_written=True)
     named = [name for name in table if name.lower() in ("label", "class")] or list(table)
     if len(named) != 1:
         raise InputError(f"the labels need one column beside the node, or one called label, and have {list(table)}")

@@ -12,7 +12,6 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.framework.inputs import network_of, network_of_events
 from attrwalk_stream.framework.network import Network, side_by_side
 from attrwalk_stream.framework.role2vec import Role2Vec
-from attrwalk_stream.settings import parse_window
 from attrwalk_stream.tasks.census import fitted_to, of_network
 
 MOST_WINDOWS = 1_000
@@ -61,13 +60,11 @@ def compare(graphs: Graphs, *, model: Role2Vec | None = None) -> pd.DataFrame:
 
 def windows(source: Any, every: str | float) -> dict[str, Network]:
     """The graph of each period's own events, by its start, for `compare`. Periods without an edge are left out."""
+    if isinstance(source, Engine):
+        raise InputError("windows come from a store's log, so give its folder in place of the engine")
     network = source if isinstance(source, Network) else network_of_events(source, {})
-    if isinstance(source, Engine) or not network.clock:
+    if not network.clock:
         raise InputError(f"{network.name} has no times, so it has no windows")
-    try:
-        parse_window(str(every))
-    except ValueError as error:
-        raise InputError(str(error)) from None
     length, events = network.clock.window_ticks(str(every)), network.events
     events = events.take(~events.traits["is_given"])
     periods, firsts = np.unique((events.ts - events.ts[0]) // length, return_index=True)
@@ -77,7 +74,9 @@ def windows(source: Any, every: str | float) -> dict[str, Network]:
         )
     found = {}
     for period, first, stop in zip(periods.tolist(), firsts, [*firsts[1:], events.size], strict=True):
-        part = replace(network, events=events.between(first, stop), window=0)
+        part = replace(
+            network, events=events.between(first, stop), window=0, own=pd.DataFrame()
+        )  # attributes may be of later
         part = part.only(np.union1d(part.events.src, part.events.dst))
         if len(linked := np.flatnonzero(part.structure.lists.degree)):
             found[network.clock.text(int(events.ts[0]) + period * length)] = part.only(linked)

@@ -1,12 +1,15 @@
 """Unlikely events, from the surprise that each was given just before it was applied."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from attrwalk_stream.engine import Engine
+from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.kernels import kernel
+from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.sources.clock import Clock
 
 MOST_EVENTS = 1_000_000
@@ -15,8 +18,22 @@ MEAN_BITS, UNREMARKABLE_BITS = 1 / math.log(2), 2.6
 HABIT_EVENTS = 20
 """How many events it takes for a node's own habits to count as much as everyone's."""
 RUN = np.dtype([("bits", np.float64), ("events", np.int64), ("new_pairs", np.int64), ("strangers", np.int64)])
-TRUSTED_FROM = 1_000
-"""Before this position every event is a surprise, and none is listed."""
+SETTLING_EVENTS, SETTLING_SHARE = 10_000, 0.2
+"""At a stream's start everything is a surprise, and nothing is listed."""
+LATELY = 2_000
+SCORED_EVENTS = """
+    SELECT position, src, dst, ts, surprise, earlier, shared FROM internal.log
+    WHERE position >= ? AND surprise IS NOT NULL
+"""
+
+
+class Names(NamedTuple):
+    nodes: NodeIndex
+    clock: Clock
+
+    def table(self, numbers: np.ndarray, times: np.ndarray, partners: np.ndarray | None = None) -> pd.DataFrame:
+        others = {} if partners is None else self.nodes.columns(partners, "partner", "partner_kind")
+        return pa.table(self.nodes.columns(numbers) | others | {"ts": self.clock.column(times)}).to_pandas()
 
 
 @kernel
@@ -39,43 +56,39 @@ def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared:
         in_run += bits[at] - MEAN_BITS
 
 
-def _runs(engine: Engine, since: int, most: int) -> pd.DataFrame:
-    query = """
-        SELECT position, src, dst, ts, surprise, earlier, shared FROM internal.log
-        WHERE position >= ? AND surprise IS NOT NULL ORDER BY src, position
-    """
-    events = engine.keeper.store.read(query, max(engine.pipeline.position - most, 0)).to_pandas()
-    # Scores are no probabilities, so an event's bits come from its rank among all.
-    events["share"] = events["surprise"].rank(ascending=False, method="max", pct=True)
+def runs_in(scored: pa.Table) -> pd.DataFrame:
+    """`SCORED_EVENTS`, each with the `RUN` that it ends."""
+    events = scored.to_pandas().sort_values("position")
+    # Scores are no probabilities and their level drifts, so an event's bits come from its rank, beyond what was usual.
+    excess = events["surprise"] - events["surprise"].rolling(LATELY, min_periods=1).median()
+    events["share"] = excess.rank(ascending=False, method="max", pct=True)
+    events = events.sort_values("src", kind="stable", ignore_index=True)
     src, earlier, shared = (events[name].to_numpy(np.int64, copy=True) for name in ("src", "earlier", "shared"))
     _follow_runs(src, -np.log2(events["share"].to_numpy(float)), earlier, shared, runs := np.zeros(len(events), RUN))
-    return events.join(pd.DataFrame(runs))[events["ts"] > since]
+    return events.join(pd.DataFrame(runs))
 
 
-def scored_events(engine: Engine, since: int, most: int) -> pd.DataFrame:
-    with engine.reading():
-        events = _runs(engine, since, most).sort_values("position")
-        return _worded(engine, events.assign(score=-np.log2(events["share"]) + np.log2(1 + events["bits"].clip(0))))
+def settled_at(runs: pd.DataFrame, position: int) -> int:
+    early = runs["ts"][runs["position"] < min(SETTLING_EVENTS, SETTLING_SHARE * position)]
+    return int(early.max()) if len(early) and early.max() < runs["ts"].max() else NEVER
 
 
-def unlikely_events(engine: Engine, k: int, since: int, most: int) -> pd.DataFrame:
+def scored_events(runs: pd.DataFrame, since: int, names: Names) -> pd.DataFrame:
+    events = runs[runs["ts"] > since].sort_values("position")
+    return _worded(events.assign(score=-np.log2(events["share"]) + np.log2(1 + events["bits"].clip(0))), names)
+
+
+def unlikely_events(runs: pd.DataFrame, k: int, since: int, names: Names) -> pd.DataFrame:
     """Each source's most unlikely run of events, less the bits that having had many chances would explain."""
-    with engine.reading():
-        events = _runs(engine, since, most)
-        events = events[events["position"] >= min(TRUSTED_FROM, engine.pipeline.position // 2)]
-        chances = events.groupby("src")["src"].transform("size")
-        events = events.assign(score=events["bits"] + UNREMARKABLE_BITS - np.log2(chances))
-        return _worded(engine, events.sort_values("score", ascending=False, kind="stable").drop_duplicates("src")[:k])
+    events = runs[runs["ts"] > since]
+    chances = events.groupby("src")["src"].transform("size")
+    events = events.assign(score=events["bits"] + UNREMARKABLE_BITS - np.log2(chances))
+    events = events[events["bits"] > 0]
+    return _worded(events.loc[events.groupby("src")["score"].idxmax()].nlargest(k, "score"), names)
 
 
-def _worded(engine: Engine, events: pd.DataFrame) -> pd.DataFrame:
-    nodes, clock = engine.intake.nodes, engine.intake.clock or Clock(dated=False)
-    columns = nodes.columns(events["src"].to_numpy()) | nodes.columns(
-        events["dst"].to_numpy(), "partner", "partner_kind"
-    )
-    table = pd.DataFrame(
-        {name: c.to_pandas() for name, c in (columns | {"ts": clock.column(events["ts"].to_numpy())}).items()}
-    )
+def _worded(events: pd.DataFrame, names: Names) -> pd.DataFrame:
+    table = names.table(*(events[name].to_numpy() for name in ("src", "ts", "dst")))
     facts = events[["share", "earlier", "shared", "events", "new_pairs", "strangers"]].itertuples(index=False)
     return table.assign(type="event", score=events["score"].to_numpy(), reason=[_reason(*row) for row in facts])
 

@@ -3,27 +3,38 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy.spatial.distance import cdist
 
-from attrwalk_stream import tables
 from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.engine import Engine
 from attrwalk_stream.errors import InputError, suggestion
 from attrwalk_stream.framework.inputs import is_list_of_events, network_of
 from attrwalk_stream.progress import progress
-from attrwalk_stream.settings import StaticSettings, settings_for_store
+from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.files import FileSource
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.tasks.census import Census, census_of, has_own_roles
 from attrwalk_stream.tasks.discovery import require_some
 from attrwalk_stream.tasks.misfits import misfits
-from attrwalk_stream.tasks.unlikely import MOST_EVENTS, scored_events, unlikely_events
+from attrwalk_stream.tasks.unlikely import (
+    MOST_EVENTS,
+    SCORED_EVENTS,
+    Names,
+    runs_in,
+    scored_events,
+    settled_at,
+    unlikely_events,
+)
 from attrwalk_stream.tasks.wording import descriptions
 from attrwalk_stream.whole_stream import is_store
 
@@ -58,20 +69,51 @@ def anomalies(
             raise InputError("the graph has no times, so only nodes that fit no role can be found")
         log.info("The graph has no times, so only nodes that fit no role are looked for")
         return _tidy([misfits(census_of(network_of(source, None, settings)), k)])
-    with _engine_of(source, settings) as engine:
-        since = _start_of(last, engine)
-        if every_event:
-            return _tidy([scored_events(engine, since, most=2**62)])
-        return found_in(engine, census_of(engine) if set(types) != {"event"} else None, k, types, since)
+    with _engine_of(source, settings) as engine, engine.reading():
+        evidence = Evidence.of(engine, 2**62 if every_event else MOST_EVENTS)
+        census = None if every_event or set(types) == {"event"} else census_of(engine)
+    if every_event:
+        return _tidy([scored_events(evidence.runs, start_of(last, evidence), evidence.names)])
+    return evidence.anomalies(census, k, types, start_of(last, evidence))
 
 
-def found_in(
-    engine: Engine, census: Census | None, k: int, types: Sequence[str], since: int = NEVER, most: int = MOST_EVENTS
-) -> pd.DataFrame:
-    parts = [unlikely_events(engine, k, since, most)] if "event" in types else []
-    if census and "role-change" in types:
-        parts.append(_role_changes(engine, census, k, since))
-    return _tidy([*parts, misfits(census, k)] if census and "misfit" in types else parts)
+@dataclass(frozen=True)
+class Evidence:
+    """A copy of what an engine knows of recent events and role changes, as of one commit."""
+
+    events: pa.Table
+    position: int
+    newest: int
+    names: Names
+    numbers: np.ndarray  # by node
+    stays: np.ndarray  # [node, 2]: its latest role, and the one before
+    turns: np.ndarray
+    phi: Phi
+
+    @staticmethod
+    def of(engine: Engine, most: int = MOST_EVENTS) -> "Evidence":
+        pipeline, trails = engine.pipeline, engine.pipeline.assignment.trails
+        return Evidence(
+            events=engine.keeper.store.read(SCORED_EVENTS, max(pipeline.position - most, 0)),
+            position=pipeline.position,
+            newest=pipeline.graph.history.newest,
+            names=Names(engine.intake.nodes.names_only(), engine.intake.clock or Clock(dated=False)),
+            numbers=pipeline.graph.numbers.array.copy(),
+            stays=trails.stays.array[:, :2].copy(),
+            turns=trails.turns.copy(),
+            phi=pipeline.model.phi,
+        )
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return runs_in(self.events)
+
+    def anomalies(self, census: Census | None, k: int, types: Sequence[str], since: int) -> pd.DataFrame:
+        since = max(since, settled_at(self.runs, self.position))
+        parts = [unlikely_events(self.runs, k, since, self.names)] if "event" in types else []
+        if census and "role-change" in types:
+            parts.append(_role_changes(self, census, k, since))
+        return _tidy([*parts, misfits(census, k)] if census and "misfit" in types else parts)
 
 
 def _tidy(parts: list[pd.DataFrame]) -> pd.DataFrame:
@@ -103,41 +145,30 @@ def _ingest(engine: Engine, path: Path) -> None:
             advance(len(batch.records))
 
 
-def _start_of(last: str | float | None, engine: Engine) -> int:
-    if last is None or not engine.intake.clock:
+def start_of(last: str | float | None, evidence: Evidence) -> int:
+    if last is None:
         return NEVER
-    period = str(settings_for_store({"window": last}, {}, StaticSettings).window)
-    return max(engine.pipeline.graph.history.newest - engine.intake.clock.window_ticks(period), NEVER)
+    return max(evidence.newest - evidence.names.clock.window_ticks(str(last)), NEVER)
 
 
-def _role_changes(engine: Engine, census: Census, k: int, since: int) -> pd.DataFrame:
+def _role_changes(evidence: Evidence, census: Census, k: int, since: int) -> pd.DataFrame:
     """Only each node's latest change counts, so that a busy node has no more chances than another."""
-    with engine.reading():
-        pipeline, trails = engine.pipeline, engine.pipeline.assignment.trails
-        stays, phi = trails.stays.array, pipeline.model.phi
-        leaving = trails.turns.sum(axis=1)
-        nodes = np.flatnonzero(stays["is_own_doing"][:, 0] & (stays["since"][:, 0] > since))
-        nodes = nodes[
-            (leaving[stays["role"][nodes, 1]] >= FEWEST_TURNS)
-            & np.isin(stays["role"][nodes, :2], census.roles).all(axis=1)
-        ]
-        after, before = stays["role"][nodes, :2].T
-        centres = np.zeros((len(leaving), phi.prototypes.shape[1]))
-        centres[phi.ids] = phi.prototypes
-        # A rare turn to a role next door is no news, so its rarity counts by how far it leads.
-        apart = np.linalg.norm(centres[:, None] - centres, axis=2)
-        usual = np.maximum((apart * trails.turns).sum(axis=1) / np.maximum(leaving, 1), 1e-9)
-        scores = -np.log2(trails.turns[before, after] / leaving[before]) * apart[before, after] / usual[before]
-        best = np.argsort(-scores, kind="stable")[:k]
-        named = tables.named(pipeline, engine.intake.nodes, nodes[best])
-        times = (engine.intake.clock or Clock(dated=False)).column(stays["since"][nodes[best], 0])
-        turns = [
-            (int(a), int(b), trails.turns[a, b], leaving[a]) for a, b in zip(before[best], after[best], strict=True)
-        ]
-    words = descriptions(census) if turns else {}
+    stays, turns, leaving = evidence.stays, evidence.turns, evidence.turns.sum(axis=1)
+    counts = (
+        stays["is_own_doing"][:, 0] & (stays["since"][:, 0] > since) & np.isin(stays["role"], census.roles).all(axis=1)
+    )
+    nodes = np.flatnonzero(counts & (leaving[stays["role"][:, 1]] >= FEWEST_TURNS))
+    after, before = stays["role"][nodes].T
+    centres = np.zeros((len(leaving), evidence.phi.prototypes.shape[1]))
+    centres[evidence.phi.ids] = evidence.phi.prototypes
+    # A rare turn to a role next door is no news, so its rarity counts by how far it leads.
+    apart = cdist(centres, centres)
+    usual = np.maximum((apart * turns).sum(axis=1) / np.maximum(leaving, 1), 1e-9)
+    scores = -np.log2(turns[before, after] / leaving[before]) * apart[before, after] / usual[before]
+    best, words = np.argsort(-scores, kind="stable")[:k], descriptions(census)
     reasons = [
-        f"only {count:,} of {total:,} turns from role {a} led to {b}. Before: {words[a]}. After: {words[b]}"
-        for a, b, count, total in turns
+        f"{turns[a, b]:,} of {leaving[a]:,} turns from role {a} led to {b}. Before: {words[a]}. After: {words[b]}"
+        for a, b in zip(before[best].tolist(), after[best].tolist(), strict=True)
     ]
-    columns = {name: column.to_pandas() for name, column in (named | {"ts": times}).items()}
-    return pd.DataFrame(columns).assign(type="role-change", score=scores[best], reason=reasons)
+    table = evidence.names.table(evidence.numbers[nodes[best]], stays["since"][nodes[best], 0])
+    return table.assign(type="role-change", score=scores[best], reason=reasons)

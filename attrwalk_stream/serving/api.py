@@ -1,0 +1,156 @@
+"""The routes. Ids travel as query parameters, so any text will do."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from attrwalk_stream.errors import AttrwalkError, InputError, UnknownError
+from attrwalk_stream.serving import schemas
+from attrwalk_stream.serving.address import Address
+from attrwalk_stream.serving.guard import Guard
+from attrwalk_stream.serving.metrics import Metrics
+from attrwalk_stream.serving.pulse import Pulse, health
+from attrwalk_stream.serving.values import Values
+from attrwalk_stream.store.reports import kept_reports
+
+Ask = Callable[[str, Values], Values]
+NodeId = Annotated[str, Query(min_length=1, max_length=schemas.LONGEST_ID, description="The node's id.")]
+Kind = Annotated[str | None, Query(max_length=schemas.LONGEST_ID, description="Where several kinds have this id.")]
+HowMany = Annotated[int, Query(ge=1, le=schemas.MOST_RESULTS)]
+DASHBOARD = Path(__file__).with_name("dashboard")
+PROBLEMS: dict[int | str, Any] = {code: {"model": schemas.Problem} for code in (400, 401, 403, 404, 413, 422, 503)}
+REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+def application(ask: Ask, folder: Path, address: Address, pulse: Pulse) -> FastAPI:
+    # FastAPI's own pages for the document would load scripts from elsewhere.
+    app = FastAPI(
+        title="attrwalk-stream", version=version("attrwalk-stream"), docs_url=None, redoc_url=None, responses=PROBLEMS
+    )
+    metrics = Metrics(lambda: ask("status", {}))
+    app.include_router(_predictions(ask))
+    app.include_router(_graph(ask))
+    app.include_router(_operation(ask, folder, pulse, metrics))
+    app.add_api_route("/", lambda: FileResponse(DASHBOARD / "index.html"), include_in_schema=False)
+    app.mount("/assets", StaticFiles(directory=DASHBOARD))
+    app.add_exception_handler(AttrwalkError, _explained)
+    app.add_exception_handler(RequestValidationError, _explained)
+    app.add_middleware(metrics.timing)
+    app.add_middleware(Guard, address=address)
+    return app
+
+
+def _explained(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        code, detail = 422, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))}: {first['msg']}"
+    else:
+        code, detail = (
+            404 if isinstance(error, UnknownError) else 422 if isinstance(error, InputError) else 503,
+            str(error),
+        )
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, code)
+
+
+def _predictions(ask: Ask) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["predictions"])
+
+    @router.get("/recommend", response_model=schemas.Recommendations, response_model_exclude_unset=True)
+    def recommend(
+        node: NodeId, k: HowMany = 10, kind: Kind = None, new_only: bool = False, explain: bool = False
+    ) -> Any:
+        """A node's likeliest next links. `new_only` leaves out its live ones, and `explain` gives reasons."""
+        return ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
+
+    @router.post("/score", response_model=schemas.Scores)
+    def score(body: schemas.Pairs) -> Any:
+        """For each pair, in order: the higher, the likelier a next link."""
+        pairs = [{name: None if value is None else str(value) for name, value in pair} for pair in body.pairs]
+        return ask("score", {"pairs": pairs})
+
+    @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
+    def anomalies(
+        k: HowMany = 10,
+        type: Literal["event", "role-change", "misfit"] | None = None,
+        last: Annotated[str | None, Query(max_length=20, description="A period, such as 1d.")] = None,
+    ) -> Any:
+        """The `k` most unusual nodes of each type, with reasons."""
+        return ask("anomalies", {"k": k, "type": type, "last": last})
+
+    return router
+
+
+def _graph(ask: Ask) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["graph"])
+
+    @router.get("/node", response_model=schemas.Node, response_model_exclude_unset=True)
+    def node(node: NodeId, kind: Kind = None) -> Any:
+        """A node's attributes, role, vector, history of roles and closest neighbours."""
+        return ask("node", {"node": node, "kind": kind})
+
+    @router.get("/search", response_model=schemas.Nodes, response_model_exclude_unset=True)
+    def search(text: Annotated[str, Query(max_length=schemas.LONGEST_ID)] = "", k: HowMany = 10) -> Any:
+        """Nodes whose id holds the text, or without one the most active."""
+        return ask("search", {"text": text, "k": k})
+
+    @router.get("/similar", response_model=schemas.Similar, response_model_exclude_unset=True)
+    def similar(node: NodeId, k: HowMany = 10, kind: Kind = None) -> Any:
+        """The nodes that are most like one."""
+        return ask("similar", {"node": node, "kind": kind, "k": k})
+
+    @router.get("/roles", response_model=schemas.Roles)
+    def roles() -> Any:
+        """Each role, the commonest turns between roles, and their sizes over time."""
+        return ask("roles", {})
+
+    @router.get("/members", response_model=schemas.Nodes, response_model_exclude_unset=True)
+    def members(role: Annotated[int, Query(ge=0, le=2**15)], k: HowMany = 10) -> Any:
+        """A role's members, those with most partners first."""
+        return ask("members", {"role": role, "k": k})
+
+    return router
+
+
+def _operation(ask: Ask, folder: Path, pulse: Pulse, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["operation"])
+
+    @router.get("/v1/status", response_model=schemas.Status)
+    def status() -> Any:
+        """It never waits for a batch."""
+        return ask("status", {})
+
+    @router.get("/v1/stream", response_model=schemas.Stream)
+    def stream() -> Any:
+        """Rate, lag and live accuracy over time, and the latest dead letters."""
+        return ask("stream", {}) | {"samples": list(pulse.samples)}
+
+    @router.get("/v1/reports", response_model=schemas.Reports)
+    def reports() -> Any:
+        """The evaluation reports that the store keeps, the latest first."""
+        return {"results": [{"name": path.name, "written": path.stat().st_mtime} for path in kept_reports(folder)]}
+
+    @router.get("/v1/report", response_class=FileResponse, responses={200: {"content": {"text/html": {}}}})
+    def report(name: str) -> FileResponse:
+        for path in kept_reports(folder):
+            if path.name == name:
+                return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
+        raise UnknownError(f"there is no report {name!r}")
+
+    @router.get("/healthz", response_model=schemas.Health, responses={503: {"model": schemas.Health | schemas.Problem}})
+    def healthz(response: Response) -> Any:
+        """503 where the source is stalled. It needs no token."""
+        answer = health(ask("status", {}))
+        response.status_code = 503 if answer["state"] == "stalled" else 200
+        return answer
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def prometheus() -> Response:
+        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+
+    return router

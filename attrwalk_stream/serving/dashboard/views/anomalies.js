@@ -1,0 +1,39 @@
+import { get } from "../api.js";
+import { card, choice, heading, html, isDate, nodeLink, show, table, when } from "../dom.js";
+
+const PERIODS = {
+  "": "all time",
+  "1h": "the last hour",
+  "1d": "the last day",
+  "1w": "the last week",
+  "30d": "the last 30 days",
+};
+const TYPES = [
+  ["event", "Unlikely events", "Each source's least likely run of events, scored before they were applied"],
+  ["role-change", "Unusual role changes", "Rare turns that lead far"],
+  ["misfit", "Nodes that fit no role", "By the shape of their surroundings, beside nodes of the same degree"],
+];
+
+export default function anomalies(page, parameters) {
+  heading(page, "Anomalies", "Each node is listed once, and being busy is not enough. Scores compare within a list.");
+  const period = page.appendChild(
+    html("div", { hidden: true }, choice("Events and changes of", "anomalies", parameters, "last", PERIODS)),
+  );
+  const lists = TYPES.map(([, title, note]) => card(page, title, note, ""));
+
+  return async (status) => {
+    period.hidden = !isDate(status.newest);
+    const { results } = await get("anomalies", { k: 8, last: parameters.last });
+    TYPES.forEach(([type], at) => {
+      const columns = [
+        ["Node", nodeLink],
+        type === "event" && ["To", (row) => nodeLink({ node: row.partner, kind: row.partner_kind })],
+        type !== "misfit" && ["When", (row) => when(row.ts)],
+        ["Score", (row) => row.score.toFixed(1), "number"],
+        ["Why", (row) => row.reason, "prose"],
+      ];
+      const rows = results.filter((row) => row.type === type);
+      show(lists[at], rows, () => table(rows, columns.filter(Boolean), "Nothing stands out so far."));
+    });
+  };
+}

@@ -1,0 +1,168 @@
+"""The API's bodies, as its OpenAPI document describes them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+
+MOST_PAIRS, MOST_RESULTS, LONGEST_ID = 10_000, 1_000, 1_024
+Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+
+
+class Pair(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    src: Text | StrictInt
+    dst: Text | StrictInt
+    ts: Text | StrictInt | StrictFloat | None = Field(None, description="Default: just after the newest event.")
+    src_kind: Text | None = None
+    dst_kind: Text | None = None
+
+
+class Pairs(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"src": "alice", "dst": "bob"}]}]})
+
+    pairs: list[Pair] = Field(max_length=MOST_PAIRS, fail_fast=True)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Answer(BaseModel):
+    commit: int = Field(description="The commit that this reflects, named by the number of events up to it.")
+    revision: int = Field(description="How many refits and erasures users have asked for, which add no event.")
+
+
+class Named(BaseModel):
+    node: str
+    kind: str | None = None
+
+
+class Recommendation(Named):
+    score: float
+    reasons: list[str] | None = None
+
+
+class Recommendations(Answer):
+    node: str
+    known: bool = Field(description="A node without events gets the links of any newcomer.")
+    results: list[Recommendation]
+
+
+class Scores(Answer):
+    scores: list[float]
+
+
+class Member(Named):
+    role: int
+    degree: int
+
+
+class Nodes(Answer):
+    results: list[Member]
+
+
+class Stay(BaseModel):
+    role: int
+    since: str | None
+    by_refit: bool = Field(description="The roles were fitted again, and the node itself need not have changed.")
+
+
+class Node(Answer, Member):
+    attributes: dict[str, int | float | None]
+    own: dict[str, Any]
+    vector: list[float]
+    history: list[Stay] = Field(description="Its last roles as learning steps found them, the latest first.")
+    neighbours: list[Member] = Field(description="Those that it has lately had most to do with.")
+    links: list[tuple[int, int]] = Field(description="The edges among those neighbours, by their places.")
+
+
+class Alike(Named):
+    role: int
+    role_distance: float
+    attribute_distance: float
+
+
+class Similar(Answer):
+    node: str
+    results: list[Alike]
+
+
+class Role(BaseModel):
+    role: int
+    size: int
+    description: str
+    examples: list[str]
+    links_to: list[int]
+    turns_into: list[int]
+    vector: list[float]
+    position: tuple[float, float] = Field(description="The vector's two main factors.")
+
+
+class Flow(BaseModel):
+    from_role: int
+    to_role: int
+    count: int
+
+
+class Sizes(BaseModel):
+    times: list[str]
+    by_role: dict[str, list[int]]
+
+
+class Roles(Answer):
+    results: list[Role]
+    flows: list[Flow]
+    sizes: Sizes
+
+
+class Anomaly(Named):
+    type: Literal["event", "role-change", "misfit"]
+    partner: str | None
+    partner_kind: str | None = None
+    ts: str | float | None
+    score: float
+    reason: str
+
+
+class Anomalies(Answer):
+    results: list[Anomaly]
+
+
+class Status(Answer):
+    """All that `attrwalk status --json` gives."""
+
+    model_config = ConfigDict(extra="allow")
+
+    events: int
+    nodes: int
+    edges: int
+    roles: int
+    dead_letters: int
+
+
+class Health(Answer):
+    state: Literal["caught up", "lagging", "stalled", "idle"] = Field(description="Idle: nothing is being read.")
+    lag: int
+
+
+class Sample(BaseModel):
+    time: float
+    rate: float
+    lag: int
+
+
+class Stream(Answer):
+    samples: list[Sample] = Field(description="One a second, for the last ten minutes.")
+    accuracy: list[dict[str, str | float]]
+    reasons: list[dict[str, str | int]]
+    dead_letters: list[dict[str, str | int | None]]
+
+
+class Report(BaseModel):
+    name: str
+    written: float
+
+
+class Reports(BaseModel):
+    results: list[Report]

@@ -1,0 +1,15 @@
+"""Tables as JSON values."""
+
+from typing import Any
+
+import msgspec
+import pandas as pd
+import pyarrow as pa
+
+Values = dict[str, Any]
+
+
+def records(table: pa.Table | pd.DataFrame) -> list[Values]:
+    """Written as the commands' `--json` writes them."""
+    table = pa.Table.from_pandas(table, preserve_index=False) if isinstance(table, pd.DataFrame) else table
+    return msgspec.json.decode(msgspec.json.encode(table.to_pylist(), enc_hook=str))
