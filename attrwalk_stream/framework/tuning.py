@@ -41,7 +41,7 @@ class Tuned(NamedTuple):
 
 
 def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "hadamard")) -> Tuned:
-    """First each φ with the given walk, and then each walk with the best φ. What was given stays unless it is beaten."""
+    """First each φ with the given walk, and then each walk with the best φ. What was given stays unless beaten."""
     splits = int(
         np.clip(HIDDEN_EDGES_WANTED / (HIDDEN_SHARE * network.structure.pairs.total("edges") + 1), 1, MOST_SPLITS)
     )
