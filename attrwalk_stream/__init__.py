@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from attrwalk_stream.cluster import on_ray
 from attrwalk_stream.errors import AttrwalkError
 
 if TYPE_CHECKING:
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from attrwalk_stream.evaluation.run import evaluate
     from attrwalk_stream.framework.role2vec import Role2Vec
 
-__all__ = ["AttrwalkError", "Engine", "Role2Vec", "evaluate"]
+__all__ = ["AttrwalkError", "Engine", "Role2Vec", "evaluate", "on_ray"]
 _HOMES = {"Engine": "engine", "Role2Vec": "framework.role2vec", "evaluate": "evaluation.run"}
 
 

@@ -75,7 +75,7 @@ class Advisor:
         askers = list(map(Asker, everyone.tolist(), kinds[everyone].tolist()))
         others, scores, said = [everyone[:0]], [np.zeros(0)], []
         with progress("Recommending", len(askers), "nodes") as advance:
-            for best in self._recommender.best(askers, wish.k, wish.new_only):
+            for best in self._recommender.best_for_many(askers, wish.k, wish.new_only):
                 others.append(best.nodes)
                 scores.append(best.scores)
                 said += self._reasons(best, "") if wish.explain else []

@@ -1,5 +1,9 @@
 """Arrays that grow, and objects whose state is a set of named arrays."""
 
+import math
+import mmap
+import sys
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +13,30 @@ Snapshot = dict[str, np.ndarray]
 
 NEVER = np.iinfo(np.int64).min
 """The time of something that has not happened."""
+LARGE_BYTES = 2**25
+ROWS_AT_ONCE = 2**16
+"""A whole number of pages, whatever a row's size."""
+
+
+def roomy(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros. A large array gets pages of its own, which `Rows` can give back."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < LARGE_BYTES or sys.platform != "linux":
+        return np.zeros(shape, dtype)
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, pages)
+
+
+def _moved(rows: np.ndarray, capacity: int) -> np.ndarray:
+    """A longer array that starts with these rows. Their pages go as they are copied, so none is needed twice."""
+    longer, pages = roomy((capacity, *rows.shape[1:]), rows.dtype), getattr(rows.base, "base", None)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        longer[start : min(start + ROWS_AT_ONCE, len(rows))] = part = rows[start : start + ROWS_AT_ONCE]
+        if isinstance(pages, mmap.mmap):
+            pages.madvise(mmap.MADV_DONTNEED, start * rows.strides[0], part.nbytes)
+    return longer
 
 
 class Rows:
@@ -27,14 +55,17 @@ class Rows:
         copy.replace(self.array.copy())  # by default, `array` would stop being a view of the buffer
         return copy
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a cluster's workers, which need no spare room."""
+        return vars(self) | {"_buffer": self.array}
+
     def grow_to(self, length: int) -> None:
         """Make `array` at least this long. Earlier references to it go stale."""
         used = len(self.array)
         if length <= used:
             return
         if length > len(self._buffer):
-            self._buffer = np.zeros((length + length // 2, *self.array.shape[1:]), self.array.dtype)
-            self._buffer[:used] = self.array
+            self._buffer = _moved(self.array, length + length // 2)
         self.array = self._buffer[:length]
         self.array[used:] = self._blank
 

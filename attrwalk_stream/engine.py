@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -261,7 +263,8 @@ class Engine:
 
     def _tables(self, query: str) -> dict[str, pa.Table]:
         with self.reading():
-            found = tables.published(self.pipeline, self.intake, query)
+            parts = groupby(tables.published(self.pipeline, self.intake, query), itemgetter(0))
+            found = {name: pa.concat_tables(table for _, table in some) for name, some in parts}
             return found | (
                 {"dead_letters": self.keeper.store.read("FROM dead_letters")} if "dead_letters" in query.lower() else {}
             )

@@ -47,6 +47,7 @@ class Keeper:
         self.store, self.stopwatch = store, Stopwatch()
         self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
         self.pipeline = Pipeline(self.settings, self.stopwatch, model.model if model else None)
+        self.pipeline.succession.may_use_a_thread = True
         self.intake = Intake(store, self.settings)
         if store.head.checkpointed:
             try:
@@ -96,6 +97,7 @@ class Keeper:
             monotonic() >= self._next_checkpoint
             and head.checkpointed != head.events
             and not self.store.copying.locked()
+            and not self.pipeline.succession.is_training
         )
 
     def checkpoint(self) -> None:

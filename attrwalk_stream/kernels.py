@@ -20,7 +20,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Inside a kernel: the integer as 64 bits, so that a helper is compiled once and not for each width."""
 
+MOST_THREADS = 8
 _digest_of_module: dict[str, str] = {}
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or `NUMBA_NUM_THREADS`. No result depends on it."""
+    return min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
 
 
 def kernel(function: Function) -> Function:
@@ -68,6 +74,16 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
+
+
+@kernel
+def ones(bits: np.uint64) -> int:
+    """How many bits are set."""
+    # The compiler knows this idiom, and makes it one instruction.
+    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return wide((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel

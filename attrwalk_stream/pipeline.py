@@ -6,6 +6,7 @@ gives one model however the events were cut into batches.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from attrwalk_stream.embedding.word2vec import new_seed
 from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
+from attrwalk_stream.kernels import thread_count
 from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.memory import give_memory_back
 from attrwalk_stream.prediction.examples import EVENT, OTHER
@@ -26,7 +28,8 @@ from attrwalk_stream.prediction.predictor import Asked, Predictor
 from attrwalk_stream.prediction.recommend import Recommender
 from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.prediction.shortlist import Shortlist
-from attrwalk_stream.prediction.training import MIN_EXAMPLES, challenged
+from attrwalk_stream.prediction.succession import Succession
+from attrwalk_stream.prediction.training import MIN_EXAMPLES, challenge
 from attrwalk_stream.roles.assignment import Assignment
 from attrwalk_stream.roles.bins import exact_bins
 from attrwalk_stream.roles.columns import chosen_columns, column_weights
@@ -36,7 +39,10 @@ from attrwalk_stream.stopwatch import Stopwatch
 
 LONGEST_STEP = 4_096
 LONGEST_WAIT_FOR_REFIT = 65_536
-LONGEST_WAIT_FOR_SCORER = 262_144
+LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 131_072
+YOUNG_UNTIL = 100_000
+SETTLED_FROM, STEPS_PER_SETTLED_TRAINING = 200_000, 4
+"""By then the vectors move so slowly that nodes are re-typed at every step, but walked only at some."""
 SHORTEST_WAIT_FOR_PRUNING, PAIRS_PER_EVENT_OF_WAIT = 65_536, 8
 SWEPT_PER_EVENT = 0.25
 WALKS_PER_STEP = 512
@@ -72,7 +78,7 @@ class Pipeline(Stateful):
     """With a given `model` it learns nothing, and only keeps the graph, the history and the roles current."""
 
     SAVED = (
-        *("graph", "assignment", "predictor", "shortlist"),
+        *("graph", "assignment", "predictor", "shortlist", "succession"),
         *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
         *("steps", "next_pruning", "role_shares", "drift"),
     )
@@ -83,7 +89,7 @@ class Pipeline(Stateful):
         columns = len(self.graph.columns)
         self.predictor = Predictor(model or Model.untrained(settings), columns, settings.seed, learns=model is None)
         self.assignment = Assignment(columns, settings.max_roles)
-        self.shortlist = Shortlist()
+        self.shortlist, self.succession = Shortlist(), Succession()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
         self.scorers_trained = self.scorers_turned_down = 0
         self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
@@ -154,15 +160,25 @@ class Pipeline(Stateful):
         if not learns:
             return
 
-        model = Model(phi, self.trained(vectors, phi, changed, rng), self.model.scorer, graph.history.newest)
-        if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
-            self.next_scorer = self.position + _wait(graph.history.adds, LONGEST_WAIT_FOR_SCORER)
-            with self.stopwatch.stage("scorer"):
-                scorer = self.run_task("train-scorer", lambda: self.challenged(model, new_seed(rng)))
-            self.scorers_trained += 1
-            self.scorers_turned_down += scorer is model.scorer
-            model.scorer = scorer
+        if self.position < SETTLED_FROM or self.steps % STEPS_PER_SETTLED_TRAINING == 0 or phi is not self.model.phi:
+            vectors = self.trained(vectors, phi, changed, rng)
+        model = Model(phi, vectors, self.model.scorer, graph.history.newest)
+        with self.stopwatch.stage("scorer"):
+            if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
+                self._begin_training(model, new_seed(rng), is_awaited=retrain or graph.history.adds < YOUNG_UNTIL)
+            if heir := self.succession.heir_at(self.position):
+                self.scorers_trained += 1
+                self.scorers_turned_down += heir.choice == model.scorer.choice
+                model.scorer = heir
         self.predictor.adopt(model)
+
+    def _begin_training(self, model: Model, seed: int, is_awaited: bool) -> None:
+        """Once the stream is no longer young, ingest goes on beside the training, which leaves it a core."""
+        adds = self.graph.history.adds
+        self.next_scorer = self.position + (adds if adds < YOUNG_UNTIL else LONGEST_WAIT_FOR_SCORER)
+        threads = max(thread_count() - (self.succession.may_use_a_thread and not is_awaited), 1)
+        train = partial(self.run_task, "train-scorer", partial(self.challenge(model, seed), threads))
+        self.succession.begin(train, self.position + (0 if is_awaited else EVENTS_DURING_TRAINING), is_awaited)
 
     def _prune(self, retention: int) -> None:
         if retention and self.position >= self.next_pruning:
@@ -219,7 +235,7 @@ class Pipeline(Stateful):
         with self.stopwatch.stage("skip-gram"):
             return vectors.trained(corpus, new_seed(rng))
 
-    def challenged(self, model: Model, seed: int) -> Scorer:
+    def challenge(self, model: Model, seed: int) -> Callable[[int], Scorer]:
         examples = self.predictor.examples
         give_memory_back(self.position)
-        return challenged(model.scorer, model.features(examples.pairs), examples, seed)
+        return challenge(model.scorer, model.features(examples.pairs), examples, seed)

@@ -1,5 +1,6 @@
 """The state as the tables that users see, in Python, in SQL and in exports."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.roles.assignment import exact_roles
 from attrwalk_stream.sources.clock import Clock
 
-MOST_OWN_COLUMNS = 256
+MOST_OWN_COLUMNS, EDGES_AT_ONCE = 256, 2**19
 
 
 def shown_nodes(pipeline: Pipeline) -> np.ndarray:
@@ -69,13 +70,13 @@ def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     return pa.table(named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
 
 
-def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> pa.Table:
-    """One row per live edge. It points the way it is live, and `mutual` says if the other way is too."""
+def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int = 0, count: int = 2**62) -> pa.Table:
+    """One row per live edge of some pairs. It points the way it is live, and `mutual` says if the other way is too."""
     pairs = pipeline.graph.pairs
-    both = pairs.arcs.array.reshape(-1, 2)
+    both = pairs.arcs.array.reshape(-1, 2)[first : first + count]
     live = np.flatnonzero(both["live"].any(axis=1))
     both = both[live]
-    src, dst = pairs.ends(2 * live + ~both["live"][:, 0])
+    src, dst = pairs.ends(2 * (first + live) + ~both["live"][:, 0])
     last_add = np.where(both["live"], both["added_at"], np.iinfo(np.int64).min).max(axis=1)
     columns = named(pipeline, nodes, src, "src", "src_kind") | named(pipeline, nodes, dst, "dst", "dst_kind")
     columns |= {"weight": both["weight"].sum(axis=1), "ts": (clock or Clock(dated=True)).column(last_add)}
@@ -88,18 +89,21 @@ def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
     return pa.table(columns | {"ts": (clock or Clock(dated=True)).column(columns["ts"])})
 
 
-def published(pipeline: Pipeline, intake: Intake, query: str | None = None) -> dict[str, pa.Table]:
-    """The tables that `sql` has, but for the dead letters; or only those that a query may mean."""
-    nodes, clock = intake.nodes, intake.clock
+def published(pipeline: Pipeline, intake: Intake, query: str | None = None) -> Iterator[tuple[str, pa.Table]]:
+    """The tables that `sql` has, but for the dead letters; or only those that a query may mean.
+
+    They are made one at a time, and the edges in parts, so that a checkpoint needs little memory.
+    """
+    nodes, clock, firsts = intake.nodes, intake.clock, range(0, max(len(pipeline.graph.pairs), 1), EDGES_AT_ONCE)
     makers = {
-        "node_attributes": partial(node_attributes, pipeline, nodes, intake.own),
-        "node_roles": partial(node_roles, pipeline, nodes),
-        "role_vectors": partial(role_vectors, pipeline),
-        "edges": partial(edges, pipeline, nodes, clock),
-        "live_accuracy": partial(live_accuracy, pipeline, clock),
+        "node_attributes": [partial(node_attributes, pipeline, nodes, intake.own)],
+        "node_roles": [partial(node_roles, pipeline, nodes)],
+        "role_vectors": [partial(role_vectors, pipeline)],
+        "edges": [partial(edges, pipeline, nodes, clock, first, EDGES_AT_ONCE) for first in firsts],
+        "live_accuracy": [partial(live_accuracy, pipeline, clock)],
     }
     meant = [name for name in makers if name in (query or "").lower()]
-    return {name: makers[name]() for name in meant or makers}
+    return ((name, make()) for name in meant or makers for make in makers[name])
 
 
 def summary(pipeline: Pipeline, intake: Intake) -> dict[str, Any]:

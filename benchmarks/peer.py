@@ -1,6 +1,6 @@
 """Runs one peer on an edge list, in the peers' own environment (see peers.py), and prints the seconds that it took.
 
-peer.py NAME GRAPH.npz VECTORS.npy [P Q]
+peer.py NAME GRAPH.npz VECTORS.npy [OPTION ...]
 """
 
 import sys
@@ -31,6 +31,17 @@ def karateclub(edges, nodes):
     started, model = perf_counter(), Role2Vec(workers=2)
     model.fit(graph)
     return perf_counter() - started, model.get_embedding()
+
+
+def dynnode2vec(edges, _, snapshots):
+    import networkx as nx
+    from dynnode2vec import DynNode2Vec
+
+    stops = np.linspace(0, len(edges), int(snapshots) + 1)[1:].astype(int)
+    graphs = [nx.Graph([(a, b) for a, b in edges[:stop].tolist() if a != b]) for stop in stops]
+    started = perf_counter()
+    embeddings = DynNode2Vec(parallel_processes=2).compute_embeddings(graphs)
+    return perf_counter() - started, embeddings[-1].vectors.vectors
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ The peers need older libraries, and so an environment of their own:
     uv venv peers --python 3.11
     uv pip install --python peers 'numpy<2' 'pandas<2.3' 'scipy<1.14' networkx gensim scikit-learn tqdm \\
         python-louvain pygsp python-Levenshtein numba numba-progress nptyping click
-    uv pip install --python peers --no-deps karateclub pecanpy
+    uv pip install --python peers --no-deps karateclub pecanpy dynnode2vec
     PEERS_PYTHON=peers/bin/python python -m benchmarks.peers [parity speed]
 """
 
@@ -29,18 +29,22 @@ PARITY = {"inf-USAir97": (1, 1), "ia-radoslaw-email": (0.5, 2), "web-EPA": (2, 0
 SEEDS, MOST_GAP, LEAST_RATIO = 5, 0.01, 20
 
 
-def peer(name, network, *bias):
+def peer(name, network, *options):
+    return peer_on(name, np.column_stack(network.structure.edges[:2]), len(network), *options)
+
+
+def peer_on(name, edges, nodes, *options):
     """Its seconds, without start-up, and its vectors by node."""
     with TemporaryDirectory() as folder:
         given, output = Path(folder, "graph.npz"), Path(folder, "vectors.npy")
-        np.savez(given, edges=np.column_stack(network.structure.edges[:2]), nodes=len(network))
+        np.savez(given, edges=edges, nodes=nodes)
         command = [
             os.environ["PEERS_PYTHON"],
             Path(__file__).with_name("peer.py"),
             name,
             given,
             output,
-            *map(str, bias),
+            *map(str, options),
         ]
         return float(subprocess.check_output(command).split()[-1]), np.load(output)
 

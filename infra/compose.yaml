@@ -4,6 +4,7 @@ name: attrwalk
 services:
   kafka:
     image: apache/kafka:4.1.0
+    restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:
@@ -27,6 +28,7 @@ services:
   prefect:
     build: &image { context: .., dockerfile: infra/Dockerfile } # so that client and server have one version
     entrypoint: [prefect, server, start, --host, 0.0.0.0]
+    restart: unless-stopped
     ports: ["127.0.0.1:4200:4200"]
     volumes: ["prefect:/data"]
     environment:
@@ -42,6 +44,7 @@ services:
   attrwalk:
     build: *image
     command: run kafka://kafka:19092/events --store /data/store --port 8000 --host 0.0.0.0 --allow-host attrwalk
+    restart: unless-stopped
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["store:/data"]
     environment:
@@ -50,17 +53,18 @@ services:
     depends_on:
       kafka: { condition: service_healthy }
       prefect: { condition: service_healthy }
-    restart: unless-stopped
     stop_grace_period: 2m # for the last checkpoint
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    restart: unless-stopped
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     secrets: [attrwalk_token]
 
   grafana:
     image: grafana/grafana:12.1.0
+    restart: unless-stopped
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - ./grafana/datasource.yml:/etc/grafana/provisioning/datasources/attrwalk.yml:ro

@@ -22,6 +22,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several workers, a file's tests stay together, and one worker has all that need the broker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("kafka" if "broker" in item.fixturenames else item.path.stem))
+
+
 def skip_or_fail(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

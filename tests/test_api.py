@@ -1,5 +1,6 @@
 """The HTTP API, on a real socket."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -129,6 +130,15 @@ def test_an_empty_store_has_empty_answers_and_health_follows_the_source(tmp_path
         assert client.get("healthz").json()["state"] == "stalled"
 
 
+def test_health_answers_while_every_other_request_waits_for_a_batch(tmp_path):
+    with Engine.open() as engine, client_of(Answers(engine), tmp_path) as client, ThreadPoolExecutor(50) as pool:
+        with engine.reading():
+            waiting = [pool.submit(get, client, "recommend", node="a") for _ in range(50)]
+            eventually(lambda: sum(thread.name.startswith("AnyIO") for thread in threading.enumerate()) >= 40)
+            assert client.head("healthz").status_code == 200
+        assert all(one.result()["commit"] == 0 for one in waiting)
+
+
 def test_readers_during_ingest_never_see_half_a_batch(tmp_path):
     """Each batch gives the hub a hundred more leaves."""
     done = threading.Event()
@@ -159,7 +169,7 @@ def test_readers_during_ingest_never_see_half_a_batch(tmp_path):
     assert all(counted % 100 == 0 for counted in seen)
 
 
-def test_it_follows_whoever_writes_the_store_and_never_stands_in_their_way(attrwalk):
+def test_it_follows_whoever_writes_the_store_and_never_stands_in_their_way(attrwalk, monkeypatch):
     script("+a-b").to_csv("first.csv", index=False)
     script("+a-c", start=2).to_csv("second.csv", index=False)
     attrwalk.run("first.csv")
@@ -180,6 +190,9 @@ def test_it_follows_whoever_writes_the_store_and_never_stands_in_their_way(attrw
             eventually(lambda: degree() == 4 and client.get("healthz").json()["state"] == "caught up")
             attrwalk("forget", "b")
             assert (degree(), get(client, "status")["revision"]) == (3, 1)
+            writer.send_signal(signal.SIGSTOP)
+            monkeypatch.setattr("attrwalk_stream.serving.following.STATUS_SECONDS", 0.2)
+            assert client.get("healthz").json()["state"] == "stalled"
             writer.kill()
         assert (degree(), client.get("healthz").json()["state"]) == (3, "idle")
 

@@ -10,6 +10,7 @@ from typing import Any
 from cyclopts import App, CycloptsError
 
 from attrwalk_stream.cli import demo, evaluating, operating, reading, serving, tasks, writing
+from attrwalk_stream.cluster import on_ray
 from attrwalk_stream.errors import AttrwalkError, InputError
 
 app = App(
@@ -55,7 +56,8 @@ def main() -> None:
     try:
         command, bound, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
         _require_inputs_to_survive(bound.arguments)
-        command(*bound.args, **bound.kwargs)
+        with on_ray(bound.arguments.get("ray")):  # the commands that take it need do nothing more
+            command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (AttrwalkError, CycloptsError) as error:
         print("attrwalk:", *str(error).splitlines(), file=sys.stderr)

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from attrwalk_stream.cli.graph_options import Fitting, NodesOption, graph_or_store
-from attrwalk_stream.cli.options import Checking, Flag, JsonOption, ModelOption, Reading, Shaping, Switch, flags
+from attrwalk_stream.cli.options import (
+    Checking,
+    Flag,
+    JsonOption,
+    ModelOption,
+    RayOption,
+    Reading,
+    Shaping,
+    Switch,
+    flags,
+)
 from attrwalk_stream.cli.output import print_aligned, print_json
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
@@ -32,6 +42,7 @@ def evaluate(
     per_node: Switch = None,
     nodes: NodesOption = None,
     fitting: Fitting | None = None,
+    ray: RayOption = None,
     as_json: JsonOption = False,
     shaping: Shaping | None = None,
     reading: Reading | None = None,

@@ -12,6 +12,9 @@ StoreOption = Annotated[str | None, Parameter(help="The store's folder. Default:
 JsonOption = Annotated[bool, Parameter(name="--json", negative="", help="Print JSON.")]
 ModelOption = Annotated[str | None, Parameter(help="Use this saved model, and train nothing.")]
 OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write a .csv or .parquet file.")]
+RayOption = Annotated[
+    str | None, Parameter(help="Spread the heavy work over the Ray cluster at this address, or auto.")
+]
 Flag = Annotated[bool, Parameter(negative="")]
 Switch = Annotated[bool | None, Parameter(negative="")]
 

@@ -78,7 +78,7 @@ def print_status(status: dict[str, Any]) -> None:
     rows = {
         name.replace("_", " "): value
         for name, value in status.items()
-        if not isinstance(value, dict) and name != "heard"
+        if not isinstance(value, dict) and name not in ("heard", "revision")
     }
     if accuracy := status.get("accuracy"):
         rows["accuracy"] = (

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from attrwalk_stream.cli.options import Flag, JsonOption, OutputOption, Reading, StoreOption, flags, store_folder
+from attrwalk_stream.cli.options import (
+    Flag,
+    JsonOption,
+    OutputOption,
+    RayOption,
+    Reading,
+    StoreOption,
+    flags,
+    store_folder,
+)
 from attrwalk_stream.cli.output import deliver, print_json, print_status
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
@@ -70,6 +79,7 @@ def recommend(
     new_only: Flag = False,
     explain: Flag = False,
     every_node: Annotated[bool, Parameter(name="--all", negative="")] = False,
+    ray: RayOption = None,
     store: StoreOption = None,
     output: OutputOption = None,
     as_json: JsonOption = False,

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from attrwalk_stream.cli.graph_options import GraphArgument, GraphOptions, Kinds, NodesOption, graph_or_store
-from attrwalk_stream.cli.options import Checking, Flag, JsonOption, OutputOption, Reading, Shaping, StoreOption, flags
+from attrwalk_stream.cli.options import (
+    Checking,
+    Flag,
+    JsonOption,
+    OutputOption,
+    RayOption,
+    Reading,
+    Shaping,
+    StoreOption,
+    flags,
+)
 from attrwalk_stream.cli.output import deliver
 from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
@@ -35,6 +45,7 @@ def embed(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     nodes: NodesOption = None,
     save_model: Path | None = None,
+    ray: RayOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
     options: GraphOptions = USUAL,

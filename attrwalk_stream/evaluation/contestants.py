@@ -1,13 +1,16 @@
 """The product's pipeline with its ablations beside it. Every model reads the same features."""
 
+from collections.abc import Callable
+from copy import copy
+
 import numpy as np
 
 from attrwalk_stream.embedding.skipgram import RoleVectors
-from attrwalk_stream.pipeline import Pipeline
+from attrwalk_stream.pipeline import EVENTS_DURING_TRAINING, YOUNG_UNTIL, Pipeline
 from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.scorer import Scorer
-from attrwalk_stream.prediction.training import challenged
+from attrwalk_stream.prediction.training import challenge
 from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
@@ -28,7 +31,9 @@ class Contestants:
     def __call__(self, model: Model, pairs: Described) -> np.ndarray:
         roles = model.roles_of(pairs)
         history = self.without_roles.get(model.scorer, Scorer())(pairs.history)
-        return np.column_stack([model.score(pairs), history, model.affinities[roles], self._untrained[roles]])
+        return np.column_stack(
+            [model.scorer(model.features(pairs, roles)), history, model.affinities[roles], self._untrained[roles]]
+        )
 
 
 class Contest(Pipeline):
@@ -40,13 +45,21 @@ class Contest(Pipeline):
         self.starts_cold = False
         self._rival = Scorer()
 
-    def challenged(self, model: Model, seed: int) -> Scorer:
-        scorer, examples = super().challenged(model, seed), self.predictor.examples
-        if self.contestants and self.next_scorer >= self._judged_from:
-            self._rival = challenged(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
-            scorer = Scorer(scorer.choice, scorer.timing)  # a key of its own, even where the trees stay
-            self.contestants.without_roles[scorer] = self._rival
-        return scorer
+    def challenge(self, model: Model, seed: int) -> Callable[[int], Scorer]:
+        winner, examples, contestants = super().challenge(model, seed), self.predictor.examples, self.contestants
+        if (
+            not contestants
+            or self.next_scorer + EVENTS_DURING_TRAINING * (self.position >= YOUNG_UNTIL // 2) < self._judged_from
+        ):
+            return winner
+        rival = challenge(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
+
+        def both(threads: int) -> Scorer:
+            scorer = copy(winner(threads))  # a key of its own, even where the trees stay
+            contestants.without_roles[scorer] = self._rival = rival(threads)
+            return scorer
+
+        return both
 
     def trained(self, vectors: RoleVectors, phi: Phi, changed: np.ndarray, rng: np.random.Generator) -> RoleVectors:
         if not self.starts_cold:

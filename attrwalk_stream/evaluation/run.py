@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from attrwalk_stream import cluster
 from attrwalk_stream.drafts import replacing
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation import measures, static
@@ -22,6 +23,7 @@ from attrwalk_stream.evaluation.trial import Scores, Trial
 from attrwalk_stream.evaluation.verdict import verdict
 from attrwalk_stream.model_file import SavedModel, origin_of
 from attrwalk_stream.pipeline import RunTask, run_directly
+from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import SHAPING
 from attrwalk_stream.whole_stream import Stream, load
@@ -88,19 +90,12 @@ def evaluate(
     # Ranking is the costly part, so each seed ranks its own share of the events.
     ranked = np.random.default_rng(first_seed).permutation(len(parts.tests))[: most_ranked * (protocol == "ranking")]
 
-    def one_seed(number: int, advance: Callable[[int], None]) -> tuple[Scores, Any]:
-        trial = Trial(stream, parts, heuristics, (first_seed + number) % 2**31, advance)
-        frozen = given.model if given else None if online and number else trial.trained()
-        pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
-        scores = trial.judged(pipeline, np.sort(ranked[number::seeds]))
-        if number:
-            return scores, None
-        if frozen and not given:
-            scores = trial.with_learning_compared(scores, frozen)
-        return scores, (pipeline.model, role_summary(pipeline, stream))
-
+    one_seed = partial(_one_seed, stream, parts, heuristics, given.model if given else None, online, ranked, seeds)
     with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
-        outcomes = [run_task("evaluate-seed", partial(one_seed, number, advance)) for number in range(seeds)]
+        if cluster.cores():
+            outcomes = list(cluster.spread(one_seed.func, (*one_seed.args, _ignore), range(seeds)))
+        else:
+            outcomes = [run_task("evaluate-seed", partial(one_seed, advance, number)) for number in range(seeds)]
     trials, (first_model, roles) = [scores for scores, _ in outcomes], outcomes[0][1]
     how: dict[str, Any] = {
         "protocol": protocol,
@@ -116,6 +111,33 @@ def evaluate(
             " It seems to come from this very network, and may have learned from these events."
         )
     return Evaluation(data | _stamp(started), SavedModel.of(first_model, stream.settings, stream.nodes.ids))
+
+
+def _one_seed(
+    stream: Stream,
+    parts: Split,
+    heuristics: Heuristics,
+    given: Model | None,
+    online: bool,
+    ranked: np.ndarray,
+    seeds: int,
+    advance: Callable[[int], None],
+    number: int,
+) -> tuple[Scores, Any]:
+    """The first also compares ways of learning, and gives its model and roles."""
+    trial = Trial(stream, parts, heuristics, (stream.settings.seed + number) % 2**31, advance)
+    frozen = given or (None if online and number else trial.trained())
+    pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
+    scores = trial.judged(pipeline, np.sort(ranked[number::seeds]))
+    if number:
+        return scores, None
+    if frozen and not given:
+        scores = trial.with_learning_compared(scores, frozen)
+    return scores, (pipeline.model, role_summary(pipeline, stream))
+
+
+def _ignore(_: int) -> None:
+    pass
 
 
 def _stamp(started: float) -> dict[str, Any]:

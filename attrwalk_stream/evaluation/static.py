@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrwalk_stream import cluster
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.measures import Row
 from attrwalk_stream.framework.holdout import OPERATORS, Holdout
@@ -105,8 +106,9 @@ def findings(trial: StaticTrial, seeds: int, run_task: RunTask = run_directly) -
         raise InputError(f"operator must be {', '.join(OPERATORS)}, not {trial.operator!r}")
     rows = []
     with progress("Evaluating", seeds, "seeds") as advance:
-        for number in range(seeds):
-            rows += run_task("evaluate-seed", partial(trial.rows, number, () if number else list(OPERATORS)))
+        outcomes = cluster.spread(_one_seed, (trial,), range(seeds))
+        for _ in range(seeds):
+            rows += run_task("evaluate-seed", partial(next, outcomes))
             advance(1)
     table = pd.DataFrame(rows)
     by_model = table[table["operator"] == trial.operator].groupby("model")
@@ -136,6 +138,10 @@ def findings(trial: StaticTrial, seeds: int, run_task: RunTask = run_directly) -
         "tuned": trial.tune,
         "seeds": seeds,
     }
+
+
+def _one_seed(trial: StaticTrial, number: int) -> list[Row]:
+    return trial.rows(number, () if number else list(OPERATORS))
 
 
 def _verdict(aucs: Mapping[str, float]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from attrwalk_stream import cluster
 from attrwalk_stream.framework.holdout import Holdout
 from attrwalk_stream.framework.method import Method
 from attrwalk_stream.framework.network import Network
@@ -51,13 +52,9 @@ def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "
     trials: list[tuple[float, dict[str, Any]]] = []
 
     def best_after(changes: list[dict[str, Any]]) -> dict[str, Any]:
-        for change in changes:
-            vectors = [replace(given, **change).fit(holdout.remaining).by_node for holdout in holdouts]
-            aucs = [
-                [h.judged(h.combined(v, name))["auc"] for h, v in zip(holdouts, vectors, strict=True)]
-                for name in operators
-            ]
-            trials.append((float(np.mean(aucs, axis=1).max()), change))
+        methods = [replace(given, **change) for change in changes]
+        for change, auc in zip(changes, cluster.spread(_auc_of, (holdouts, operators), methods), strict=True):
+            trials.append((auc, change))
             advance(1)
         return max(trials, key=lambda trial: trial[0] + noise * (not trial[1]))[1]
 
@@ -71,3 +68,11 @@ def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "
         next(auc for auc, change in trials if change == best),
     )
     return Tuned(replace(given, **best), [change | {"auc": auc} for auc, change in trials])
+
+
+def _auc_of(holdouts: list[Holdout], operators: Sequence[str], method: Method) -> float:
+    aucs = []
+    for holdout in holdouts:
+        vectors = method.fit(holdout.remaining).by_node
+        aucs.append([holdout.judged(holdout.combined(vectors, name))["auc"] for name in operators])
+    return float(np.mean(aucs, axis=0).max())

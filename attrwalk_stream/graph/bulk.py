@@ -4,7 +4,6 @@ Nodes are ranked by degree, and each subgraph is found once, from its lowest or 
 splits into shares of nodes whose counts add up, so no result depends on how many there are.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
@@ -12,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from attrwalk_stream import cluster
 from attrwalk_stream.graph.adjacency import Lists
 from attrwalk_stream.graph.graphlets import Counts
-from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.kernels import kernel, ones, thread_count, wide
 
-EDGES_WORTH_THREADS = 20_000
+EDGES_WORTH_THREADS, EDGES_WORTH_A_CLUSTER = 20_000, 250_000
 
 
 class Ranked(NamedTuple):
@@ -56,15 +56,6 @@ def _fill_ranked(lists: Lists, order: np.ndarray, rank: np.ndarray, ranked: Rank
 
 
 @kernel
-def _ones(bits: np.uint64) -> int:
-    # The compiler knows this idiom, and makes it one instruction.
-    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return wide((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
-
-@kernel
 def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
     """List the triangles whose lowest node is `low`: two places among its higher neighbours, and their edge."""
     first, stop, found = graph.higher[low], graph.start[low + 1], 0
@@ -97,7 +88,7 @@ def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np
         for link in links:
             apexes = 0
             for word in range(words):
-                apexes += _ones(around.bits[link.lower * words + word] & around.bits[link.upper * words + word])
+                apexes += ones(around.bits[link.lower * words + word] & around.bits[link.upper * words + word])
             # A clique is seen from three links, of which each of its upper nodes is in two.
             sixfold[low] += 2 * apexes
             sixfold[graph.neighbours[first + link.lower]] += 3 * apexes
@@ -167,17 +158,20 @@ def _second_pass(graph: Ranked, on_edge: np.ndarray, share: Share) -> tuple[np.n
     return (tips,)
 
 
-def over_threads(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> list[tuple[np.ndarray, ...]]:
-    threads = min(os.cpu_count() or 1, 8, 1 + len(graph.edges) // (2 * EDGES_WORTH_THREADS))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda first: work(graph, *arguments, Share(first, threads)), range(threads)))
+def over_cores(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> Iterable[tuple[np.ndarray, ...]]:
+    """A cluster's, if there is one and the graph is worth sending, and else this machine's."""
+    if (shares := cluster.cores()) and len(graph.edges) >= 2 * EDGES_WORTH_A_CLUSTER:
+        return cluster.spread(work, (graph, *arguments), [Share(at, shares) for at in range(shares)], writes=False)
+    shares = min(thread_count(), 1 + len(graph.edges) // (2 * EDGES_WORTH_THREADS))
+    with ThreadPoolExecutor(shares) as pool:
+        return list(pool.map(lambda at: work(graph, *arguments, Share(at, shares)), range(shares)))
 
 
 def _added(shares: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     return [reduce(np.add, parts) for parts in zip(*shares, strict=True)]
 
 
-def count_all(lists: Lists, spread: Spread = over_threads) -> Counts:
+def count_all(lists: Lists, spread: Spread = over_cores) -> Counts:
     order = np.argsort(lists.degree, kind="stable")
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Stateful
+from attrwalk_stream.arrays import NEVER, Rows, Stateful
 from attrwalk_stream.graph.derived import BESIDE
 from attrwalk_stream.graph.events import TRAITS, Step
 from attrwalk_stream.graph.habits import HABITS, TURN, note_turn
-from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit
+from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit, read
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
-from attrwalk_stream.graph.renumbering import Renumbering
+from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed
 from attrwalk_stream.kernels import kernel, wide
 from attrwalk_stream.keys import ABSENT
@@ -41,16 +41,16 @@ NODE = np.dtype(
     ],
     align=True,
 )
-DIRECTION = np.dtype([("tally", TALLY), ("turn", TURN), ("live", np.bool_)], align=True)
-PAIR = np.dtype([("upward", DIRECTION), ("downward", DIRECTION), ("twin", np.int32)], align=True)
-"""`upward` is from the lower node index to the higher."""
+ARC = np.dtype([("tally", TALLY), ("turn", TURN), ("twin", np.int32), ("live", np.bool_)], align=True)
+"""One direction of a pair. It has a record only once an event has gone that way, which for many never does."""
 
 NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "beat", "adds")])
 
 
 class Past(NamedTuple):
     nodes: Journaled
-    pairs: Journaled
+    arcs: Journaled
+    places: np.ndarray  # [pair, 2]: among the arcs, from the lower node index to the higher and back; or ABSENT
     now: np.ndarray
     undirected: bool
 
@@ -59,6 +59,11 @@ class Past(NamedTuple):
 def beat_at(past: Past, ts: int) -> int:
     """The beat of a time that is not before the newest."""
     return past.now[0].adds if ts > past.now[0].newest else past.now[0].beat
+
+
+@kernel
+def arc_of(past: Past, pair: int, src: int, dst: int) -> int:
+    return ABSENT if pair == ABSENT else wide(past.places[pair, int(src > dst)])
 
 
 @kernel
@@ -104,22 +109,19 @@ def _note_add(past: Past, src: int, dst: int, pair: int, ts: int) -> None:
             node.first_beat = beat
         if end != other:
             _note_partner(node, other, wide(past.nodes.records[other].degree), beat)
-    record, nodes = edit(past.pairs, pair), past.nodes.records
-    forward = record.downward if src > dst else record.upward
-    backward = record.downward if src < dst else record.upward
-    _note_sent(nodes[src], nodes[dst], forward, backward, ts, beat)
+    nodes, forward = past.nodes.records, edit(past.arcs, arc_of(past, pair, src, dst))
+    _note_sent(nodes[src], nodes[dst], forward, read(past.arcs, arc_of(past, pair, dst, src), False), ts, beat)
     if past.undirected and src != dst:
-        _note_sent(nodes[dst], nodes[src], backward, forward, ts, beat)
+        _note_sent(nodes[dst], nodes[src], edit(past.arcs, arc_of(past, pair, dst, src)), forward, ts, beat)
     now.adds += 1
 
 
 @kernel
 def _note_change(past: Past, change: Any) -> None:
-    pair = edit(past.pairs, wide(change.pair))
     for src, dst in ((change.src, change.dst), (change.dst, change.src)):
         edit(past.nodes, wide(src)).out_degree += change.sign
         edit(past.nodes, wide(dst)).in_degree += change.sign
-        (pair.downward if src > dst else pair.upward).live = change.sign > 0
+        edit(past.arcs, arc_of(past, wide(change.pair), wide(src), wide(dst))).live = change.sign > 0
         if not past.undirected:
             break
     if change.flips_edge:
@@ -139,7 +141,7 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
             if now.newest == NEVER:
                 now.first_ts = events.ts[i]
             now.newest, now.beat = events.ts[i], now.adds
-            past.nodes.size[0] = past.pairs.size[0] = 1
+            past.nodes.size[0] = past.arcs.size[0] = 1
         if not events.is_delete[i]:
             src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
             _note_add(past, src, dst, pair, events.ts[i])
@@ -169,11 +171,22 @@ def _read_activity(records: np.ndarray, nodes: np.ndarray, beat: int, activity: 
 
 
 @kernel
-def _read_pair_activity(records: np.ndarray, pairs: np.ndarray, beat: int, activity: np.ndarray) -> None:
+def _read_pair_activity(past: Past, pairs: np.ndarray, activity: np.ndarray) -> None:
     for i in range(len(pairs)):
         for scale in range(len(HALF_LIVES)):
-            for direction in (records[pairs[i]].upward, records[pairs[i]].downward):
-                activity[i] += decayed(direction.tally, scale, beat)
+            for place in past.places[pairs[i]]:
+                activity[i] += decayed(read(past.arcs, wide(place), False).tally, scale, past.now[0].adds)
+
+
+@kernel
+def _give_places(places: np.ndarray, step: Step, undirected: bool, count: int) -> int:
+    events = step.events
+    for i in range(len(events.src)):
+        for downward in range(2):
+            is_used = downward == (events.src[i] > events.dst[i]) or (undirected and events.src[i] != events.dst[i])
+            if is_used and not events.is_delete[i] and places[step.pairs[i], downward] == ABSENT:
+                places[step.pairs[i], downward], count = count, count + 1
+    return count
 
 
 @kernel
@@ -189,18 +202,18 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
 
 
 class History(Stateful):
-    SAVED = ("nodes", "pairs", "now")
+    SAVED = ("nodes", "arcs", "places", "now")
 
     def __init__(self, undirected: bool) -> None:
         self.undirected = undirected
         self.nodes = JournaledRows(NODE)
-        self.pairs = JournaledRows(PAIR)
+        self.arcs, self.places = JournaledRows(ARC), Rows(np.dtype((np.int32, 2)), blank=ABSENT)
         self.now = np.zeros(1, NOW)
         self.now["newest"] = NEVER
 
     @property
     def past(self) -> Past:
-        return Past(self.nodes.table, self.pairs.table, self.now, self.undirected)
+        return Past(self.nodes.table, self.arcs.table, self.places.array, self.now, self.undirected)
 
     @property
     def newest(self) -> int:
@@ -214,10 +227,14 @@ class History(Stateful):
         """Prepare for `advance` over a step."""
         edits = step.events.size + len(step.changes)
         self.nodes.make_room(nodes, 2 * edits)
-        self.pairs.make_room(pairs, edits)
+        self.places.grow_to(pairs)
+        self.arcs.make_room(_give_places(self.places.array, step, self.undirected, len(self.arcs.records)), 2 * edits)
 
     def renumber(self, kept: Renumbering) -> None:
-        self.pairs.keep(kept.pairs)
+        self.places.keep(kept.pairs.old)
+        places, is_used = self.places.array, self.places.array != ABSENT
+        self.arcs.keep(arcs := Kept.where(np.bincount(places[is_used], minlength=len(self.arcs.records)) > 0))
+        places[is_used] = arcs.new[places[is_used]]
         self.nodes.keep(kept.nodes)
         for rows in (self.nodes.records, self.nodes.journal):
             _renumber_partners(rows.array, kept.nodes.new)
@@ -235,7 +252,7 @@ class History(Stateful):
     def pair_activity(self, pairs: np.ndarray) -> np.ndarray:
         """The sum of each pair's decayed counts now."""
         activity = np.zeros(len(pairs))
-        _read_pair_activity(self.pairs.records.array, pairs, self.adds, activity)
+        _read_pair_activity(self.past, pairs, activity)
         return activity
 
     def is_shown(self, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:

@@ -145,7 +145,8 @@ class Pairs(Stateful):
         self.arcs.grow_to(2 * len(self))
         if window != NO_WINDOW:
             self.heap.grow_to(self.total("queued") + events.size)
-        step = Step(events, pairs, np.zeros(events.size, bool), np.empty(events.size + len(self.heap), CHANGE))
+        changes = np.empty(events.size + len(self.heap), CHANGE)  # only the pages that are written cost anything
+        step = Step(events, pairs, np.zeros(events.size, bool), changes)
         state = PairArrays(self.index.keys.array, self.arcs.array, self.heap.array, self.totals)
         changed = _apply(state, step, window, self.undirected)
         self.heap.truncate(self.total("queued"))

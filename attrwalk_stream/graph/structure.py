@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.graph.adjacency import Lists
-from attrwalk_stream.graph.bulk import Spread, count_all, over_threads
+from attrwalk_stream.graph.bulk import count_all
 from attrwalk_stream.graph.events import Events
 from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.pairs import NO_WINDOW, Pairs
@@ -24,14 +24,12 @@ class Structure(NamedTuple):
     graphlets: Graphlets
 
     @staticmethod
-    def after(
-        events: Events, nodes: int, undirected: bool, window: int = NO_WINDOW, spread: Spread = over_threads
-    ) -> "Structure":
+    def after(events: Events, nodes: int, undirected: bool, window: int = NO_WINDOW) -> "Structure":
         """What these events leave, by the same rules as on a stream, but counted at once."""
         structure = Structure(Pairs(undirected), Graphlets())
         structure.pairs.apply(events, window)
         structure.graphlets.adjacency.fill(nodes, len(structure.pairs), *structure.edges)
-        structure.graphlets.take_counts(count_all(structure.lists, spread))
+        structure.graphlets.take_counts(count_all(structure.lists))
         return structure
 
     @property

@@ -10,7 +10,7 @@ from attrwalk_stream.arrays import Rows
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.habits import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
-from attrwalk_stream.graph.history import Past, advance, beat_at
+from attrwalk_stream.graph.history import Past, advance, arc_of, beat_at
 from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
@@ -181,7 +181,7 @@ def _describe(
         if dst_index < ABSENT:
             dst_index = wide(src.partners[-dst_index % src.partner_count]) if src.partner_count else ABSENT
         dst = read(past.nodes, dst_index, at.before_newest)
-        pair = read(past.pairs, find_pair(table, src_index, dst_index), at.before_newest)
+        pair = wide(find_pair(table, src_index, dst_index))
         row = work.rows[i]
 
         if first >= 0 and queries.src[first] == src_index and queries.ts[first] == ts:
@@ -196,8 +196,8 @@ def _describe(
         _write_destination(dst, at, row.dst)
         write_bins(dst, at.beat, work.columns, work.dst_bins[i])
 
-        forward = pair.downward if src_index > dst_index else pair.upward
-        backward = pair.downward if src_index < dst_index else pair.upward
+        forward = read(past.arcs, arc_of(past, pair, src_index, dst_index), at.before_newest)
+        backward = read(past.arcs, arc_of(past, pair, dst_index, src_index), at.before_newest)
         _write_arc(forward, src, dst, dst_index, at, row.forward)
         _write_arc(backward, dst, src, src_index, at, row.backward)
         _write_standing(forward, src, row)

@@ -34,9 +34,9 @@ class Model(Stateful):
     def score(self, pairs: Described) -> np.ndarray:
         return self.scorer(self.features(pairs))
 
-    def features(self, pairs: Described) -> np.ndarray:
+    def features(self, pairs: Described, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
         """The scorer's input."""
-        return np.hstack([pairs.history, self._role_features[self.roles_of(pairs)]])
+        return np.hstack([pairs.history, self._role_features[roles or self.roles_of(pairs)]])
 
     def roles_of(self, pairs: Described) -> tuple[np.ndarray, np.ndarray]:
         """The two ends are typed when they are asked about, so a node never seen has a role too."""

@@ -1,6 +1,7 @@
 """Collects examples as events pass, and scores pairs with the right model for their time."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -9,13 +10,14 @@ import numpy as np
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.kernels import thread_count
 from attrwalk_stream.prediction.accuracy import LiveAccuracy, model_and_baseline
 from attrwalk_stream.prediction.examples import Examples
 from attrwalk_stream.prediction.features import Described, Describer, Queries
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.sampling import Sampler
 
-PAIRS_AT_ONCE = 32_768
+PAIRS_AT_ONCE = 8_192
 
 Judge = Callable[[Model, Described], np.ndarray]
 """Gives a number, or a row of them, for each pair."""
@@ -39,7 +41,7 @@ class Predictor(Stateful):
         self.sampler = Sampler(seed)
         self.examples = Examples(columns)
         self.accuracy = LiveAccuracy()
-        self._describer = Describer()
+        self._describers = [Describer()]  # each thread needs scratch of its own
 
     def adopt(self, model: Model) -> None:
         if model.as_of > self.model.as_of:
@@ -60,18 +62,26 @@ class Predictor(Stateful):
 
     def score(self, graph: Graph, queries: Queries, per_second: int) -> np.ndarray:
         """Score pairs as the graph stands."""
-        nothing, parts = Asked(queries.take(slice(0)), np.zeros(0, np.int64)), []
-        for start in range(0, max(len(queries.ts), 1), PAIRS_AT_ONCE):
-            some = queries.take(slice(start, start + PAIRS_AT_ONCE))
-            asked = Asked(some, np.zeros(len(some.ts), np.int64))
-            parts += self._along(graph, Step.empty(), per_second, nothing, [asked])[1]
-        return np.concatenate(parts)
+        order, scores = np.argsort(queries.src, kind="stable"), np.empty(len(queries.src))  # a source's work is shared
+        parts = np.array_split(order, 1 + len(order) // PAIRS_AT_ONCE)
+        threads = min(thread_count(), len(parts))
+        self._describers += [Describer() for _ in range(threads - len(self._describers))]
+
+        def fill(thread: int) -> None:
+            for rows in parts[thread::threads]:
+                asked = Asked(queries.take(rows), np.zeros(len(rows), np.int64))
+                nothing = Asked(queries.take(slice(0)), asked.before[:0])
+                [scores[rows]] = self._along(graph, Step.empty(), per_second, nothing, [asked], thread)[1]
+
+        with ThreadPoolExecutor(threads) as pool:
+            list((pool.map if threads > 1 else map)(fill, range(threads)))
+        return scores
 
     def describe(self, graph: Graph, queries: Queries, per_second: int) -> Described:
-        return self._describer.along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
+        return self._describers[0].along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
 
     def _along(
-        self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked]
+        self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked], thread: int = 0
     ) -> tuple[Described, list[np.ndarray]]:
         """One pass over a step for all of these. Undirected pairs are judged both ways round, and get the mean."""
         groups = [described, *judged]
@@ -80,7 +90,9 @@ class Predictor(Stateful):
                 one._replace(queries=Queries(one.queries.dst, one.queries.src, one.queries.ts)) for one in judged
             ]
         queries = Queries._make(map(np.concatenate, zip(*(group.queries for group in groups), strict=True)))
-        pairs = self._describer.along(graph, step, queries, np.concatenate([g.before for g in groups]), per_second)
+        pairs = self._describers[thread].along(
+            graph, step, queries, np.concatenate([g.before for g in groups]), per_second
+        )
         ends = np.cumsum([len(group.before) for group in groups])
         parts = [pairs.take(slice(end - len(group.before), end)) for group, end in zip(groups, ends, strict=True)]
         answers = [self._judged(group, part) for group, part in zip(groups[1:], parts[1:], strict=True)]

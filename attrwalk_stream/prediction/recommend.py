@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from attrwalk_stream import cluster
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.keys import ABSENT
 from attrwalk_stream.prediction import candidates
@@ -18,6 +20,7 @@ SCORED_WHOLE = 1_000
 """Up to this many possible partners, finding candidates would save nothing."""
 NODES_AT_ONCE = 32
 USUAL_K = 10
+SHARES_PER_CORE = 2
 
 
 class Asker(NamedTuple):
@@ -48,6 +51,17 @@ class Recommender:
                 scores, remaining = np.split(remaining, [len(others)])
                 best = np.argsort(-scores, kind="stable")[:k]
                 yield Recommended(others[best], scores[best], queries.take(best))
+
+    def best_for_many(self, askers: Sequence[Asker], k: int, new_only: bool) -> Iterator[Recommended]:
+        """The same, on a cluster if there is one."""
+        if not cluster.cores():
+            return self.best(askers, k, new_only)
+        size = 1 + len(askers) // (SHARES_PER_CORE * cluster.cores())
+        shares = [askers[start : start + size] for start in range(0, len(askers), size)]
+        return chain.from_iterable(cluster.spread(Recommender._listed, (self, k, new_only), shares))
+
+    def _listed(self, k: int, new_only: bool, askers: Sequence[Asker]) -> list[Recommended]:
+        return list(self.best(askers, k, new_only))
 
     def _queries(self, asker: Asker, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
         sampler = self._predictor.sampler

@@ -13,6 +13,7 @@ import numpy as np
 
 from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.prediction.features import HISTORY_FEATURES
+from attrwalk_stream.prediction.forest import Forest
 from attrwalk_stream.prediction.role_features import ROLE_FEATURES
 
 FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
@@ -20,7 +21,8 @@ FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 SOURCE_COLUMNS = sum(name.startswith("src_") for name in FEATURES)  # they come first
 
 TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 100, 30, 200, 20
-ROWS_WORTH_THREADS = {"training": 60_000, "scoring": 2_000}
+ROWS_WORTH_THREADS = 60_000
+"""With fewer, threads cost more in waiting for each other than they save."""
 PARAMETERS = {
     "learning_rate": 0.1,
     "num_leaves": 31,
@@ -70,11 +72,6 @@ def _lightgbm() -> Any:
     return lightgbm
 
 
-def _threads(work: str, rows: int) -> int:
-    """0 means all. With few rows, threads cost more in waiting for each other than they save."""
-    return 0 if rows >= ROWS_WORTH_THREADS[work] else 1
-
-
 class Scorer(Stateful):
     """It never changes: training returns another."""
 
@@ -95,6 +92,7 @@ class Scorer(Stateful):
         happened: np.ndarray,
         weights: np.ndarray,
         seed: int,
+        threads: int,
     ) -> "Scorer":
         """Choice minimises `objective`, and timing the weighted logistic loss."""
         lightgbm, choices = _lightgbm(), np.zeros(len(features))
@@ -104,7 +102,7 @@ class Scorer(Stateful):
             return objective(scores, data)
 
         data = lightgbm.Dataset(features, happened, feature_name=list(names))
-        common = {"seed": seed, "num_threads": _threads("training", len(features))}
+        common = {"seed": seed, "num_threads": threads if len(features) >= ROWS_WORTH_THREADS else 1}
         trees = min(max(len(features) // ROWS_PER_TREE, FEWEST_TREES), TREES)
         choice = lightgbm.train(PARAMETERS | common | {"objective": watched}, data, trees).model_to_string()
         del data
@@ -115,10 +113,9 @@ class Scorer(Stateful):
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if self.is_trained:
-            choice, timing = self.boosters
-            options = {"raw_score": True, "num_threads": _threads("scoring", len(features))}
-            choices = choice.predict(features, **options)
-            log_odds = CHOICE_SLOPE * choices + timing.predict(_timing_inputs(choices, features), **options)
+            choice, timing = self._forests
+            choices = choice(features)
+            log_odds = CHOICE_SLOPE * choices + timing(_timing_inputs(choices, features))
         else:
             log_odds = RULE_BASE + sum(_rule_terms(features).values())
         return 1 / (1 + np.exp(-log_odds))
@@ -129,6 +126,10 @@ class Scorer(Stateful):
             return self.boosters[0].predict(features, pred_contrib=True)[:, :-1]
         terms = _rule_terms(features)
         return np.column_stack([terms.get(name, np.zeros(len(features))) for name in FEATURES])
+
+    @cached_property
+    def _forests(self) -> tuple[Forest, Forest]:
+        return Forest.parse(self.choice), Forest.parse(self.timing)
 
     @cached_property
     def boosters(self) -> list[Any]:

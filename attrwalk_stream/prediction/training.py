@@ -1,7 +1,7 @@
 """Trains a scorer on the examples, and lets it take over only if it is no worse on the newest of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,10 +64,13 @@ def _earlier_weight(examples: Examples) -> float:
     return float(max(by_partners, np.interp(new_pairs, SHARES_OF_NEW_PAIRS, EARLIER_WEIGHTS)))
 
 
-def challenged(
+def challenge(
     current: Scorer, features: np.ndarray, examples: Examples, seed: int, names: Sequence[str] = FEATURES
-) -> Scorer:
-    """The better of `current` and a new scorer. `features` describes `examples.pairs`, in columns `names`."""
+) -> Callable[[int], Scorer]:
+    """Work for some threads, which gives the better of `current` and a new scorer. It no longer reads `examples`.
+
+    `features` describes `examples.pairs`, in columns `names`.
+    """
     from sklearn.metrics import average_precision_score
 
     earlier = _earlier_weight(examples)
@@ -83,12 +86,13 @@ def challenged(
         return gradients.ravel(), hessians.ravel()
 
     happened = np.tile(np.arange(SLOTS) == EVENT, len(examples))
-    challenger = Scorer.trained(features, names, objective, happened, timing_weights.ravel(), seed)
-    if not current.is_trained:
-        return challenger
 
     def precision(scorer: Scorer) -> float:
         rows = (SLOTS * newest[:, None] + np.arange(SLOTS)).ravel()
         return average_precision_score(happened[rows], scorer(features[rows]), sample_weight=held_out_weights)
 
-    return challenger if precision(challenger) >= precision(current) else current
+    def winner(threads: int) -> Scorer:
+        challenger = Scorer.trained(features, names, objective, happened, timing_weights.ravel(), seed, threads)
+        return current if current.is_trained and precision(current) > precision(challenger) else challenger
+
+    return winner

@@ -14,6 +14,7 @@ from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.engine import Engine
 from attrwalk_stream.errors import UnknownError
 from attrwalk_stream.serving import node_view, role_view
+from attrwalk_stream.serving.pulse import with_state
 from attrwalk_stream.serving.values import Values, records
 from attrwalk_stream.tasks.census import Census, census_of
 from attrwalk_stream.tasks.unusual import TYPES, Evidence, start_of
@@ -55,8 +56,7 @@ class Answers:
         self._surveyed()
 
     def status(self) -> Values:
-        status = self.engine.status()
-        return status | {"commit": status["events"], "revision": self.engine.keeper.store.head.revision}
+        return with_state(self.engine.status())
 
     def stream(self) -> Values:
         with self.engine.reading():

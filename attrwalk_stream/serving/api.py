@@ -5,17 +5,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from attrwalk_stream.errors import AttrwalkError, InputError, UnknownError
+from attrwalk_stream.errors import AttrwalkError, InputError, StoreError, UnknownError
 from attrwalk_stream.serving import schemas
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.guard import Guard
 from attrwalk_stream.serving.metrics import Metrics
-from attrwalk_stream.serving.pulse import Pulse, health
+from attrwalk_stream.serving.pulse import Pulse
 from attrwalk_stream.serving.values import Values
 from attrwalk_stream.store.reports import kept_reports
 
@@ -104,7 +105,7 @@ def _graph(ask: Ask) -> APIRouter:
         """The nodes that are most like one."""
         return ask("similar", {"node": node, "kind": kind, "k": k})
 
-    @router.get("/roles", response_model=schemas.Roles)
+    @router.get("/roles", response_model=schemas.Roles, response_model_exclude_unset=True)
     def roles() -> Any:
         """Each role, the commonest turns between roles, and their sizes over time."""
         return ask("roles", {})
@@ -119,11 +120,12 @@ def _graph(ask: Ask) -> APIRouter:
 
 def _operation(ask: Ask, folder: Path, pulse: Pulse, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["operation"])
+    own_threads = CapacityLimiter(4)  # the usual ones may all be waiting for a batch
 
     @router.get("/v1/status", response_model=schemas.Status)
-    def status() -> Any:
+    async def status() -> Any:
         """It never waits for a batch."""
-        return ask("status", {})
+        return await to_thread.run_sync(ask, "status", {}, limiter=own_threads)
 
     @router.get("/v1/stream", response_model=schemas.Stream)
     def stream() -> Any:
@@ -143,14 +145,20 @@ def _operation(ask: Ask, folder: Path, pulse: Pulse, metrics: Metrics) -> APIRou
         raise UnknownError(f"there is no report {name!r}")
 
     @router.get("/healthz", response_model=schemas.Health, responses={503: {"model": schemas.Health | schemas.Problem}})
-    def healthz(response: Response) -> Any:
+    @router.head("/healthz", include_in_schema=False)
+    async def healthz(response: Response) -> Any:
         """503 where the source is stalled. It needs no token."""
-        answer = health(ask("status", {}))
+        try:
+            answer = {"lag": 0} | await status()
+        except AttrwalkError:
+            raise StoreError("the store cannot be read; /v1/status says why") from None
         response.status_code = 503 if answer["state"] == "stalled" else 200
         return answer
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-    def prometheus() -> Response:
-        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+    async def prometheus() -> Response:
+        return Response(
+            await to_thread.run_sync(metrics.text, limiter=own_threads), media_type="text/plain; version=0.0.4"
+        )
 
     return router

@@ -1,21 +1,22 @@
 """Answers from a store that others write: its writer's while there is one, and else from a copy in memory."""
 
-import logging
 import threading
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
 from attrwalk_stream.engine import Engine
-from attrwalk_stream.errors import AttrwalkError, UnknownOperationError, WriterGoneError
+from attrwalk_stream.errors import AttrwalkError, StoreError, UnknownOperationError, WriterGoneError
 from attrwalk_stream.serving.answers import WORK_PER_SURVEY, Answers
+from attrwalk_stream.serving.pulse import with_state
 from attrwalk_stream.serving.values import Values
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.store.channel import ask
 from attrwalk_stream.store.database import file_marks, require_store
-from attrwalk_stream.store.lock import running_writer
+from attrwalk_stream.store.head import Head
+from attrwalk_stream.store.lock import Writer, running_writer
 
-log = logging.getLogger(__name__)
+STATUS_SECONDS, ANSWER_SECONDS = 5.0, 120.0
 
 
 class Follower:
@@ -26,18 +27,33 @@ class Follower:
         self._folder, self._loading = folder, threading.Lock()
         self._answers: Answers | None = None
         self._loaded: object = None
-        self._next_copy = 0.0
+        self._next_copy, self._revision = 0.0, 0
+        self._last_status = with_state(Head().status())
 
     def __call__(self, name: str, arguments: Values) -> Values:
         writer = running_writer(self._folder)
         if writer and writer.port:
             try:
-                return ask(writer, "answer", question=name, arguments=arguments)
-            except UnknownOperationError:  # a program's own `Engine`, which can only make copies
-                return self._current(is_due=monotonic() >= self._next_copy)(name, arguments)
+                return self._from(writer, name, arguments)
             except WriterGoneError:
                 pass
+            except TimeoutError:
+                if name != "status":
+                    raise StoreError(f"the store's writer, process {writer.pid}, does not answer") from None
+                return self._last_status | {"state": "stalled"}
         return self._current(is_due=writer is None)(name, arguments)
+
+    def _from(self, writer: Writer, name: str, arguments: Values) -> Values:
+        if name == "status":
+            self._last_status = with_state(ask(writer, "status", STATUS_SECONDS))
+            return self._last_status
+        try:
+            return ask(writer, "answer", ANSWER_SECONDS, question=name, arguments=arguments)
+        except UnknownOperationError:  # a program's own `Engine`, which can only make copies
+            is_revised = (
+                self._from(writer, "status", {})["revision"] != self._revision
+            )  # what is erased must go at once
+            return self._current(is_due=is_revised or monotonic() >= self._next_copy)(name, arguments)
 
     def _current(self, is_due: bool) -> Answers:
         with self._loading:
@@ -49,6 +65,7 @@ class Follower:
                     answers.keep_what_needs_the_store()
                 with suppress(AttrwalkError):
                     answers.recommend("", None, 1, False, False)  # loads the kernels and the scorer
-                self._answers, self._loaded = answers, files
+                self._answers, self._loaded, self._last_status = answers, files, answers.status()
+                self._revision = self._last_status["revision"]
                 self._next_copy = started + WORK_PER_SURVEY * (monotonic() - started)
             return self._answers

@@ -8,7 +8,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from attrwalk_stream.serving.pulse import health
 from attrwalk_stream.serving.values import Values
 
 COUNTERS = {
@@ -49,7 +48,7 @@ class Metrics(Collector):
 
         states = GaugeMetricFamily("attrwalk_source_state", "1 for the state that /healthz gives.", labels=["state"])
         for state in STATES:
-            states.add_metric([state], state == health(status)["state"])
+            states.add_metric([state], state == status["state"])
         stages = CounterMetricFamily("attrwalk_stage_seconds", "Time in each stage of this run.", labels=["stage"])
         for stage, seconds in status.get("stage_seconds", {}).items():
             stages.add_metric([stage], seconds)

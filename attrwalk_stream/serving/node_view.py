@@ -65,7 +65,7 @@ def _history(engine: Engine, index: int) -> list[Values]:
 
 def numbers_like(nodes: NodeIndex, text: str) -> list[int]:
     """Of the id that is this text, and of some that hold it in any case."""
-    wanted = text.casefold()
+    wanted = (text.strip() or text).casefold()
     holding = (number for number, node in enumerate(nodes.ids) if wanted in node.casefold()) if text else iter(())
     return [*(nodes.exactly(text, kind) for kind in nodes.kind_names), *islice(holding, MATCHES_RANKED)]
 

@@ -14,10 +14,10 @@ SILENT_SECONDS = 300
 """An ingest loop that has not come round for this long is stuck, whatever it last said."""
 
 
-def health(status: Values) -> Values:
+def with_state(status: Values) -> Values:
+    """The status as the API gives it."""
     is_stuck = time.time() - status.get("heard", float("inf")) > SILENT_SECONDS
-    state = "stalled" if is_stuck else status.get("source", "idle")
-    return {"state": state, "lag": status.get("lag", 0), "commit": status["commit"], "revision": status["revision"]}
+    return status | {"commit": status["events"], "state": "stalled" if is_stuck else status.get("source", "idle")}
 
 
 class Pulse:

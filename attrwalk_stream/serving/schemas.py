@@ -93,6 +93,7 @@ class Role(BaseModel):
     size: int
     description: str
     examples: list[str]
+    example_kinds: list[str] | None = None
     links_to: list[int]
     turns_into: list[int]
     vector: list[float]

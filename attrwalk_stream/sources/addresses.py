@@ -10,6 +10,7 @@ from attrwalk_stream.sources.base import Positions, Source
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.consumer import KafkaSource
 from attrwalk_stream.sources.files import FileSource, require_file
+from attrwalk_stream.sources.read_ahead import ReadAhead
 from attrwalk_stream.sources.stdin import StdinSource
 from attrwalk_stream.sources.topic import Topic
 
@@ -30,7 +31,7 @@ def open_source(
     address: str, settings: Settings, clock: Clock | None, positions: Positions, until_caught_up: bool
 ) -> Source:
     if address.startswith("kafka:"):
-        return KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up)
+        return ReadAhead(KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up))
     if address == STDIN:
         return StdinSource(settings, clock)
     source = FileSource(Path(address), settings, clock, positions)

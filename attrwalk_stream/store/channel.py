@@ -75,10 +75,10 @@ class _Request(socketserver.StreamRequestHandler):
             _send(self.connection, answer)
 
 
-def ask(writer: Writer, name: str, **arguments: Any) -> Any:
-    """The writer's answer. Raises `WriterGoneError` if it never took the request."""
+def ask(writer: Writer, name: str, patience: float | None = None, /, **arguments: Any) -> Any:
+    """The writer's answer. Raises `WriterGoneError` if it ended without one, and `TimeoutError` after `patience`."""
     try:
-        connection = socket.create_connection(("127.0.0.1", writer.port))
+        connection = socket.create_connection(("127.0.0.1", writer.port), patience)
     except ConnectionError:
         raise errors.WriterGoneError from None
     with connection, connection.makefile("rb") as reply:
@@ -86,6 +86,8 @@ def ask(writer: Writer, name: str, **arguments: Any) -> Any:
             connection.sendall(writer.token.encode())
             _send(connection, [name, arguments])
             answer = _received(reply.read())
+        except TimeoutError:
+            raise
         except (OSError, msgspec.DecodeError):
             raise errors.WriterGoneError from None
     if "error" in answer:

@@ -1,13 +1,13 @@
 """Checkpoints: the state as compressed `.npy` arrays, beside the tables that users query."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.arrays import Snapshot
+from attrwalk_stream.arrays import Snapshot, roomy
 from attrwalk_stream.store.database import Store
 
 PART_BYTES = 2 * 2**20
@@ -15,14 +15,18 @@ PART_BYTES = 2 * 2**20
 _COLUMNS = "name VARCHAR, part INTEGER, data BLOB USING COMPRESSION uncompressed"  # it is compressed already
 
 
-def write_checkpoint(store: Store, arrays: Snapshot, tables: Mapping[str, pa.Table]) -> None:
+def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str, pa.Table]]) -> None:
     """Replace the checkpoint and the users' tables, inside a transaction."""
     # A new table frees the old one's blocks at once, which deleting its rows would not.
     store.connection.execute(f"CREATE OR REPLACE TABLE internal.checkpoint ({_COLUMNS})")
     for rows in _rows(arrays):
         store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
-    for name, table in tables.items():
-        store.execute_with(f"CREATE OR REPLACE TABLE {name} AS FROM incoming", table)
+    last = None
+    for name, part in tables:
+        store.execute_with(
+            f"{f'INSERT INTO {name}' if name == last else f'CREATE OR REPLACE TABLE {name} AS'} FROM incoming", part
+        )
+        last = name
 
 
 def read_checkpoint(store: Store) -> Snapshot:
@@ -55,6 +59,14 @@ def _packed(array: np.ndarray) -> bytes:
 
 
 def _array(parts: list[pa.Buffer]) -> np.ndarray:
-    streams = (pa.CompressedInputStream(pa.BufferReader(part), "zstd") for part in parts)
-    pieces = [np.load(BytesIO(stream.read()), allow_pickle=False) for stream in streams]
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, dtype=pieces[0].dtype)
+    first = _unpacked(parts[0])
+    if len(parts) == 1:
+        return first
+    whole, used = roomy((len(parts) * len(first), *first.shape[1:]), first.dtype), 0  # no part is longer than the first
+    for piece in map(_unpacked, parts):
+        whole[used : used + len(piece)], used = piece, used + len(piece)
+    return whole[:used]
+
+
+def _unpacked(part: pa.Buffer) -> np.ndarray:
+    return np.load(BytesIO(pa.CompressedInputStream(pa.BufferReader(part), "zstd").read()), allow_pickle=False)

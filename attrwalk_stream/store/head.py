@@ -36,4 +36,11 @@ class Head(msgspec.Struct, kw_only=True):
             for name in ("dead_letters", "dead_letters_ever", "duplicates", "tombstones", "skipped")
         }
         settings = self.settings | {"time_unit": self.time_unit}
-        return {"events": self.events, **graph, **skipped, "settings": settings, "positions": self.positions}
+        return {
+            "events": self.events,
+            **graph,
+            **skipped,
+            "revision": self.revision,
+            "settings": settings,
+            "positions": self.positions,
+        }

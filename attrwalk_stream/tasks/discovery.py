@@ -23,13 +23,13 @@ def roles(graph: Any, *, model: Role2Vec | None = None, node_attributes: Any = N
     by_role, count = pd.DataFrame(census.standard).groupby(census.roles), len(census.vectors)
     distances = np.linalg.norm(census.standard - by_role.transform("mean").to_numpy(), axis=1)
     typical = np.argsort(distances.round(4), kind="stable")
-    ids = pd.Series(census.index.get_level_values("node")[typical], census.roles[typical])
-    examples = ids.groupby(level=0).head(EXAMPLES).groupby(level=0).agg(list)
+    shown = census.names(typical).set_axis(census.roles[typical]).groupby(level=0).head(EXAMPLES)
+    examples = shown.groupby(level=0).agg(list).rename(columns={"node": "examples", "kind": "example_kinds"})
     ends = tuple(census.roles[end] for end in census.links)
     links = scipy.sparse.csr_array((np.ones(len(ends[0])), ends), (count, count))
     turns = scipy.sparse.csr_array((count, count) if census.turns is None else census.turns)
 
-    table = pd.DataFrame({"size": by_role.size(), "description": descriptions(census), "examples": examples})
+    table = pd.DataFrame({"size": by_role.size(), "description": descriptions(census)}).join(examples)
     for name, counts in (("links_to", links), ("turns_into", turns)):
         table[name] = [_commonest(counts[[role]].tocoo(), table.index) for role in table.index]
     return table.rename_axis("role").sort_values("size", ascending=False, kind="stable").reset_index()

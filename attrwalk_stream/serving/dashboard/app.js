@@ -33,16 +33,16 @@ async function refresh(own) {
     const status = isResting ? null : await get("status");
     if (status) {
       const commit = `${status.commit}.${status.revision}`;
-      setText(document.querySelector("#commit"), `As of ${count(status.commit)} events`);
+      setText(document.querySelector("#commit"), `As of event ${count(status.commit)}`);
       // What takes the whole graph may trail the commit by a moment, so a page is filled again after the last.
       own.unchanged = commit === own.drawn ? own.unchanged + 1 : 0;
       if (own.unchanged < 3 || ALWAYS_MOVING.includes(own.page)) await own.fill(status);
       own.drawn = commit;
-      const stalled = `${status.reading} gives no records, or results cannot be sent. Ingest goes on when that mends.`;
-      if (own === visit) showState(status.source ?? "idle", status.source === "stalled" ? stalled : "");
+      const stalled = `The source gives no records, results cannot be sent, or the run has stopped answering.`;
+      if (own === visit) showState(status.state, status.state === "stalled" ? stalled : "");
     }
   } catch (error) {
-    if (error instanceof Refusal) showState(state.dataset.state ?? "idle", `The server says: ${error.message}`);
+    if (error instanceof Refusal) showState("error", `The server says: ${error.message}`);
     else if (error.message.match(/fetch|load/i)) showState("unreachable", "The server does not answer. Trying again…");
     else throw error;
   }
@@ -73,7 +73,7 @@ if (localStorage.theme) setTheme(localStorage.theme);
 document.querySelector("#theme").onclick = () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   setTheme((localStorage.theme ?? system) === "dark" ? "light" : "dark");
-  open();
+  dispatchEvent(new Event("themechange"));
 };
 pause.onclick = () => (pause.ariaPressed = String(pause.ariaPressed !== "true"));
 search.onsubmit = (event) => {

@@ -29,6 +29,8 @@ export function lineChart(parent, { ifEmpty, format = compact, fromZero = true, 
     if (parent.isConnected) plot?.setSize({ width: parent.clientWidth, height });
     else plot?.destroy();
   }).observe(parent);
+  const repaint = () => (parent.isConnected ? plot?.redraw(true, true) : removeEventListener("themechange", repaint));
+  addEventListener("themechange", repaint);
 
   return (times, lines, { dated = true, utc = true } = {}) => {
     const layout = JSON.stringify([lines.map((line) => line.label), dated, times.length > 1]);
@@ -36,7 +38,7 @@ export function lineChart(parent, { ifEmpty, format = compact, fromZero = true, 
     if (layout === drawnAs) return plot?.setData(data);
     plot?.destroy();
     [plot, drawnAs] = [undefined, layout];
-    if (times.length < 2) return parent.replaceChildren(empty(ifEmpty));
+    if (times.length < 2 || !lines.length) return parent.replaceChildren(empty(ifEmpty));
 
     const rule = { stroke: () => resolved("var(--rule)"), width: 1 };
     const axis = { stroke: () => resolved("var(--soft)"), grid: rule, ticks: { show: false }, font: "11px system-ui" };

@@ -30,7 +30,12 @@ export default function node(page, parameters) {
   let fillDetails;
 
   return async () => {
-    if (fillDetails) return fillDetails();
+    try {
+      if (fillDetails) return await fillDetails();
+    } catch (error) {
+      if (error.status === 404 && own.isConnected) return dispatchEvent(new Event("hashchange")); // it was erased
+      throw error;
+    }
     const { results } = await get("search", { text, k: 25 });
     const exact = results.filter((row) => row.node === text && (!parameters.kind || row.kind === parameters.kind));
     if (exact.length === 1 && own.isConnected) {

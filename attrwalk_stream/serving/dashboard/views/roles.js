@@ -31,7 +31,7 @@ export default function roles(page, parameters) {
   const flows = card(page, "Flows", "The commonest turns, from the role on the left to the one on the right");
   const note = chosen === null ? "The largest roles, as learning steps found them" : "As learning steps found it";
   const sizes = lineChart(card(page, "Size over time", note, chosen === null ? "" : "half"), {
-    ifEmpty: NO_NODES,
+    ifEmpty: "There is nothing to draw yet.",
     height: chosen === null ? 210 : 330,
   });
   const list = card(page, "All roles", "The largest first", "");
@@ -40,14 +40,16 @@ export default function roles(page, parameters) {
     const { results, flows: turns, sizes: past } = await get("roles");
     const own = results.find((role) => role.role === chosen);
     const gone = "This role has no members now.";
-    const summary = `${results.length} roles have members. Choose one to see them.`;
+    const summary = `Roles with members: ${results.length}. The others await nodes like those of earlier events.`;
     about.textContent = chosen === null ? summary : own ? `${count(own.size)} nodes. ${own.description}.` : gone;
     show(map, results, (rows) => (rows.length ? roleMap(rows, chosen) : empty(NO_NODES)));
     const mine = turns.filter((turn) => chosen === null || [turn.from_role, turn.to_role].includes(chosen));
     show(flows, mine.slice(0, FLOWS), (rows) =>
-      rows.length ? flowDiagram(rows) : empty("No node has changed its role yet."),
+      rows.length ? flowDiagram(rows) : empty("There have been no such turns so far."),
     );
-    const drawn = (own ? [own] : results.slice(0, LINES)).map(({ role }) => role).filter((role) => past.by_role[role]);
+    const drawn = (chosen === null ? results.slice(0, LINES) : [{ role: chosen }])
+      .map(({ role }) => role)
+      .filter((role) => past.by_role[role]);
     const lines = drawn
       .sort((a, b) => a - b)
       .map((role) => ({ label: `Role ${role}`, colour: roleColour(role), values: past.by_role[role] }));
@@ -69,7 +71,10 @@ function roleTable(rows) {
     ["Role", (row) => roleLink(row.role)],
     ["Nodes", (row) => count(row.size), "number"],
     ["Description", (row) => row.description, "prose"],
-    ["Such as", (row) => chips(row.examples.slice(0, 2).map((node) => nodeLink({ node })))],
+    [
+      "Such as",
+      (row) => chips(row.examples.slice(0, 2).map((node, at) => nodeLink({ node, kind: row.example_kinds?.[at] }))),
+    ],
     ["Links to", (row) => chips(row.links_to.map(roleLink))],
   ];
   return table(rows, columns, NO_NODES);

@@ -22,7 +22,7 @@ export default function stream(page) {
   return async (status) => {
     show(about, [status.reading, status.newest], ([reading, newest]) => [
       reading ? `Reading ${reading}. ` : "Nothing is being read now. ",
-      ...(newest ? ["The newest event is from ", when(newest), "."] : ["attrwalk run adds events."]),
+      ...(newest ? ["The newest event's time is ", when(newest), "."] : ["attrwalk run adds events."]),
     ]);
     const counts = { Events: status.events, Nodes: status.nodes, Edges: status.edges, Roles: status.roles };
     const all = Object.entries({ ...counts, Lag: status.lag ?? 0, "Dead letters": status.dead_letters });

@@ -1,0 +1,64 @@
+"""Spreads independent pieces of work over a Ray cluster, where one is given. Ray schedules them, and retries them."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
+from typing import Any, TypeVar
+
+from attrwalk_stream.errors import InputError, SourceError
+
+Result = TypeVar("Result")
+
+_ray: ContextVar[Any] = ContextVar("ray", default=None)
+
+
+@contextmanager
+def on_ray(address: str | None) -> Iterator[None]:
+    """While it lasts, heavy work goes to the cluster at this address, such as `auto` or `10.0.0.5:6379`."""
+    if address is None:
+        yield
+        return
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise InputError("spreading work needs Ray: pip install 'attrwalk-stream[ray]'") from None
+    was_connected = ray.is_initialized()
+    try:
+        ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise SourceError(f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}") from None
+    token = _ray.set(ray)
+    try:
+        yield
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    finally:
+        _ray.reset(token)
+        if not was_connected:
+            ray.shutdown()
+
+
+def cores() -> int:
+    """The cluster's, or 0 without one."""
+    return max(int(ray.cluster_resources().get("CPU", 0)), 1) if (ray := _ray.get()) else 0
+
+
+def spread(
+    work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any], *, writes: bool = True
+) -> Iterator[Result]:
+    """`work(*shared, item)` for each item, in order. What is shared reaches each machine once.
+
+    There it is read-only, so work that `writes` to it, if only as scratch, gets a copy.
+    """
+    if not (ray := _ray.get()):
+        return (work(*shared, item) for item in items)
+    task, sent = ray.remote(_run), ray.put(shared)
+    return map(ray.get, [task.remote(work, sent, item, writes) for item in items])
+
+
+def _run(work: Callable[..., Result], shared: tuple[Any, ...], item: Any, writes: bool) -> Result:
+    return work(*(deepcopy(shared) if writes else shared), item)

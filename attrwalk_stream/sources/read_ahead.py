@@ -1,0 +1,28 @@
+"""Reads the next batch of a backlog while the last one is being computed."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from attrwalk_stream.sources.base import Batch, Source
+
+
+class ReadAhead:
+    """Only for a source that can be read again, since a batch that was read ahead is dropped at a stop."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._reader = source, ThreadPoolExecutor(1)
+        self._next: Future[Batch] | None = None
+        self.remaining = source.remaining
+
+    def next_batch(self) -> Batch:
+        batch, self._next = self._next.result() if self._next else self._source.next_batch(), None
+        self.remaining = self._source.remaining
+        if batch.lag and not batch.is_last:  # without a backlog, it would only make the next batch older
+            self._next = self._reader.submit(self._source.next_batch)
+        return batch
+
+    def committed(self, batch: Batch) -> None:
+        self._source.committed(batch)
+
+    def close(self) -> None:
+        self._reader.shutdown()
+        self._source.close()

@@ -1,0 +1,138 @@
+"""The whole pipeline with default settings: beside a bare Kafka loop, dynnode2vec and LightGBM, and at scale."""
+
+import json
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from kafka import KafkaConsumer, TopicPartition
+
+from attrwalk_stream import Engine
+from attrwalk_stream.orchestration.loop import Job, ingest
+from attrwalk_stream.sources.producer import open_producer, send_all
+from attrwalk_stream.sources.topic import Topic
+from benchmarks.figures import Figure, repeated, timed
+from benchmarks.graphs import SHAPES, as_events, power_law_edges
+from benchmarks.peers import peer_on
+from benchmarks.streams import path_of
+from tests.broker import running_broker
+
+PARTITIONS, SNAPSHOTS, PREFIX, AT_ONCE = 3, 50, 20_000, 16_384
+
+
+def mathoverflow():
+    events = pd.read_csv(path_of("MathOverflow"), sep=" ", names=["src", "dst", "ts"], dtype={"src": str, "dst": str})
+    return events.sort_values("ts", kind="stable", ignore_index=True)
+
+
+def warm_up():
+    """Imports and loading the kernels belong to start-up, which `commands` times."""
+    with Engine.open() as engine:
+        engine.ingest(as_events(power_law_edges(2_000, 500)))
+
+
+def work_done(status):
+    return f"{status['tokens']:,} tokens, {status['refits']} refits, {status['scorers_trained']} scorers"
+
+
+def fill(topic, events):
+    topic.create_if_missing(PARTITIONS)
+    with closing(open_producer(topic)) as producer:
+        for start in range(0, len(events), AT_ONCE):
+            rows = events[start : start + AT_ONCE].to_dict("records")
+            send_all(producer, topic, [(row["src"].encode(), json.dumps(row).encode()) for row in rows])
+
+
+def bare_loop(topic, count):
+    with closing(KafkaConsumer(**topic.connection, auto_offset_reset="earliest", enable_auto_commit=False)) as consumer:
+        consumer.assign([TopicPartition(topic.name, number) for number in range(PARTITIONS)])
+        while count:
+            for records in consumer.poll(100, max_records=AT_ONCE).values():
+                count -= len([json.loads(record.value) for record in records])
+
+
+def kafka():
+    warm_up()
+    with TemporaryDirectory() as scratch, running_broker(Path(scratch)) as broker:
+        for name, events in (("MathOverflow", mathoverflow()), ("1M-edges", as_events(power_law_edges(10**6, 10**5)))):
+            fill(topic := Topic(broker.address, name), events)
+            bare = repeated(bare_loop, topic, len(events), times=2)
+            ours = ingest(Job(str(topic), f"{scratch}/{name}", {}, until_caught_up=True))
+            assert ours.new_events == len(events)
+            stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in ours.stage_seconds.items())
+            note = f"{ours.seconds:.1f} s ({stages}); {np.median(bare):.1f} s; {work_done(ours.status)}"
+            yield Figure(f"Kafka to the store, {name}, share of a bare loop's rate", bare / ours.seconds, note, 0.25)
+
+
+def snapshots():
+    """Of a prefix, since the peer would take hours for all."""
+    warm_up()
+    events, engine = mathoverflow()[:PREFIX], Engine.open()
+
+    def follow():
+        for start in range(0, PREFIX, PREFIX // SNAPSHOTS):
+            engine.ingest(events[start : start + PREFIX // SNAPSHOTS])
+            engine.embeddings()
+
+    ours, theirs = timed(follow)[0], peer_on("dynnode2vec", events[["src", "dst"]].to_numpy(int), 0, SNAPSHOTS)[0]
+    note = f"{ours:.1f} s; {theirs:.0f} s; {work_done(engine.status())}"
+    yield Figure(f"Embeddings over 50 snapshots of {PREFIX:,} events, times dynnode2vec", theirs / ours, note, 50)
+
+
+def scoring():
+    import lightgbm
+
+    engine, rng = Engine.open(), np.random.default_rng(0)
+    engine.ingest(mathoverflow()[:100_000])
+    pairs = pd.DataFrame(rng.choice(engine.roles().index, (10**6, 2)), columns=["src", "dst"])
+    rows = rng.random((10**6, 56), np.float32)
+    data = lightgbm.Dataset(rows[:50_000], rows[:50_000, :8].sum(axis=1) + rng.normal(size=50_000) > 4)
+    theirs = repeated(lightgbm.train({"objective": "binary", "verbosity": -1}, data, 100).predict, rows)
+    ours = repeated(engine.score, pairs)
+    note = f"{np.median(ours):.1f} s; {np.median(theirs):.1f} s"
+    yield Figure("Scoring 1M pairs, share of LightGBM's bare rate", theirs / ours, note, 0.4)
+
+
+def shapes(sizes=(100_000, 1_000_000)):
+    warm_up()
+    for size, (name, make), has_window in product(sizes, SHAPES.items(), (False, True)):
+        with TemporaryDirectory() as folder, Engine.open(folder, window=size // 5 if has_window else None) as engine:
+            seconds = timed(engine.ingest, as_events(make(size)))[0]
+            job = f"Events a second, {name}, {size:,} edges{', a window of a fifth' * has_window}"
+            yield Figure(job, size / seconds, work_done(engine.status()))
+
+
+def _grown(folder, edges):
+    """In a process of its own, for the sake of its peak memory. The last 20 batches have 1,000 events."""
+    warm_up()
+    edges, seconds = np.load(edges, "r"), 0
+    with Engine.open(folder) as engine:
+        for start in range(0, len(edges) - 20_000, 20_000):
+            seconds += timed(engine.ingest, as_events(edges[start : start + 20_000], start))[0]
+        engine.checkpoint()
+        starts = range(len(edges) - 20_000, len(edges), 1_000)
+        batches = [timed(engine.ingest, as_events(edges[start : start + 1_000], start))[0] for start in starts]
+    return seconds, np.mean(batches), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def scale():
+    found = {}
+    for size in (10**6, 10**7):
+        with TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("forkserver")) as own:
+            own.submit(int).result()  # a child inherits its parent's peak, so it starts before the graph is drawn
+            np.save(edges := f"{scratch}/edges.npy", power_law_edges(size, size // 10).astype(np.int32))
+            found[size] = own.submit(_grown, f"{scratch}/store", edges).result()
+            reopening = timed(lambda: Engine.open(f"{scratch}/store").close())[0]
+    (_, small, _), (ingesting, large, peak) = found.values()
+    note = f"{1_000 * large:.0f} ms; {1_000 * small:.0f} ms; means of 20"
+    yield Figure("A batch of 1,000 at 10M edges, times its time at 1M", large / small, note, most=3)
+    yield Figure("Peak GiB at 10M edges and 1M nodes", peak, most=4)
+    yield Figure(
+        "Reopening that, share of ingesting", reopening / ingesting, f"{reopening:.0f} s; {ingesting:.0f} s", most=0.1
+    )
