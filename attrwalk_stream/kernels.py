@@ -7,6 +7,7 @@ reference counting: with it, passing a tuple of arrays to a helper costs more th
 import hashlib
 import inspect
 import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,8 +26,9 @@ _digest_of_module: dict[str, str] = {}
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or `NUMBA_NUM_THREADS`. No result depends on it."""
-    return min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS)
+    """The cores that this process may use, or fewer by `OMP_NUM_THREADS`. No result depends on it."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(numba.config.NUMBA_NUM_THREADS, int(wanted) if wanted.isdigit() else MOST_THREADS), 1)
 
 
 def kernel(function: Function) -> Function:

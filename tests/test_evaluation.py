@@ -228,7 +228,7 @@ def test_a_stores_log_gives_the_same_as_its_file(attrwalk):
         (marketplace(900).assign(ts=5), "", "have the same timestamp"),
         (marketplace(900).assign(ts=np.arange(900) // 450), "", "only 2 distinct timestamps"),
         (marketplace(900), "--seeds 0", "at least one seed"),
-        (marketplace(900), "--report events.csv", "must end in .html"),
+        (marketplace(900), "--report report.csv", "must end in .html"),
         (marketplace(900), "--report nowhere/report.html", "there is no such folder"),
         (marketplace(900), "--model events.csv", "is not a model"),
     ],
