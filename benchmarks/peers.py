@@ -4,7 +4,7 @@ The peers need older libraries, and so an environment of their own:
 
     uv venv peers --python 3.11
     uv pip install --python peers 'numpy<2' 'pandas<2.3' 'scipy<1.14' networkx gensim scikit-learn tqdm \\
-        python-louvain pygsp python-Levenshtein numba numba-progress nptyping click
+        python-louvain pygsp python-Levenshtein numba numba-progress nptyping click six decorator
     uv pip install --python peers --no-deps karateclub pecanpy dynnode2vec
     PEERS_PYTHON=peers/bin/python python -m benchmarks.peers [parity speed]
 """

@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,13 +25,20 @@ from benchmarks.streams import print_header, print_row
 from tests.broker import running_broker
 from tests.servers import command, eventually
 
-EDGES, NODES, BACKLOG, LIVE = 1_000_000, 100_000, 300_000, 100_000
+EDGES, NODES, BACKLOG, LIVE = 1_000_000, 100_000, 200_000, 100_000
 QUERIES_A_SECOND, EVENTS_A_SECOND, MOST_COST = 50, 5_000, 0.25
 
 
+_own = threading.local()
+
+
 def top_ten(client, node):
+    """By the standard library's client, which takes least from the two cores that it shares with the server."""
+    if getattr(_own, "url", None) != client.base_url:
+        _own.url, _own.connection = client.base_url, HTTPConnection(client.base_url.host, client.base_url.port)
     started = time.perf_counter()
-    client.get("v1/recommend", params={"node": node, "k": 10}).raise_for_status()
+    _own.connection.request("GET", f"/v1/recommend?node={node}&k=10")
+    assert len(json.load(_own.connection.getresponse())["results"]) == 10
     return time.perf_counter() - started
 
 
@@ -43,7 +51,10 @@ def send(producer, topic, events):
 
 
 def backlog_rate(client, nodes):
-    """Events a second while the backlog lasts. Queries start on the clock, whether or not the last was answered."""
+    """Events a second while the backlog lasts. Queries start on the clock, whether or not the last was answered.
+
+    It ends before the first checkpoint, which would otherwise fall in the slower run alone.
+    """
 
     def committed():
         return client.get("healthz").json()["commit"]

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-BATCH_WHILE_SERVING = 2_048
+BATCH_WHILE_SERVING = 4_096
 """An answer waits for the batch in hand."""
 
 
@@ -61,7 +61,7 @@ def run(
     no_prefect
         Run the same loop without Prefect, which saves starting its server.
     batch_size
-        The most records in one commit. It never changes a result. Default: 16384, or 2048 with --port.
+        The most records in one commit. It never changes a result. Default: 16384, or 4096 with --port.
     """
     from attrwalk_stream.settings import configured
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.kernels import kernel
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
@@ -51,9 +52,35 @@ def further(graph: Graph, nodes: np.ndarray, weights: np.ndarray) -> tuple[np.nd
     return reached[order], totals[order]
 
 
+def first_allowed(graph: Graph, nodes: np.ndarray, kinds: list[int], left_out: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` nodes that are of these kinds, and not among the sorted `left_out`."""
+    first = np.empty(count, np.int32)
+    return first[: _take_allowed(nodes.astype(np.int32), graph.kinds.array, np.array(kinds), left_out, first)]
+
+
+@kernel
+def _take_allowed(
+    nodes: np.ndarray, kind_of: np.ndarray, kinds: np.ndarray, left_out: np.ndarray, first: np.ndarray
+) -> int:
+    count = 0
+    for node in nodes:
+        if count == len(first):
+            break
+        low, high = 0, len(left_out) - 1
+        while low < high:
+            low, high = (
+                (low, (low + high) >> 1) if left_out[(low + high) >> 1] >= node else (((low + high) >> 1) + 1, high)
+            )
+        for kind in kinds:
+            if kind == kind_of[node] and left_out[low] != node:
+                first[count], count = node, count + 1
+    return count
+
+
 def sources(graph: Graph, node: int, leaders: Leaders, affinities: np.ndarray) -> list[tuple[np.ndarray, int]]:
     """Lists of candidates, each best first, with how many to take from it. `affinities` is by role."""
-    compatible = leaders.nodes[np.argsort(-affinities[leaders.roles], kind="stable")]
+    places = np.argsort(np.argsort(-affinities, kind="stable")).astype(np.int16)  # small integers sort in linear time
+    compatible = leaders.nodes[np.argsort(places[leaders.roles], kind="stable")]
     lists = [(leaders.nodes, MOST_ACTIVE), (compatible, BY_ROLE)]
     if node >= 0:
         one = further(graph, np.array([node]), np.ones(1))

@@ -68,7 +68,7 @@ class Recommender:
         kinds, inward = sampler.kinds_linked_from(asker.kind), False
         if not kinds and asker.kind is not None:  # a kind that only receives, such as items, gets its likeliest senders
             kinds, inward = sampler.kinds_linked_to(asker.kind), True
-        left_out = np.append(self._linked(asker.node, inward) if new_only else [], asker.node).astype(np.int32)
+        left_out = np.sort(np.append(self._linked(asker.node, inward) if new_only else [], asker.node)).astype(np.int32)
         others = self._candidates(asker.node, kinds, inward, left_out, k)
         own = np.full(len(others), asker.node, np.int32)
         src, dst = (others, own) if inward else (own, others)
@@ -80,8 +80,7 @@ class Recommender:
         if sum(map(len, everyone)) > SCORED_WHOLE * widening:
             found = []
             for nodes, count in candidates.sources(self._graph, node, self._leaders, self._affinities(node, inward)):
-                allowed = np.isin(self._graph.kinds.array[nodes], kinds) & ~np.isin(nodes, left_out)
-                found.append(nodes[allowed][: int(count * widening)])
+                found.append(candidates.first_allowed(self._graph, nodes, kinds, left_out, int(count * widening)))
             distinct = np.unique(np.concatenate(found))
             if len(distinct) >= 2 * k:
                 return distinct

@@ -93,6 +93,12 @@ def _nearest_centres(
 ) -> None:
     # A loop, not BLAS, whose rounding depends on how many rows come at once.
     for row in range(rows.shape[0]):
+        differences = 0
+        for column in range(rows.shape[1]):
+            differences += rows[row, column] != rows[max(row - 1, 0), column]
+        if row and not differences:  # as a source's row is, beside each of its candidates
+            nearest[row] = nearest[row - 1]
+            continue
         for centre in range(len(offsets)):
             closeness[centre] = offsets[centre]
         for column in range(rows.shape[1]):
@@ -100,10 +106,10 @@ def _nearest_centres(
             if value:
                 for centre in range(len(offsets)):
                     closeness[centre] += value * pulls[column, centre]
-        best = 0
+        best, closest = 0, closeness[0]
         for centre in range(len(offsets)):
-            if closeness[centre] > closeness[best]:
-                best = centre
+            if closeness[centre] > closest:
+                best, closest = centre, closeness[centre]
         nearest[row] = best
 
 

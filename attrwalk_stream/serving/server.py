@@ -23,7 +23,13 @@ def serving(ask: Ask, folder: Path, address: Address, listener: socket.socket | 
         stop, pulse = threading.Event(), Pulse(lambda: ask("status", {}))
         app = application(ask, folder, address, pulse)
         quiet = {"log_config": None, "log_level": "error", "access_log": False, "server_header": False}
-        plain = {"lifespan": "off", "ws": "none", "proxy_headers": False, "timeout_graceful_shutdown": 2}
+        plain = {
+            "lifespan": "off",
+            "ws": "none",
+            "proxy_headers": False,
+            "timeout_graceful_shutdown": 2,
+            "timeout_keep_alive": 75,
+        }
         server = uvicorn.Server(uvicorn.Config(app, **quiet, **plain))  # type: ignore[arg-type]
         thread = threading.Thread(target=server.run, args=[[listening]], daemon=True)
         thread.start()
