@@ -52,16 +52,16 @@ def test_new_only_leaves_out_the_live_links(settings, expected):
 def test_reasons_state_true_facts():
     engine = engine_after("+a-b +a-b +b-c +d-a")
     reasons = engine.recommend("a", explain=True).set_index("node")["reasons"]
-    assert reasons["b"][0] == "a has sent to b 2 times, last 3 events ago"
+    assert reasons["b"][0] == "a has sent to b (2 times, last 3 events ago)"
     assert reasons["c"][0] == "they share 1 recent partner"
-    assert reasons["d"][0] == "d has sent to a 1 time, last just now"
+    assert reasons["d"][0] == "d has sent to a (1 time, last just now)"
 
 
 def test_a_trained_scorer_explains_a_favourite_by_its_history():
     events = marketplace(8_000)
     best = engine_after(events).recommend("clerk-3", k=1, explain=True).iloc[0]
     count = ((events["src"] == "clerk-3") & (events["dst"] == best["node"])).sum()
-    assert any(reason.startswith(f"clerk-3 has sent to {best['node']} {count} time") for reason in best["reasons"])
+    assert any(reason.startswith(f"clerk-3 has sent to {best['node']} ({count} time") for reason in best["reasons"])
 
 
 @pytest.mark.parametrize("bipartite", [False, True])

@@ -35,7 +35,7 @@ def _ago(beats: float) -> str:
 def _sent(facts: Facts, way: str, sender: str, receiver: str) -> str | None:
     count, beats = facts.features[f"{way}_count"], facts.features[f"{way}_beats_since"]
     verb = "has met" if facts.undirected else "has sent to"
-    return f"{sender} {verb} {receiver} {_count(count, 'time')}, last {_ago(beats)}" if count else None
+    return f"{sender} {verb} {receiver} ({_count(count, 'time')}, last {_ago(beats)})" if count else None
 
 
 def _forward(facts: Facts) -> str | None:

@@ -53,6 +53,11 @@ export function lineChart(parent, { ifEmpty, format = compact, fromZero = true, 
     const options = {
       width: parent.clientWidth,
       height,
+      legend: {
+        markers: {
+          dash: (_, at) => (lines[at - 1].dash ? (lines[at - 1].dash[0] > 2 ? "dashed" : "dotted") : "solid"),
+        },
+      },
       cursor: { drag: { x: false }, y: false },
       scales: { x: { time: dated }, y: fromZero ? { range: (_, __, top) => [0, 1.1 * Math.max(top, 1)] } : {} },
       axes: [

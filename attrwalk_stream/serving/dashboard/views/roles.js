@@ -17,6 +17,7 @@ import {
 } from "../dom.js";
 
 const [WIDTH, HEIGHT, LINES, FLOWS, LABELS, MEMBERS] = [560, 380, 6, 12, 16, 25];
+const DASHES = [undefined, [8, 4], [2, 3]]; // two roles' colours may be close
 const NO_NODES = "There are no roles until the first events come.";
 
 export default function roles(page, parameters) {
@@ -52,7 +53,12 @@ export default function roles(page, parameters) {
       .filter((role) => past.by_role[role]);
     const lines = drawn
       .sort((a, b) => a - b)
-      .map((role) => ({ label: `Role ${role}`, colour: roleColour(role), values: past.by_role[role] }));
+      .map((role, at) => ({
+        label: `Role ${role}`,
+        colour: roleColour(role),
+        dash: DASHES[at % 3],
+        values: past.by_role[role],
+      }));
     sizes(past.times.map(seconds), lines, { dated: isDate(past.times[0]) });
     show(list, results, roleTable);
     if (members) {
