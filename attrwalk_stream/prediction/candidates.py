@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.graph.history import RECENT_PARTNERS
+from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.keys import ABSENT, KeyTable, slot_of
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
@@ -42,14 +44,26 @@ def past_partners(graph: Graph, node: int) -> np.ndarray:
 
 def further(graph: Graph, nodes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One step on over recent partners: the nodes reached and the weight of their paths, heaviest first."""
-    records = graph.history.nodes.records.array
-    partners = records["partners"][nodes]
-    ranks = np.arange(partners.shape[1])
-    used = ranks < records["partner_count"][nodes, None]
-    reached, which = np.unique(partners[used], return_inverse=True)
-    totals = np.bincount(which, (weights[:, None] / np.sqrt(1 + ranks))[used], minlength=len(reached))
-    order = np.argsort(-totals, kind="stable")
-    return reached[order], totals[order]
+    slots = np.full(1 << (2 * RECENT_PARTNERS * len(nodes)).bit_length(), ABSENT, np.int32)
+    table, totals = KeyTable(np.empty(len(slots), np.int64), slots), np.zeros(len(slots))
+    count = _add_paths(graph.history.nodes.records.array, nodes, weights, table, totals)
+    order = np.argsort(-totals[:count], kind="stable")
+    return table.keys[order], totals[order]
+
+
+@kernel
+def _add_paths(
+    records: np.ndarray, nodes: np.ndarray, weights: np.ndarray, reached: KeyTable, totals: np.ndarray
+) -> int:
+    count = 0
+    for at in range(len(nodes)):
+        node = records[nodes[at]]
+        for rank in range(node.partner_count):
+            slot = slot_of(reached, wide(node.partners[rank]))
+            if reached.slots[slot] == ABSENT:
+                reached.slots[slot], reached.keys[count], count = count, node.partners[rank], count + 1
+            totals[reached.slots[slot]] += weights[at] / np.sqrt(1 + rank)
+    return count
 
 
 def first_allowed(graph: Graph, nodes: np.ndarray, kinds: list[int], left_out: np.ndarray, count: int) -> np.ndarray:

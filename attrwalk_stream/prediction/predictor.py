@@ -73,8 +73,11 @@ class Predictor(Stateful):
                 nothing = Asked(queries.take(slice(0)), asked.before[:0])
                 [scores[rows]] = self._along(graph, Step.empty(), per_second, nothing, [asked], thread)[1]
 
-        with ThreadPoolExecutor(threads) as pool:
-            list((pool.map if threads > 1 else map)(fill, range(threads)))
+        if threads == 1:
+            fill(0)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, range(threads)))
         return scores
 
     def describe(self, graph: Graph, queries: Queries, per_second: int) -> Described:

@@ -81,7 +81,8 @@ class Recommender:
             found = []
             for nodes, count in candidates.sources(self._graph, node, self._leaders, self._affinities(node, inward)):
                 found.append(candidates.first_allowed(self._graph, nodes, kinds, left_out, int(count * widening)))
-            distinct = np.unique(np.concatenate(found))
+            distinct = np.sort(np.concatenate(found))
+            distinct = distinct[np.diff(distinct, prepend=ABSENT) != 0]  # np.unique would hash first, and then sort
             if len(distinct) >= 2 * k:
                 return distinct
         return np.setdiff1d(np.concatenate([left_out, *everyone]), left_out)

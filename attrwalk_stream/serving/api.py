@@ -62,12 +62,13 @@ def _explained(_: Request, error: Exception) -> Response:
 def _predictions(ask: Ask) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["predictions"])
 
-    @router.get("/recommend", response_model=schemas.Recommendations, response_model_exclude_unset=True)
+    @router.get("/recommend", response_model=schemas.Recommendations)
     def recommend(
         node: NodeId, k: HowMany = 10, kind: Kind = None, new_only: bool = False, explain: bool = False
     ) -> Any:
         """A node's likeliest next links. `new_only` leaves out its live ones, and `explain` gives reasons."""
-        return ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
+        answer = ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
+        return JSONResponse(answer)  # which spares the busiest route a second thread, to check it against its model
 
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:

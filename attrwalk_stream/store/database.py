@@ -52,6 +52,11 @@ def _first_line(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error).partition("\n")[0]
 
 
+def _connect(path: Path | str, config: dict[str, Any], read_only: bool = False) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(path, read_only=read_only, config=config)
+    return connection.execute("SET enable_progress_bar = false")  # it would be drawn on standard output
+
+
 def _create(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(_SCHEMA)
     connection.execute("INSERT INTO internal.head VALUES (?, ?)", [FORMAT, msgspec.json.encode(Head()).decode()])
@@ -68,7 +73,7 @@ class Store:
             require_store(folder)
         with self.explaining_errors("opened"), ExitStack() as opened:
             if folder is None:
-                self.connection = duckdb.connect(config=_CONFIG)
+                self.connection = _connect(":memory:", _CONFIG)
                 _create(self.connection)
             else:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -79,7 +84,7 @@ class Store:
                     with duckdb.connect(self._path, read_only=True, config=_CONFIG) as self.connection:
                         self._read_head()
                 config = _WRITING if writing else _CONFIG
-                self.connection = duckdb.connect(self._path, read_only=not writing, config=config)
+                self.connection = _connect(self._path, config, read_only=not writing)
             opened.callback(lambda: self.connection.close())
             self.head = self._read_head()
             self._opened = opened.pop_all()
@@ -138,7 +143,7 @@ class Store:
                 draft = self._copied_into(self.folder)
                 self.connection.close()
                 draft.replace(self._path)
-                self.connection = duckdb.connect(self._path, config=_WRITING)
+                self.connection = _connect(self._path, _WRITING)
 
     def _copied_into(self, folder: Path) -> Path:
         draft = _fresh_draft(folder)
