@@ -17,8 +17,9 @@ from tests.ray_cluster import ray_cluster
 from tests.servers import eventually
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def nodes():
+    """A cluster for each test, and one connection to it, since tasks may not start after a quick reconnection."""
     with ray_cluster(workers=2) as started:
         yield started
 
@@ -26,7 +27,8 @@ def nodes():
 def test_recommendations_evaluations_and_tuning(attrwalk, nodes):
     marketplace(1_500).to_csv("events.csv", index=False)
     attrwalk.run("events.csv")
-    assert attrwalk.json("recommend", "--all", "--ray", nodes.address) == attrwalk.json("recommend", "--all")
+    recommended = attrwalk.json("recommend", "--all")
+    nx.write_edgelist(nx.path_graph(4), "tiny.txt", data=False)
 
     def results():
         tuning = Role2Vec(tune=True, walk_length=5).fit(nx.karate_club_graph()).tuning_["auc"].tolist()
@@ -38,10 +40,8 @@ def test_recommendations_evaluations_and_tuning(attrwalk, nodes):
     with on_ray(nodes.address):
         assert cluster.cores() == 2
         assert results() == expected
-    nx.write_edgelist(nx.path_graph(4), "tiny.txt", data=False)
-    assert "hiding some needs" in attrwalk.refusal(
-        "evaluate", "tiny.txt", "--protocol", "static", "--ray", nodes.address
-    )
+        assert attrwalk.json("recommend", "--all", "--ray", nodes.address) == recommended
+        assert "hiding some" in attrwalk.refusal("evaluate", "tiny.txt", "--protocol", "static", "--ray", nodes.address)
 
 
 def test_counts_are_exact_though_a_node_is_killed_midway(nodes, tmp_path, monkeypatch):
@@ -55,16 +55,23 @@ def test_counts_are_exact_though_a_node_is_killed_midway(nodes, tmp_path, monkey
         return first_pass(*arguments)
 
     def kill():
-        eventually(lambda: len(list(tmp_path.glob("started-*"))) == 2)
-        nodes.remove_node(next(iter(nodes.worker_nodes)), allow_graceful=False)
-        killed.touch()
+        import ray  # only once the cluster has set its environment
+
+        try:
+            eventually(lambda: len(list(tmp_path.glob("started-*"))) == 2)
+            attached = ray._private.worker.global_worker.node.raylet_socket_name  # this process needs that node
+            other = next(node for node in nodes.worker_nodes if node.raylet_socket_name != attached)
+            nodes.remove_node(other, allow_graceful=False)
+        finally:
+            killed.touch()
 
     monkeypatch.setattr(bulk, "EDGES_WORTH_A_CLUSTER", 0)
     monkeypatch.setattr(bulk, "_first_pass", held_up)
     with on_ray(nodes.address), ThreadPoolExecutor() as pool:
-        pool.submit(kill)
+        killing = pool.submit(kill)
         for ours, theirs in zip(bulk.count_all(lists), expected, strict=True):
             np.testing.assert_array_equal(ours, theirs)
+    killing.result()
     assert len(list(tmp_path.glob("started-*"))) == 3
 
 
