@@ -23,10 +23,8 @@ class BorrowedPhi(Phi):
         self.estimator = clone(self.estimator, safe=False)
         self.estimator.fit(sample.rows.repeat(sample.weights, axis=0))
         self._answers, places = np.unique(self._predicted(sample.rows), return_inverse=True)
-        sums = np.zeros((len(self._answers), sample.rows.shape[1]))
-        np.add.at(sums, places, sample.rows * sample.weights[:, None])
-        self.prototypes = sums / np.bincount(places, sample.weights)[:, None]
-        self._nearest = NearestCentre(self.prototypes.T, -(self.prototypes**2).sum(axis=1) / 2)
+        self.prototypes = sample.means_by(places)
+        self._nearest = NearestCentre.among(self.prototypes)
 
     def _place_of(self, rows: np.ndarray) -> np.ndarray:
         if not len(self._answers) or not len(rows):

@@ -18,6 +18,12 @@ class Sample(NamedTuple):
     weights: np.ndarray  # how often each occurs
     emphasis: np.ndarray | float  # of each column, once it is standardised
 
+    def means_by(self, groups: np.ndarray) -> np.ndarray:
+        """The mean row of each group. They are numbered from 0, and none is empty."""
+        sums = np.zeros((groups.max() + 1, self.rows.shape[1]))
+        np.add.at(sums, groups, self.rows * self.weights[:, None])
+        return sums / np.bincount(groups, self.weights)[:, None]
+
 
 class Phi(Stateful, ABC):
     """It never changes: fitting returns another. Before any fit there is one role."""
@@ -76,6 +82,11 @@ class NearestCentre(Stateful):
 
     def __init__(self, pulls: np.ndarray, offsets: np.ndarray) -> None:
         self.pulls, self.offsets = np.ascontiguousarray(pulls, np.float32), offsets.astype(np.float32)
+
+    @staticmethod
+    def among(centres: np.ndarray) -> "NearestCentre":
+        """By plain Euclidean distance."""
+        return NearestCentre(centres.T, -(centres**2).sum(axis=1) / 2)
 
     @staticmethod
     def only(columns: int) -> "NearestCentre":

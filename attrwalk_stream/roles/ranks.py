@@ -24,11 +24,8 @@ class BinsPhi(Phi):
         cuts = [_cuts(column, sample.weights, self.delta) for column in sample.rows.T]
         self.cuts = np.array([[*some, *[np.inf] * (max(map(len, cuts)) - len(some))] for some in cuts])
         tuples, places, _ = distinct_rows(self.binned(sample.rows))
-        sizes, sums = np.bincount(places, sample.weights), np.zeros(tuples.shape)
-        np.add.at(sums, places, sample.rows * sample.weights[:, None])
-        kept = np.argsort(-sizes, kind="stable")[:roles]
-        self.prototypes = sums[kept] / sizes[kept, None]
-        self.nearest = NearestCentre(tuples[kept].T, -(tuples[kept] ** 2).sum(axis=1) / 2)
+        kept = np.argsort(-np.bincount(places, sample.weights), kind="stable")[:roles]
+        self.prototypes, self.nearest = sample.means_by(places)[kept], NearestCentre.among(tuples[kept])
 
     def _place_of(self, rows: np.ndarray) -> np.ndarray:
         tuples, places, _ = distinct_rows(self.binned(rows))

@@ -26,9 +26,7 @@ def misfits(census: Census, k: int) -> pd.DataFrame:
     by_role = pd.DataFrame(shapes).groupby(census.roles)
     enough = min(max(FEWEST_MEMBERS, SMALLEST_SHARE * len(shapes)), by_role.size().max())
     centres = by_role.median()[by_role.size() >= enough]
-    nearest = NearestCentre(centres.to_numpy().T, -(centres.to_numpy() ** 2).sum(axis=1) / 2)(
-        np.ascontiguousarray(shapes)
-    )
+    nearest = NearestCentre.among(centres.to_numpy())(np.ascontiguousarray(shapes))
     gaps = shapes - centres.to_numpy()[nearest]
     scores = np.linalg.norm(gaps, axis=1)
     best = np.argsort(-scores, kind="stable")[:k]
