@@ -12,6 +12,13 @@ from attrwalk_stream.errors import InputError, SourceError
 
 Result = TypeVar("Result")
 
+RAY_DEFAULTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Under `uv run`, Ray would upload the working folder, stores included, and start workers in an empty environment.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+"""Ray reads them when it is imported."""
+
 _ray: ContextVar[Any] = ContextVar("ray", default=None)
 
 
@@ -21,7 +28,8 @@ def on_ray(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    for name, value in RAY_DEFAULTS.items():
+        os.environ.setdefault(name, value)
     try:
         import ray
     except ImportError:

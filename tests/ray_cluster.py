@@ -4,10 +4,12 @@ import os
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from attrwalk_stream.cluster import RAY_DEFAULTS
+
 
 @contextmanager
 def ray_cluster(workers):
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"):  # on loopback
+    with patch.dict(os.environ, RAY_DEFAULTS, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"):  # on loopback
         from ray.cluster_utils import Cluster
 
         room = {"object_store_memory": 2**30}

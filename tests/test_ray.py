@@ -19,7 +19,6 @@ from tests.servers import eventually
 
 @pytest.fixture
 def nodes():
-    """A cluster for each test, and one connection to it, since tasks may not start after a quick reconnection."""
     with ray_cluster(workers=2) as started:
         yield started
 
