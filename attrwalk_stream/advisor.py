@@ -38,7 +38,8 @@ class Advisor:
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
         """Score the records that a reader has produced. `place` is what their positions count."""
         by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
-        pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
+        reading = Settings(bipartite=by_side, date_order=self._pipeline.settings.date_order)
+        pairs, clock = checked(raw, reading, self._clock, is_stream=False, is_query=True)
         refuse_bad(pairs, place)
         newest = self._graph.history.newest
         ts = pairs["ts"].fill_null(newest + 1).to_numpy().copy()

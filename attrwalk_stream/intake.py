@@ -84,7 +84,7 @@ class Intake:
         ids = {*self.nodes.ids, *coming["src"].to_pylist(), *coming["dst"].to_pylist()} - {"", None}
         kinds = {*self.nodes.kind_names, *coming["src_kind"].to_pylist(), *coming["dst_kind"].to_pylist()} - {"", None}
         kinds = kinds or ({"src", "dst"} if self._settings.bipartite else set())
-        table = node_table(source, ids)
+        table = node_table(source, ids, self._settings)
         if kinds and ("kind" not in table or not table["kind"].isin(kinds).any()):
             raise InputError(
                 f"the nodes have kinds, so their table needs a column 'kind' with {' or '.join(sorted(kinds))}"

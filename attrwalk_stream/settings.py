@@ -26,6 +26,9 @@ SECONDS_IN: dict[str, Fraction | int] = {
 }
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+_MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 
 METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", "weighted", "dimensions", "seed")
 """Settings that a stream and `Role2Vec` share."""
@@ -61,6 +64,11 @@ class Settings(BaseModel):
     fields: Annotated[dict[str, str], NoDecode] = {}
     ops: Annotated[dict[str, Literal["add", "delete", "skip"]], NoDecode] = {}
     comments: bool | None = None
+    header: bool | None = None
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    encoding: str = "utf-8"
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
     skip_bad: bool = False
     batch_size: int = Field(default=16_384, ge=1)
 
@@ -99,6 +107,20 @@ class Settings(BaseModel):
     @classmethod
     def _accept_micro_sign(cls, unit: Any) -> Any:
         return "us" if unit in ("\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s") else unit
+
+    @field_validator("delimiter", "decimal", mode="before")
+    @classmethod
+    def _accept_names_of_marks(cls, mark: Any) -> Any:
+        return _MARKS.get(str(mark), mark)
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not known; try utf-8, cp1252 or utf-16") from None
+        return encoding
 
     @field_validator("columns", mode="before")
     @classmethod

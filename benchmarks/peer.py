@@ -41,7 +41,7 @@ def dynnode2vec(edges, _, snapshots):
     graphs = [nx.Graph([(a, b) for a, b in edges[:stop].tolist() if a != b]) for stop in stops]
     started = perf_counter()
     embeddings = DynNode2Vec(parallel_processes=2).compute_embeddings(graphs)
-    return perf_counter() - started, embeddings[-1].vectors.vectors
+    return perf_counter() - started, embeddings[-1].vectors
 
 
 if __name__ == "__main__":

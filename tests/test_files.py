@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +41,14 @@ def written(content, name="events.csv"):
         ("src,dst,ts,tags\nalice,007,1,x;y\n007,7,2,x;z\nNA,alice,3,y;z\n", ""),
         ("".join(f'{{"src":"{a}","dst":"{b}","timestamp":{t}}}\n' for a, b, t in EDGES[::-1]), ""),
         ("alice,007\n007,7\nNA,alice\n", ""),
+        ("% asym positive\nalice 007 9\n007 7 8\nNA alice 7\n", ""),
+        ("sep=;\n" + CLEAN.replace(",", ";"), ""),
+        (CLEAN.replace("NA,", "src,dst,ts\nNA,"), ""),
+        ("Clicks,,\nwho,whom,when\n" + CLEAN[11:], "--header"),
+        (CLEAN.replace(",", ":"), "--delimiter :"),
+        (CLEAN.replace(",", "\t").encode("utf-16"), "--encoding utf-16"),
+        ("src;dst;ts;café\nalice;007;1,0;é\n007;7;2,0;\nNA;alice;3;\n".encode("cp1252"), "--encoding cp1252"),
+        ("alice 007 0,5 1\n007 7 1,5 2\nNA alice 2 3\n", ""),
         (
             '{"src":"alice","dst":"007","ts":1}\n\n{"src":"007","dst":7,"ts":"2"}\n{"src":"NA","dst":"alice","ts":3.0}',
             "",
@@ -65,7 +75,17 @@ def test_files_as_people_save_them_give_the_same_edges(attrwalk, content, option
         (CLEAN + "# 1 fan,y,4\n", "line 5: # may start a comment or an id"),
         (CLEAN + "x" * 1_025 + ",y,4\n", "line 5: src is longer than 1,024 characters"),
         ("140 1157 1232 MED ADM\n160 1157 1191 MED MED\n", "such as ts,src,dst,_,_"),
-        (CLEAN.encode("utf-16"), "not UTF-8 text"),
+        (CLEAN.encode("utf-16"), "not UTF-8 text; name its encoding with --encoding"),
+        (b'{"src":"caf\xe9","dst":"b"}', "--encoding"),
+        ("dst,ts\nalice,1\nbob,2\n", "header 'dst', 'ts' is not known"),
+        ("user,film\nalice,Up\nbob,Heat\n", "--no-header"),
+        ("src,dst,opened,closed\na,b,2026-01-01,2026-01-02\n", "'opened' and 'closed' could each be ts"),
+        ("a,b,2026-01-01,5\nb,c,2026-01-02,6\n", "the third column looks like the time"),
+        ("a,b,01/02/2026\n", "line 1: ts '01/02/2026' does not show which part is the day; say so with --date-order"),
+        ("a,b,13/02/2026\na,b,02/13/2026\n", "--date-order"),
+        ("a,b,26/01/11\na,b,26/01/12\n", "--date-order"),
+        ("a,b,31/02/2026\n", "is neither a number nor a date"),
+        ("src;dst;weight\na;b;1,234\n", "line 2: weight '1,234' may be thousands or a fraction; name the decimal mark"),
         ('{"src":"a","dst":"b"}\n{"src":"a"\n', "line 2: not a JSON object"),
         ('{"from":"a","to":"b"}\n', "line 1: src is missing from a record with 'from', 'to'"),
         ('[\n{"src":"a","dst":"b"},\n{"src":"a","dst":"b"}\n]\n', "one JSON document"),
@@ -84,10 +104,37 @@ def test_a_bad_file_gets_one_line_and_leaves_the_store_as_it_was(attrwalk, conte
     assert attrwalk.json("status") | {"store_bytes": 0} == before | {"store_bytes": 0}
 
 
+def test_a_time_is_found_under_any_name_and_in_two_columns(attrwalk):
+    moments = pd.to_datetime(["2026-01-02 15:04", "2026-01-02 09:00"], utc=True)
+    pd.DataFrame({"user": ["true", "b"], "item": "c", "seen": moments}).to_parquet("typed.parquet")
+    files = [
+        written("Customer ID,Product ID,Clicked\ntrue,c,2 Jan 2026 15:04\nb,c,2 Jan 2026 9:00\n", "named.csv"),
+        written("user,item,phone,viewed_at\ntrue,c,1555000000,1767366240\nb,c,1555000001,1767344400\n", "epoch.csv"),
+        written("Date;Time;From;To\n02.01.2026;15:04;true;c\n02.01.2026;09:00;b;c\n", "apart.csv"),
+    ]
+    for file in ("typed.parquet", *files):
+        attrwalk.run(file, "--store", store := f"store-{file}")
+        rows = attrwalk.rows("SELECT src, epoch(ts) FROM edges", "--store", store)
+        assert rows == [("b", moments[1].timestamp()), ("true", moments[0].timestamp())]
+
+
+def test_standard_input_takes_an_encoding_and_an_order_of_dates(attrwalk):
+    command = [sys.executable, "-m", "attrwalk_stream", "run", "-", "--no-prefect", "--encoding", "utf-16"]
+    subprocess.run([*command, "--date-order", "mdy"], input="é,b,1/2/2026\n".encode("utf-16"), check=True)
+    assert attrwalk.rows("SELECT src, strftime(ts, '%Y-%m-%d') FROM edges") == [("é", "2026-01-02")]
+
+
+def test_a_file_that_says_it_is_bipartite_is_not_read_otherwise_unasked(attrwalk):
+    file = written("% bip unweighted\n1 1\n2 1\n", "out.forum")
+    assert "give --bipartite or --no-bipartite" in attrwalk.refusal("run", file, "--no-prefect")
+    assert attrwalk.run(file, "--bipartite")["nodes"] == 3
+    assert attrwalk.run(file, "--no-bipartite", "--store", "other")["nodes"] == 2
+
+
 def test_a_missing_or_damaged_file_is_named(attrwalk):
     assert "there is no file nowhere.csv" in attrwalk.refusal("run", "nowhere.csv")
     assert not Path("attrwalk-store").exists()
-    for name, content in (("cut.csv.gz", gzip.compress(CLEAN.encode())[:-9]), ("not.parquet", CLEAN)):
+    for name, content in (("cut.csv.gz", gzip.compress(CLEAN.encode())[:-9]), ("not.parquet", CLEAN), ("a.xlsx", "PK")):
         assert f"{name} cannot be read" in attrwalk.refusal("run", written(content, name), "--no-prefect")
 
 
@@ -162,6 +209,8 @@ def test_an_unsorted_file_that_is_stopped_midway_and_then_grows_loses_nothing(at
 @pytest.mark.parametrize(
     ("name", "options", "nodes", "events"),
     [
+        ("CollegeMsg.txt.gz", {}, 1_899, 59_835),
+        ("sx-mathoverflow.txt.gz", {}, 24_818, 506_550),
         ("ml_uci.csv", {}, 1_899, 59_835),
         ("ml_enron.csv", {}, 184, 125_235),
         ("ml_wikipedia.txt", {}, 9_227, 157_474),

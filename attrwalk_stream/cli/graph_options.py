@@ -31,7 +31,7 @@ class Fitting:
 @Parameter(name="*", group="Reading records")
 @dataclass(frozen=True, kw_only=True)
 class Kinds:
-    bipartite: Switch = None
+    bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
 
 

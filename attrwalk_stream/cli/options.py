@@ -30,6 +30,16 @@ class Reading:
     """Your own names for operations, such as c=add,d=delete,u=skip."""
     comments: bool | None = None
     """Whether a line that starts with # or % is a comment, where it could be an id."""
+    header: bool | None = None
+    """Whether a text file's first row names its columns. Default: detected."""
+    delimiter: str | None = None
+    """What separates the columns: one character, tab or space. Default: detected."""
+    encoding: str | None = None
+    """Of text, such as cp1252 or utf-16. Default: utf-8."""
+    decimal: str | None = None
+    """The decimal mark, . or , where the numbers do not show it."""
+    date_order: str | None = None
+    """dmy, mdy or ymd, where dates such as 01/02/2026 do not show it."""
 
 
 @Parameter(name="*", group="Reading records")
@@ -77,7 +87,7 @@ class Shaping:
     """How long the log, pairs' history and idle nodes are kept. Default: twice the window."""
     undirected: Switch = None
     """a→b and b→a are the same."""
-    bipartite: Switch = None
+    bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
     structural: Switch = None
     """Roles come from the graph's structure alone, without recent activity."""

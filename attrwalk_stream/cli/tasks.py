@@ -175,7 +175,9 @@ def classify(
         raise InputError("--target-nodes needs --target")
     source, model = options.source(graph, store, nodes)
     asked = options.network(target, target_nodes) if target else None
-    _deliver(tasks.classify(source, labels, asked, model=model), output, as_json)
+    _deliver(
+        tasks.classify(source, labels, asked, model=model, encoding=options.settings.get("encoding")), output, as_json
+    )
 
 
 def match(

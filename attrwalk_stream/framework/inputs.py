@@ -16,7 +16,7 @@ from attrwalk_stream.engine import Engine
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.framework.network import Network, node_index
 from attrwalk_stream.graph.events import Events
-from attrwalk_stream.settings import StaticSettings
+from attrwalk_stream.settings import StaticSettings, settings_for_store
 from attrwalk_stream.sources.files import opened
 from attrwalk_stream.sources.matrix_market import is_matrix_market, read_matrix
 from attrwalk_stream.sources.node_tables import node_table
@@ -33,7 +33,7 @@ def network_of(graph: Any, node_attributes: Any = None, settings: Mapping[str, A
     network = _read(graph, settings or {})
     if not len(network):
         raise InputError(f"{network.name} has no nodes")
-    return network if node_attributes is None else _with_attributes(network, node_attributes)
+    return network if node_attributes is None else _with_attributes(network, node_attributes, settings or {})
 
 
 def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
@@ -143,7 +143,7 @@ def _edges(src: np.ndarray, dst: np.ndarray, weights: np.ndarray, name: str) -> 
     return Events.adding(src, dst, weight=weights)
 
 
-def _with_attributes(network: Network, given: Any) -> Network:
+def _with_attributes(network: Network, given: Any, settings: Mapping[str, Any]) -> Network:
     """A matrix has a row for each node, in the graph's order. A table may add nodes without edges."""
     if scipy.sparse.issparse(given) or isinstance(given, np.ndarray):
         if given.ndim != 2 or given.shape[0] != len(network):
@@ -153,7 +153,7 @@ def _with_attributes(network: Network, given: Any) -> Network:
         if isinstance(given, np.ndarray):
             return replace(network, own=pd.DataFrame(given).rename(columns=str), uses_own=True)
         return replace(network, own=pd.DataFrame(), wide=scipy.sparse.csr_array(given, dtype=float), uses_own=True)
-    table = by_node(given, network.index)
+    table = by_node(given, network.index, settings)
     if not table.index.isin(network.index).any():
         raise InputError(f"no id of the node attributes, such as {table.index[0]!r}, is a node of {network.name}")
     index = network.index.append(table.index.difference(network.index, sort=False))
@@ -163,10 +163,10 @@ def _with_attributes(network: Network, given: Any) -> Network:
     return replace(network, index=index, own=own, uses_own=True)
 
 
-def by_node(source: Any, index: pd.Index, as_written: bool = False) -> pd.DataFrame:
+def by_node(source: Any, index: pd.Index, settings: Mapping[str, Any], as_written: bool = False) -> pd.DataFrame:
     """A table of nodes, indexed as `index` is."""
     ids = index.get_level_values("node")
-    table = node_table(source, set(ids), as_written=as_written)
+    table = node_table(source, set(ids), settings_for_store(settings, {}, StaticSettings), as_written=as_written)
     if not len(table):
         raise InputError("the table of nodes has no rows")
     if index.nlevels > 1 and "kind" not in table:

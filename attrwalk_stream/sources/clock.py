@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import TimeUnit, parse_window
+from attrwalk_stream.sources.numbers import NUMBER, matches
 
 NANOSECONDS_IN: dict[TimeUnit, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 TICKS_WITHOUT_UNIT = 10**6
 MAX_TICKS = 9.2e18
 PLAUSIBLE_DATES = (315_532_800 * 10**9, 4_102_444_800 * 10**9)  # 1980 to 2100
 FIRST_EVENTS = 1_000
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
 
@@ -84,10 +83,6 @@ def _unit_of(number: float) -> TimeUnit | None:
     return next((unit for unit, ticks in NANOSECONDS_IN.items() if earliest <= number * ticks < latest), None)
 
 
-def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
 class Times(NamedTuple):
     ticks: np.ndarray
     clock: Clock | None
@@ -109,7 +104,9 @@ def read_times(text: pa.Array, clock: Clock | None) -> Times:
         out_of_range[is_date] = dates.notna().to_numpy() & ~in_range
         is_date[is_date] = in_range
         ticks[is_date] = dates[in_range].dt.as_unit("ns").astype("int64")
-    faults = [(given & ~is_number & ~is_date & ~out_of_range, "is neither a number nor an ISO 8601 time")]
+    faults = [
+        (given & ~is_number & ~is_date & ~out_of_range, "is neither a number nor a date such as 2026-01-31T14:30:00")
+    ]
 
     if clock is None and is_date.sum() > is_number.sum():
         clock = Clock(dated=True)

@@ -6,8 +6,9 @@ import pyarrow.compute as pc
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.json_records import JsonReader
-from attrwalk_stream.sources.lines import LineReader, decoded
+from attrwalk_stream.sources.lines import LineReader
 from attrwalk_stream.sources.records import RAW, checked, flags
+from attrwalk_stream.sources.text import decoded
 
 
 def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from io import TextIOWrapper
 from pathlib import Path
 from typing import IO
 
@@ -25,12 +24,16 @@ from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.frames import read_frame
 from attrwalk_stream.sources.lines import LineReader
 from attrwalk_stream.sources.records import CHECKED, RAW, checked, joined_rows, refuse_bad, time_order
+from attrwalk_stream.sources.text import runs_of_lines
 
 log = logging.getLogger(__name__)
 
-CHARACTERS_AT_ONCE = 500_000
 KEY_PREFIX = "file:"
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
+NOT_READ = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"), "unpack it first"),
+}
 
 
 def require_file(path: Path) -> None:
@@ -51,6 +54,8 @@ def is_parquet(path: Path) -> bool:
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     require_file(path)
+    if way_on := NOT_READ.get(path.suffix.lower()):
+        raise SourceError(f"{path} cannot be read as it is; {way_on}")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file  # type: ignore[misc]
@@ -62,21 +67,13 @@ def read_file(path: Path, settings: Settings) -> pa.Table:
     """Every record of a file, as a `RAW` table in the file's order."""
     with opened(path) as file:
         if is_parquet(path):
-            return read_frame(pq.read_table(file), settings.fields, str(path), announce=True)
+            return read_frame(pq.read_table(file), settings.fields, str(path), is_file=True)
         return read_text(file, settings, str(path))
 
 
 def read_text(file: IO[bytes], settings: Settings, name: str) -> pa.Table:
     reader = LineReader(settings, name, is_stream=False)
-    text = TextIOWrapper(file, "utf-8", "surrogateescape")
-    return pa.concat_tables([RAW.empty_table(), *map(reader.read, _runs_of_lines(text))])
-
-
-def _runs_of_lines(text: IO[str]) -> Iterator[list[str]]:
-    while run := text.read(CHARACTERS_AT_ONCE) + text.readline():
-        if run.count('"') % 2:  # a quoted field goes on past the cut
-            run += text.read()
-        yield run.removesuffix("\n").split("\n")
+    return pa.concat_tables([RAW.empty_table(), *map(reader.read, runs_of_lines(file, settings.encoding, name))])
 
 
 @dataclass(frozen=True)

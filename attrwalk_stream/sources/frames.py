@@ -12,7 +12,7 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.names import describe_columns, field_columns, is_header
+from attrwalk_stream.sources.names import describe_columns, field_columns, is_header, the_time_among
 from attrwalk_stream.sources.node_events import node_events
 from attrwalk_stream.sources.records import RAW, TEXT, checked, raw_table, refuse_bad, time_order
 from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
@@ -30,7 +30,7 @@ def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bo
     return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")
 
 
-def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, announce: bool = False) -> pa.Table:
+def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, is_file: bool = False) -> pa.Table:
     """A `RAW` table, with rows counted from 1."""
     if isinstance(frame, Mapping | list):
         try:
@@ -53,7 +53,14 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, announce:
 
     fields, problems = {}, pa.nulls(len(frame), TEXT)
     places = field_columns(names, renamed, source)
-    if announce:
+    if is_file and "ts" not in places and "ts" not in renamed:
+        dated = [
+            at
+            for at, column in enumerate(columns)
+            if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+        ]
+        places |= the_time_among(names, [at for at in dated if at not in places.values()], source)
+    if is_file:
         log.info("Reading %s as %s", source, describe_columns(names, places))
     for field, at in places.items():
         column = columns[at]

@@ -13,6 +13,7 @@ from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
 from attrwalk_stream.sources.names import FieldPaths
 from attrwalk_stream.sources.node_events import NOT_AN_OBJECT, attrs_text
 from attrwalk_stream.sources.records import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
+from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, decoded
 from attrwalk_stream.sources.values import text_of_values, with_unusable
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class JsonReader:
 
     def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
         """A `RAW` table, with any further columns in `origin`."""
-        objects, reasons = _decoded(values)
+        objects, reasons = _parsed(values)
         present = set().union(*objects)
         attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
         fields, unusable = {}, {}
@@ -100,7 +101,7 @@ class JsonReader:
             log.info("Reading no field from %s; --fields can map them", ", ".join(map(repr, ignored[:12]))[:300])
 
 
-def _decoded(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
+def _parsed(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
     objects: list[dict[str, Any]] = []
     reasons: list[str | None] = [None] * len(values)
     for value in values:
@@ -133,6 +134,8 @@ def _why_not(value: bytes, error: Exception) -> str:
         return f"it is {likely} in the Schema Registry's framing; {_USE_JSON}"
     if not value.lstrip().startswith((b"{", b"[")) and _CONTROL_BYTE.search(value[:200]):
         return f"it is binary, such as Avro or Protobuf; {_USE_JSON}"
+    if NOT_TEXT.search(decoded(value)):
+        return f"it is not UTF-8 text; for a file, {NAME_THE_ENCODING}"
     return _past_limits(value) or f"not a JSON object ({error})"
 
 

@@ -1,24 +1,39 @@
 """Works out from its first lines how a delimited text is laid out, or says what must be given."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import EVENT_FIELDS, Settings
-from attrwalk_stream.sources.clock import ISO_DATE, NUMBER, is_plausible_date
-from attrwalk_stream.sources.names import describe_columns, field_columns, is_header
+from attrwalk_stream.sources.clock import ISO_DATE, is_plausible_date
+from attrwalk_stream.sources.dates import DATE, TIME_OF_DAY
+from attrwalk_stream.sources.delimiters import (
+    COMMENT_MARKS,
+    DELIMITER_NAMES,
+    LINES_ABOVE_HEADER,
+    find_delimiter,
+    try_split,
+)
+from attrwalk_stream.sources.names import (
+    describe_columns,
+    field_columns,
+    is_a_fields_name,
+    is_header,
+    plain_name,
+    the_time_among,
+)
+from attrwalk_stream.sources.numbers import NUMBER, WRITTEN_WITH
 
-COMMENT_MARKS = "#%"
 MATRIX_BANNER = "%%MatrixMarket"
-BLANKS = " "
-"""As a delimiter: any run of spaces and tabs."""
-_DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "spaces"}
+_KONECT_BANNER = re.compile(r"[%#] ?(?P<form>sym|asym|bip) \w+\s*")
 _DEFAULT_COLUMNS = {2: ("src", "dst"), 3: ("src", "dst", "ts"), 4: ("src", "dst", "weight", "ts")}
-_LINES_ABOVE_HEADER = 20
+_HINTS_AT_TIME = re.compile(r"(?i:time|date|stamp|epoch|when|created|[\s_-](at|ts)$)|[a-z]At$")
+_USE_COLUMNS = "name the columns in order with --columns, such as"
+
+Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -26,87 +41,97 @@ class Layout:
     delimiter: str
     width: int
     columns: dict[str, int]
+    time_of_day: int | None  # where `ts` holds only the day
+    header: list[str] | None
     first_line: int  # lines above it are the header and any title
     description: str
 
 
-def split(line: str, delimiter: str, following: Iterable[str] = ()) -> list[str]:
-    """A stripped line's fields. A quoted field may go on into the `following` lines."""
-    if '"' in line:
-        line = line.replace("\t", " ") if delimiter == BLANKS else line
-        lines = (f"{text}\n" for text in chain([line], following))
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-    if delimiter == BLANKS:
-        return line.split() if line.isascii() else re.split(r"[ \t]+", line)
-    return [field.strip(" ") for field in line.split(delimiter)] if " " in line else line.split(delimiter)
-
-
-def stripped(line: str, delimiter: str) -> str:
-    return line.strip(" \r" if delimiter == "\t" else " \r\t")  # a tab at the end stands for an empty field
-
-
 def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout | None:
     """The layout that these first lines show, or None if they hold no row yet."""
-    if lines and lines[0].startswith(MATRIX_BANNER):
-        raise InputError(
-            f"{source} is a Matrix Market matrix, which has no times; `embed` and `--protocol static` read it"
-        )
+    is_konect = bool(lines) and _is_konect(lines[0], settings, source)
     marks = "" if settings.comments is False else COMMENT_MARKS
     data = {at: line for at, line in enumerate(lines) if line.strip() and line.lstrip()[0] not in marks}
     if not data:
         return None
-    delimiter = find_delimiter(list(data.values()), settings.fields, source)
+    delimiter = settings.delimiter or find_delimiter(list(data.values()), settings.fields, source)
     rows = {at: fields for at, line in data.items() if any(fields := try_split(line, delimiter))}
     if not rows:
         return None
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
-    separated = f"separated by {_DELIMITER_NAMES[delimiter]}"
+    width, time_of_day = Counter(map(len, rows.values())).most_common(1)[0][0], None
+    separated = f"separated by {DELIMITER_NAMES.get(delimiter, repr(delimiter))}"
 
-    header = _header(lines, rows, delimiter, settings)
+    header, is_known = _header(lines, rows, width, delimiter, settings)
+    names = None if header is None else try_split(lines[header].lstrip(COMMENT_MARKS), delimiter)
+    below = [row for at, row in rows.items() if header is None or at > header]
     if settings.columns:
-        names, columns = settings.columns, {n: at for at, n in enumerate(settings.columns) if n in EVENT_FIELDS}
-        if width < len(names):
-            raise InputError(f"{source} has {width} columns {separated}, but --columns names {len(names)}")
-        first, *others = rows
-        if header is None and others and _are_names(rows[first], [rows[at] for at in others], columns):
-            header = first
-        reading = f"columns {','.join(names)}"
-    elif header is not None:
-        names = tuple(try_split(lines[header].lstrip(COMMENT_MARKS), delimiter))
-        columns, width = field_columns(names, settings.fields, source), len(names)
-        reading = describe_columns(names, columns)
+        columns, reading = _given_columns(settings.columns), f"columns {','.join(settings.columns)}"
+        if width < len(settings.columns):
+            raise InputError(f"{source} has {width} columns {separated}, but --columns names {len(settings.columns)}")
+    elif names and is_known:
+        width, whole = len(names), [row for row in below if len(row) == len(names)]
+        columns, time_of_day = _named_columns(names, whole, settings, source)
+        used = columns if time_of_day is None else columns | {"its time of day": time_of_day}
+        reading = describe_columns(names, used)
     else:
         if settings.fields:
-            field_columns(next(iter(rows.values())), settings.fields, source)
-        whole = [row for row in rows.values() if len(row) == width]
-        columns = _default_columns(whole, source)
-        if settings.IS_STATIC and width == 3 and (settings.weighted or not all(_is_date(row[2]) for row in whole)):
-            columns["weight"] = columns.pop("ts")
-        reading = f"columns {','.join(columns)} (no header; --columns changes that)"
-    return Layout(delimiter, width, columns, 0 if header is None else header + 1, f"{reading}, {separated}")
+            field_columns(names or _first_whole(rows, width)[1], settings.fields, source)
+        columns = _unnamed_columns([row for row in below if len(row) == width], width, is_konect, settings, source)
+        reading = f"columns {','.join(columns)} ({'by position' if names else 'no header'}; --columns changes that)"
+    if titles := sum(at < (header or 0) for at in rows):
+        separated += f", below a title of {titles} line{'s' * (titles > 1)}"
+    first_line = 0 if header is None else header + 1
+    return Layout(delimiter, width, columns, time_of_day, names, first_line, f"{reading}, {separated}")
 
 
-def try_split(line: str, delimiter: str) -> list[str]:
-    try:
-        return split(stripped(line, delimiter), delimiter)
-    except csv.Error:
-        return []  # reported with its line when the rows are read
+def is_time(text: str) -> bool:
+    return bool(re.match(NUMBER, text) or re.match(WRITTEN_WITH[","], text)) or _is_written_date(text)
 
 
-def find_delimiter(lines: list[str], renamed: Mapping[str, str], source: str) -> str:
-    first_lines = lines[:_LINES_ABOVE_HEADER]
-    lines = lines[-100:]  # the end of the sample is past any title
-    share = {mark: sum(len(try_split(line, mark)) > 1 for line in lines) / len(lines) for mark in _DELIMITER_NAMES}
-    has_header = {mark: any(is_header(try_split(line, mark), renamed) for line in first_lines) for mark in share}
-    for mark in sorted(share, key=lambda mark: mark == BLANKS or not has_header[mark]):
-        if share[mark] >= 0.5:
-            mixed = mark == "\t" and any(re.search(r"(^|\t)[\d.]+ +[\d.]+(\t|\s*$)", line) for line in lines)
-            return BLANKS if mixed else mark
-    raise InputError(f"{source} does not look like events: {lines[0][:60]!r} has no src and dst to tell apart")
+def _is_written_date(text: str) -> bool:
+    return bool(re.match(ISO_DATE, text) or re.match(DATE, " ".join(text.split())))
 
 
-def _header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, settings: Settings) -> int | None:
-    """The header's line. It may be commented out, or stand below a title, but never below a row of data."""
+def _is_date(text: str) -> bool:
+    number = text.replace(",", ".")
+    return is_plausible_date(float(number)) if re.match(NUMBER, number) else _is_written_date(text)
+
+
+def _is_konect(first_line: str, settings: Settings, source: str) -> bool:
+    if first_line.startswith(MATRIX_BANNER):
+        raise InputError(
+            f"{source} is a Matrix Market matrix, which has no times; `embed` and `--protocol static` read it"
+        )
+    banner = _KONECT_BANNER.fullmatch(first_line)
+    if banner and banner["form"] == "bip" and "bipartite" not in settings.model_fields_set:
+        raise InputError(
+            f"{source} says that it is bipartite, so one id may name two nodes; give --bipartite or --no-bipartite"
+        )
+    return bool(banner)
+
+
+def _header(
+    lines: Sequence[str], rows: dict[int, list[str]], width: int, delimiter: str, settings: Settings
+) -> tuple[int | None, bool]:
+    """The header's line, and whether its names say which column is which."""
+    if settings.header is False:
+        return None, False
+    if (known := _known_header(lines, rows, delimiter, settings)) is not None:
+        return known, True
+    at, first = _first_whole(rows, width)
+    others = [row for place, row in rows.items() if place > at]
+    is_names = settings.columns and others and _are_names(first, others, _given_columns(settings.columns))
+    return at if settings.header or is_names else None, False
+
+
+def _first_whole(rows: dict[int, list[str]], width: int) -> tuple[int, list[str]]:
+    """The first row that is no title."""
+    whole = [(at, row) for at, row in rows.items() if len(row) == width]
+    return next((found for found in whole[:LINES_ABOVE_HEADER] if sum(map(bool, found[1])) > 1), whole[0])
+
+
+def _known_header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, settings: Settings) -> int | None:
+    """It may be commented out, or stand below a title, but never below a row of data."""
     width = max(map(len, rows.values()))
     commented = None
     for at, line in enumerate(lines):
@@ -115,48 +140,71 @@ def _header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, se
             commented = at if len(names) == width and is_header(names, settings.fields) else commented
         elif is_header(rows[at], settings.fields):
             return at
-        elif at > _LINES_ABOVE_HEADER or (len(rows[at]) == width and all(rows[at][:2])):
+        elif at > LINES_ABOVE_HEADER or (len(rows[at]) == width and all(rows[at][:2])):
             break
     return commented
 
 
-def is_time(text: str) -> bool:
-    return bool(re.match(NUMBER, text) or re.match(ISO_DATE, text))
+def _given_columns(names: Sequence[str]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(names) if name in EVENT_FIELDS}
 
 
-def _is_date(text: str) -> bool:
-    return is_plausible_date(float(text)) if re.match(NUMBER, text) else bool(re.match(ISO_DATE, text))
+def _named_columns(names: list[str], rows: Rows, settings: Settings, source: str) -> tuple[dict[str, int], int | None]:
+    """Each field's column, and that of the time of day if it stands apart from the day."""
+    values = [[row[at] for row in rows if row[at]] for at in range(len(names))]
+    clocks = [
+        at
+        for at, name in enumerate(names)
+        if plain_name(name) == "time" and values[at] and all(re.fullmatch(f"(?i){TIME_OF_DAY}", v) for v in values[at])
+    ]
+    columns = field_columns(["" if at in clocks else name for at, name in enumerate(names)], settings.fields, source)
+    if "ts" not in columns and "ts" not in settings.fields:
+        holds_times = [_is_date if _HINTS_AT_TIME.search(name) else _is_written_date for name in names]
+        free = [at for at in range(len(names)) if at not in columns.values() and values[at]]
+        with_times = [at for at in free if 2 * sum(map(holds_times[at], values[at])) > len(rows)]
+        columns |= the_time_among(names, with_times, source)
+    has_days = "ts" in columns and all(_is_written_date(day) and ":" not in day for day in values[columns["ts"]])
+    return columns, clocks[0] if clocks and has_days else None
 
 
-def _are_names(first: list[str], others: list[list[str]], columns: dict[str, int]) -> bool:
-    """Whether a first row is words throughout, above a column of numbers or times."""
+def _are_names(first: list[str], others: Rows, columns: dict[str, int]) -> bool:
+    """Whether a first row is words throughout, and either stands above numbers or times, or names a field."""
     if any(map(is_time, first)):
         return False
+    if any(is_a_fields_name(name) and not any(name in row for row in others) for name in first):
+        return True
     checked = [columns[field] for field in ("ts", "weight") if field in columns]
     if not checked and len(others) >= 5:
         checked = [columns["src"], columns["dst"]]
     return any(all(len(row) > at and is_time(row[at]) for row in others) for at in checked)
 
 
-def _default_columns(rows: list[list[str]], source: str) -> dict[str, int]:
-    names = _DEFAULT_COLUMNS.get(len(rows[0]))
-    advice = "name the columns in order with --columns, such as"
+def _unnamed_columns(rows: Rows, width: int, is_konect: bool, settings: Settings, source: str) -> dict[str, int]:
+    names = _DEFAULT_COLUMNS.get(width)
+    is_time_first = width > 2 and bool(rows) and _starts_with_time(rows)
     if names is None:
-        named = ["ts", "src", "dst"] if _starts_with_time(rows) else ["src", "dst", "ts"]
-        example = ",".join([*named, *"_" * (len(rows[0]) - 3)])
-        raise InputError(f"{source} has {len(rows[0])} columns and no known header; {advice} {example} (_ skips one)")
-    columns = {name: at for at, name in enumerate(names)}
-    if len(names) > 2 and _starts_with_time(rows):
+        example = ",".join([*(["ts", "src", "dst"] if is_time_first else ["src", "dst", "ts"]), *"_" * (width - 3)])
+        raise InputError(f"{source} has {width} columns and no known header; {_USE_COLUMNS} {example} (_ skips one)")
+    if is_time_first:
         example = ",".join(["ts", *names[:-1]])
-        raise InputError(f"{source}: the first column looks like the time; {advice} {example}")
-    if len(rows) > 1 and _are_names(rows[0], rows[1:], columns):
+        raise InputError(f"{source}: the first column looks like the time; {_USE_COLUMNS} {example}")
+    columns = _given_columns(names)
+    if settings.header is None and len(rows) > 1 and _are_names(rows[0], rows[1:], columns):
         raise InputError(
-            f"{source}: the header {', '.join(map(repr, rows[0]))} is not known; {advice} {','.join(names)}"
+            f"{source}: the header {', '.join(map(repr, rows[0]))} is not known; {_USE_COLUMNS} {','.join(names)}, "
+            "or give --no-header if it is an event"
         )
+    are_dates = width > 2 and all(_is_date(row[2]) for row in rows)
+    if width == 4 and are_dates and not all(_is_date(row[3]) for row in rows):
+        raise InputError(f"{source}: the third column looks like the time; {_USE_COLUMNS} src,dst,ts,weight")
+    if width == 3 and (
+        (settings.IS_STATIC and settings.weighted) or ((settings.IS_STATIC or is_konect) and not are_dates)
+    ):
+        columns["weight"] = columns.pop("ts")
     return columns
 
 
-def _starts_with_time(rows: list[list[str]]) -> bool:
+def _starts_with_time(rows: Rows) -> bool:
     first, second, third, last = ([row[at] for row in rows] for at in (0, 1, 2, -1))
     if not all(map(is_time, first)) or any(map(_is_date, last)):
         return False

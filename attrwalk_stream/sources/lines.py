@@ -9,33 +9,16 @@ import pyarrow as pa
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
+from attrwalk_stream.sources.delimiters import BLANKS, COMMENT_MARKS, split, stripped, try_split
 from attrwalk_stream.sources.json_records import JsonReader
-from attrwalk_stream.sources.layout import (
-    BLANKS,
-    COMMENT_MARKS,
-    Layout,
-    find_layout,
-    is_time,
-    split,
-    stripped,
-    try_split,
-)
+from attrwalk_stream.sources.layout import Layout, find_layout, is_time
 from attrwalk_stream.sources.records import MAX_RECORD_BYTES, RAW, TOO_LARGE, raw_table
+from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, encoded
 
 log = logging.getLogger(__name__)
 
 SAMPLE_LINES = 1_000
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _PLAIN_COMMENT = re.compile(r"[#%]($|[\s#%])")
-
-
-def decoded(data: bytes) -> str:
-    """Bytes that are not UTF-8 survive, so that their line can be named and kept as a dead letter."""
-    return data.decode("utf-8", "surrogateescape")
-
-
-def _encoded(line: str) -> bytes:
-    return line.encode("utf-8", "surrogateescape")
 
 
 class LineReader:
@@ -57,7 +40,7 @@ class LineReader:
         skipped = 0 if self._json or self._layout else self._choose_format(lines)
         if self._json:
             numbered = {number: line for number, line in enumerate(lines, first_number) if line.strip()}
-            values = [_encoded(line) for line in numbered.values()]
+            values = [encoded(line) for line in numbered.values()]
             return self._json.read(values, position=list(numbered))
         if self._layout:
             return self._read_rows(lines[skipped:], first_number + skipped, self._layout)
@@ -76,7 +59,7 @@ class LineReader:
             log.info("Reading %s as JSON Lines", self._source)
             return 0
         if sample and "\0" in sample[0]:
-            raise InputError(f"{self._source} is not UTF-8 text; save it as UTF-8, or name it .gz or .parquet if it is")
+            raise InputError(f"{self._source} is not UTF-8 text; {NAME_THE_ENCODING}, or name it .gz or .parquet")
         self._layout = find_layout(sample, self._settings, self._source)
         if self._layout is None:
             marked = [line for line in sample if line.strip() and not _PLAIN_COMMENT.match(line.lstrip())]
@@ -118,10 +101,10 @@ class LineReader:
                     raw, read = "\n".join([raw, *following]), read + len(following)
                 except csv.Error as error:  # only this line is bad, however far its quote ran on
                     fields, problem = [line], f"its quotes do not pair up ({error})"
-            if not any(fields):
+            if not any(fields) or fields[:width] == layout.header:  # files that were joined repeat it
                 continue
-            if (not raw.isascii() or "\0" in raw) and _NOT_TEXT.search(raw):
-                problem = "it is not UTF-8 text"
+            if (not raw.isascii() or "\0" in raw) and NOT_TEXT.search(raw):
+                problem = f"it is not {self._settings.encoding.upper()} text; {NAME_THE_ENCODING}"
             elif line[0] in marks:
                 problem = f"{line[0]} may start a comment or an id; choose with --comments or --no-comments"
             elif len(fields) != width and not problem and (len(fields) < width or any(fields[width:])):
@@ -133,10 +116,14 @@ class LineReader:
             numbers.append(number)
 
         columns = {field: [row[at] for row in rows] for field, at in layout.columns.items()}
+        if layout.time_of_day is not None:
+            columns["ts"] = [
+                f"{day} {row[layout.time_of_day]}".strip() for day, row in zip(columns["ts"], rows, strict=True)
+            ]
         origin = {
             "position": numbers,
             "problem": [problems.get(row) for row in range(len(rows))],
-            "raw": [_encoded(raw) for raw in raws],
+            "raw": [encoded(raw) for raw in raws],
         }
         return raw_table(len(rows), columns | origin)
 

@@ -16,6 +16,8 @@ _SYNONYMS = {
     "src_kind": "",
     "dst_kind": "",
 }
+_LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
+"""These may also be further columns, beside one that has a usual name."""
 
 
 class FieldPaths(NamedTuple):
@@ -29,7 +31,7 @@ class FieldPaths(NamedTuple):
         return FieldPaths(tuple(path.strip() for path in text.removesuffix("?").split("|")), not text.endswith("?"))
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_#%-]", "", name.lower())
 
 
@@ -38,13 +40,31 @@ def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) ->
     if field in renamed:
         return [at for at, name in enumerate(names) if name.strip().lower() in spellings[field]]
     taken = set().union(*spellings.values())
-    free = {at: _plain(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
-    exact = [at for at, name in free.items() if name == _plain(field)]
-    return exact or [at for at, name in free.items() if name in _SYNONYMS[field].split()]
+    free = {at: plain_name(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
+    ranks = plain_name(field), _SYNONYMS[field], _LAST_RESORT.get(field, "")
+    return next(filter(None, ([at for at, name in free.items() if name in rank.split()] for rank in ranks)), [])
 
 
 def is_header(names: Sequence[str], renamed: Mapping[str, str]) -> bool:
     return all(_candidates(names, field, renamed) for field in ("src", "dst"))
+
+
+def is_a_fields_name(name: str) -> bool:
+    """Single letters do not count, since they are as likely ids."""
+    plain = plain_name(name)
+    return len(plain) > 1 and any(plain in (field, *others.split()) for field, others in _SYNONYMS.items())
+
+
+def the_time_among(names: Sequence[str], with_times: Sequence[int], source: str) -> dict[str, int]:
+    """Where no name says which column is the time, it is the only one that holds times."""
+    if len(with_times) > 1:
+        raise _rivalry(names, with_times, "ts", source)
+    return {"ts": with_times[0]} if with_times else {}
+
+
+def _rivalry(names: Sequence[str], rivals: Sequence[int], field: str, source: str) -> InputError:
+    listed = " and ".join(repr(names[at]) for at in rivals)
+    return InputError(f"{source}: {listed} could each be {field}; choose with --fields {field}=NAME")
 
 
 def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str) -> dict[str, int]:
@@ -53,8 +73,7 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
     for field in _SYNONYMS:
         found = _candidates(names, field, renamed)
         if len(found) > 1:
-            rivals = " and ".join(repr(names[at]) for at in found)
-            raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")
+            raise _rivalry(names, found, field, source)
         if found:
             columns[field] = found[0]
         elif field in ("src", "dst") or (field in renamed and FieldPaths.parse(renamed[field]).required):

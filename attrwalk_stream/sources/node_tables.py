@@ -14,9 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.sources.clock import NUMBER
+from attrwalk_stream.settings import DecimalMark, Settings
+from attrwalk_stream.sources import numbers
+from attrwalk_stream.sources.delimiters import COMMENT_MARKS, find_delimiter, split, stripped, try_split
 from attrwalk_stream.sources.files import is_parquet, opened
-from attrwalk_stream.sources.layout import COMMENT_MARKS, find_delimiter, split, stripped, try_split
+from attrwalk_stream.sources.names import plain_name
+from attrwalk_stream.sources.numbers import NUMBER
+from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, runs_of_lines
 from attrwalk_stream.sources.values import text_of_values
 
 log = logging.getLogger(__name__)
@@ -27,14 +31,15 @@ MISSING = {"", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?"}
 """Among numbers. Among words, only the first is: NA is Namibia."""
 
 
-def node_table(source: Any, nodes: Collection[str] = (), *, as_written: bool = False) -> pd.DataFrame:
+def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_written: bool = False) -> pd.DataFrame:
     """With ids as text in the column `node`, from a file, a table, a Series or a mapping by node.
 
     Known `nodes` help to tell the ids from other columns, and a header from a row. A text file's numbers become
     numbers, unless they are wanted `as_written`.
     """
-    name = str(source) if isinstance(source, str | PathLike) else "the table of nodes"
-    table, delimiter = _read(Path(source), nodes) if isinstance(source, str | PathLike) else (_as_frame(source), "")
+    is_file = isinstance(source, str | PathLike)
+    name = str(source) if is_file else "the table of nodes"
+    table, is_text = _read(Path(source), nodes, settings.encoding) if is_file else (_as_frame(source), False)
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
         raise InputError(f"{name} has the column {table.columns[table.columns.duplicated()][0]!r} twice")
@@ -42,8 +47,9 @@ def node_table(source: Any, nodes: Collection[str] = (), *, as_written: bool = F
     ids = _as_ids(table["node"])
     if not all(ids):
         raise InputError(f"{name}, row {1 + list(map(bool, ids)).index(False)}: it has no usable id")
-    if delimiter:
-        typed = (_typed(table[column], delimiter, as_written or column in ("node", "kind"), name) for column in table)
+    if is_text:
+        decimal = settings.decimal
+        typed = (_typed(table[column], decimal, as_written or column in ("node", "kind"), name) for column in table)
         table = pd.concat([column for column in typed if column.name or column.notna().any()], axis=1)
     table = table.assign(node=ids)
     key = [column for column in ("kind", "node") if column in table]
@@ -77,7 +83,7 @@ def _with_node_column(table: pd.DataFrame, nodes: Collection[str], name: str) ->
 
 
 def _id_column(names: list[str], is_first_enough: bool = True) -> str | None:
-    plain = {re.sub(r"[\s_#%-]", "", name.lower()): name for name in reversed(names)}
+    plain = {plain_name(name): name for name in reversed(names)}
     wanted = [plain[name] for name in ID_NAMES if name in plain]
     if is_first_enough and names and re.search(FIRST_COLUMN_OF_IDS, names[0]):
         wanted.append(names[0])
@@ -104,20 +110,19 @@ def _by_first_column(table: pd.DataFrame) -> pd.DataFrame:
     return table if _id_column(list(table.columns)) else table.rename(columns={table.columns[0]: "node"})
 
 
-def _read(path: Path, nodes: Collection[str]) -> tuple[pd.DataFrame, str]:
-    """The table, and its delimiter if it is all text."""
+def _read(path: Path, nodes: Collection[str], encoding: str) -> tuple[pd.DataFrame, bool]:
+    """The table, and whether it is all text."""
     with opened(path) as file:
         if is_parquet(path):
-            return pq.read_table(file).to_pandas(), ""
-        try:
-            lines = re.split(r"\r\n?|\n", file.read().decode("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+            return pq.read_table(file).to_pandas(), False
+        lines = [line for run in runs_of_lines(file, encoding, str(path)) for line in run]
+    if any(map(NOT_TEXT.search, lines)):
+        raise InputError(f"{path} is not {encoding.upper()} text; {NAME_THE_ENCODING}")
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty")
     if lines[0].startswith("{"):
-        return _json_lines(path, lines), ""
-    delimiter, rows = _rows(path, lines, nodes)
+        return _json_lines(path, lines), False
+    rows = _rows(path, lines, nodes)
     has_header = rows[0][0] not in nodes and not re.match(NUMBER, rows[0][0])
     names = rows.pop(0) if has_header else ["node", *(f"column_{at}" for at in range(2, len(rows[0]) + 1))]
     if not rows:
@@ -125,8 +130,8 @@ def _read(path: Path, nodes: Collection[str]) -> tuple[pd.DataFrame, str]:
     log.info("Reading %s as a table of nodes%s", path, "" if has_header else " (no header), with their ids first")
     table = pd.DataFrame(rows, columns=names, dtype=object)
     if not names[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):  # as pandas writes row numbers
-        return table.iloc[:, 1:], delimiter
-    return _by_first_column(table), delimiter
+        return table.iloc[:, 1:], True
+    return _by_first_column(table), True
 
 
 def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
@@ -139,7 +144,7 @@ def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
     return pd.json_normalize(records).rename(columns=lambda name: name.removeprefix("attrs."))
 
 
-def _rows(path: Path, lines: list[str], nodes: Collection[str]) -> tuple[str, list[list[str]]]:
+def _rows(path: Path, lines: list[str], nodes: Collection[str]) -> list[list[str]]:
     delimiter = find_delimiter([line for line in lines if line.strip()][:200], {}, str(path))
     rows: dict[int, list[str]] = {}
     numbered = enumerate(lines, 1)
@@ -158,19 +163,17 @@ def _rows(path: Path, lines: list[str], nodes: Collection[str]) -> tuple[str, li
     for number, fields in rows.items():
         if len(fields) < width or any(fields[width:]):
             raise InputError(f"{path}, line {number}: it has {len(fields)} columns, where the first row has {width}")
-    return delimiter, [fields[:width] for fields in rows.values()]
+    return [fields[:width] for fields in rows.values()]
 
 
-def _typed(cells: pd.Series, delimiter: str, is_text: bool, source: str) -> pd.Series:
+def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source: str) -> pd.Series:
     """Numbers, if all that is there are. Codes such as 01234 stay text."""
-    distinct = set(cells) - MISSING
-    written = {cell: cell.replace(",", ".") if delimiter != "," else cell for cell in distinct}
-    if is_text or not all(re.match(NUMBER, text) and not re.match(r"0\d", text) for text in written.values()):
+    distinct = sorted(set(cells) - MISSING)
+    plain, doubtful = numbers.plain_numbers(pa.array(distinct, pa.string()), decimal, is_whole=True)
+    if is_text or not (numbers.matches(plain, NUMBER) | doubtful).all() or numbers.matches(plain, r"^0\d").any():
         return cells.where(cells != "", None)
-    with_comma = [cell for cell in distinct if "," in cell]
-    if delimiter != ";" and with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):
-        raise InputError(
-            f"{source}: {min(with_comma)} in {cells.name!r} may be thousands or a fraction; write it without a comma"
-        )
-    numbers = {cell: int(text) if re.fullmatch(r"-?\d{1,15}", text) else float(text) for cell, text in written.items()}
-    return pd.Series(list(map(numbers.get, cells)), cells.index, object, cells.name).infer_objects()
+    if doubtful.any():
+        raise InputError(f"{source}: {distinct[doubtful.argmax()]} in {cells.name!r} {numbers.DOUBT}")
+    values = [int(text) if re.fullmatch(r"-?\d{1,15}", text) else float(text) for text in plain.to_pylist()]
+    by_cell = dict(zip(distinct, values, strict=True))
+    return pd.Series(list(map(by_cell.get, cells)), cells.index, object, cells.name).infer_objects()

@@ -12,6 +12,9 @@ import pyarrow as pa
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.files import place_in, read_file, read_text
+from attrwalk_stream.sources.records import plainly_spelled
+
+OF_THE_EVENTS_FILE = ("columns", "header", "delimiter")
 
 
 def with_either_names(read: Callable[[dict[str, str]], pa.Table], fields: Mapping[str, str]) -> pa.Table:
@@ -31,9 +34,10 @@ def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tupl
     place = place_in(path) if piped is None else "standard input, line"
 
     def read(chosen: Settings) -> pa.Table:
-        return read_file(path, chosen) if piped is None else read_text(BytesIO(piped), chosen, "standard input")
+        raw = read_file(path, chosen) if piped is None else read_text(BytesIO(piped), chosen, "standard input")
+        return plainly_spelled(raw, chosen, is_stream=False)
 
-    settings = settings if flags.get("columns") else settings.model_copy(update={"columns": None})
+    settings = settings.model_copy(update={name: None for name in OF_THE_EVENTS_FILE if flags.get(name) is None})
     if flags.get("fields"):
         return read(settings), place
     return with_either_names(

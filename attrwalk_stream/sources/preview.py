@@ -13,8 +13,9 @@ from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.addresses import STDIN, open_source, require_source
 from attrwalk_stream.sources.clock import Clock, with_unit
 from attrwalk_stream.sources.files import read_file
-from attrwalk_stream.sources.lines import LineReader, decoded
+from attrwalk_stream.sources.lines import LineReader
 from attrwalk_stream.sources.records import checked, flags
+from attrwalk_stream.sources.text import as_text
 
 LINES_ABOVE_THE_RECORDS = 30
 
@@ -30,7 +31,8 @@ def first_records(address: str, settings: Settings, count: int) -> pa.Table:
                 batches.append(source.next_batch())
         records, clock = pa.concat_tables([batch.records for batch in batches]), batches[-1].clock
     elif address == STDIN:
-        lines = [decoded(line).removesuffix("\n") for line in islice(sys.stdin.buffer, count + LINES_ABOVE_THE_RECORDS)]
+        with as_text(sys.stdin.buffer, settings.encoding, "standard input") as text:
+            lines = [line.removesuffix("\n") for line in islice(text, count + LINES_ABOVE_THE_RECORDS)]
         raw = LineReader(settings, "standard input", is_stream=True).read(lines)
         records, clock = checked(raw, settings, clock, is_stream=True)
     else:

@@ -15,9 +15,10 @@ from kafka import KafkaProducer
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.sources.clock import NUMBER, with_unit
+from attrwalk_stream.sources.clock import with_unit
 from attrwalk_stream.sources.files import place_in, read_file
-from attrwalk_stream.sources.records import RAW_FIELDS, checked, refuse_bad, time_order
+from attrwalk_stream.sources.numbers import NUMBER
+from attrwalk_stream.sources.records import RAW_FIELDS, checked, plainly_spelled, refuse_bad, time_order
 from attrwalk_stream.sources.topic import CONNECT_TIMEOUT_MS, Topic
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,13 @@ CONFIRM_SECONDS = 20
 
 
 def events_in(path: Path, settings: Settings) -> pa.Table:
-    """A file's good records, sorted by time, with their fields as written."""
+    """A file's good records, sorted by time, with their times and weights spelled plainly."""
+    settings = settings.model_copy(update={"bipartite": False})  # that is for whoever reads the topic to say
     raw = read_file(path, settings)
     records, _ = checked(raw, settings, with_unit(None, settings.time_unit), is_stream=False)
     if not settings.skip_bad:
         refuse_bad(records, place_in(path), "; --skip-bad leaves bad rows out")
-    order = time_order(records)
+    raw, order = plainly_spelled(raw, settings, is_stream=False), time_order(records)
     if settings.ops:  # the topic gets the documented names
         raw = raw.set_column(raw.schema.get_field_index("op"), "op", pc.if_else(records["is_delete"], "delete", "add"))
     events = raw.select([name for name in RAW_FIELDS if raw[name].null_count < len(raw)])

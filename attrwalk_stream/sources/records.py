@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import EVENT_FIELDS, Settings
-from attrwalk_stream.sources.clock import NUMBER, Clock, latest_credible_ticks, matches, read_times
+from attrwalk_stream.sources import dates, numbers
+from attrwalk_stream.sources.clock import Clock, latest_credible_ticks, read_times
+from attrwalk_stream.sources.numbers import NUMBER, matches
 
 TEXT = pa.large_string()
 _ORIGIN = [
@@ -80,10 +82,28 @@ class _Problems:
         return pa.array(self._reasons, TEXT) if self.bad.any() else pa.nulls(len(self.bad), TEXT)
 
 
+def plainly_spelled(raw: pa.Table, settings: Settings, *, is_stream: bool) -> pa.Table:
+    """With times and weights as plain numbers or ISO 8601. One that can be read in two ways is a problem."""
+    problems, columns = _Problems(raw["problem"].combine_chunks()), {}
+    for name in ("ts", "weight"):
+        text = written = _blank_as_null(raw[name].combine_chunks())
+        if numbers.are_plain(text) and settings.decimal != ",":
+            continue
+        if name == "ts":
+            text, doubtful = dates.iso_dates(text, settings.date_order, is_whole=not is_stream)
+            problems.note(doubtful, "ts {} " + dates.DOUBT, written)
+        columns[name], doubtful = numbers.plain_numbers(text, settings.decimal, is_whole=not is_stream)
+        problems.note(doubtful, name + " {} " + numbers.DOUBT, written)
+    if not columns:
+        return raw
+    return raw_table(len(raw), {name: raw[name] for name in RAW.names} | columns | {"problem": problems.column()})
+
+
 def checked(
     raw: pa.Table, settings: Settings, clock: Clock | None, *, is_stream: bool, is_query: bool = False
 ) -> tuple[pa.Table, Clock | None]:
     """Events (`CHECKED`) and the clock after them. Pairs to score (`is_query`) may lie in the future."""
+    raw = plainly_spelled(raw, settings, is_stream=is_stream)
     text = {name: _blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS}
     is_edge = flags(text["attrs"].is_null())
     problems = _Problems(raw["problem"].combine_chunks())

@@ -1,5 +1,6 @@
 """Standard input as a stream: lines are taken as they come, in their order."""
 
+import codecs
 import os
 import queue
 import sys
@@ -8,8 +9,9 @@ import threading
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.lines import LineReader, decoded
+from attrwalk_stream.sources.lines import LineReader
 from attrwalk_stream.sources.records import CHECKED, checked
+from attrwalk_stream.sources.text import KEEP_BAD_BYTES, explaining_errors
 
 NAME = "standard input"
 IDLE_SECONDS = 0.2
@@ -23,7 +25,8 @@ class StdinSource:
         self._settings, self._clock = settings, clock
         self._reader = LineReader(settings, NAME, is_stream=True)
         self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
-        self._unfinished_line = b""
+        self._decoder = codecs.getincrementaldecoder(settings.encoding)(KEEP_BAD_BYTES)
+        self._unfinished_line = ""
         self._records = CHECKED.empty_table()
         self._ended = False
         threading.Thread(target=self._pump, args=[sys.stdin.fileno()], daemon=True).start()
@@ -56,6 +59,7 @@ class StdinSource:
             return []
         chunks += [self._chunks.get() for _ in range(self._chunks.qsize())]
         self._ended = chunks[-1] == END
-        data = self._unfinished_line + b"".join(chunks) + b"\n" * self._ended
-        complete, newline, self._unfinished_line = data.rpartition(b"\n")
-        return decoded(complete).split("\n") if newline else []
+        with explaining_errors(self._settings.encoding, NAME):
+            text = self._unfinished_line + self._decoder.decode(b"".join(chunks), self._ended) + "\n" * self._ended
+        *complete, self._unfinished_line = text.split("\n")
+        return complete

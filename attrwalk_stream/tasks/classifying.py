@@ -32,10 +32,12 @@ def classify(
     model: Role2Vec | None = None,
     node_attributes: Any = None,
     target_attributes: Any = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A `label` and its `confidence` for each node of `graph`, or of `target` if there is one.
 
     `labels` is a file, table, Series or mapping by node of `graph`. Those nodes keep their labels, and are `given`.
+    `encoding` is that file's.
     """
     if target is None:
         taught = asked = census_of(graph, model, node_attributes)
@@ -43,7 +45,7 @@ def classify(
         network = network_of(graph, node_attributes)
         fitted = fitted_to(network, model)
         taught, asked = (of_network(one, fitted) for one in (network, network_of(target, target_attributes)))
-    known = _known_labels(labels, taught.index)
+    known = _known_labels(labels, taught.index, encoding)
     places = taught.index.get_indexer(known.index)
     ours, theirs = (_views(census, in_its_graph=target is not None) for census in (taught, asked))
     classes, chances = _chances([view[places] for view in ours], as_text(known).to_numpy(str), theirs, target is None)
@@ -97,8 +99,8 @@ def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
     return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-6)
 
 
-def _known_labels(labels: Any, index: pd.Index) -> pd.Series:
-    table = by_node(labels, index, as_written=True)
+def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Series:
+    table = by_node(labels, index, {"encoding": encoding}, as_written=True)
     named = [name for name in table if name.lower() in ("label", "class")] or list(table)
     if len(named) != 1:
         raise InputError(f"the labels need one column beside the node, or one called label, and have {list(table)}")
