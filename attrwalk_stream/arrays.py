@@ -18,6 +18,11 @@ ROWS_AT_ONCE = 2**16
 """A whole number of pages, whatever a row's size."""
 
 
+def first_appearances(values: np.ndarray) -> np.ndarray:
+    """Where each distinct value first stands, in that order."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
 def roomy(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Zeros. A large array gets pages of its own, which `Rows` can give back."""
     size = math.prod(shape) * dtype.itemsize

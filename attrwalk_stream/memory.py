@@ -13,7 +13,7 @@ WORTH_GIVING_BACK = 50_000
 def give_memory_back(events: int) -> None:
     if events <= WORTH_GIVING_BACK:
         return
-    gc.collect()
+    gc.collect(1)  # the young objects; a look at all would take a fifth of a second
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -11,6 +11,7 @@ from attrwalk_stream.errors import InputError, suggestion
 from attrwalk_stream.keys import ABSENT
 
 NO_KIND = ""
+FEW_OF_ALL = 8
 
 
 class NodeIndex:
@@ -22,6 +23,7 @@ class NodeIndex:
         self.kind_names: list[str] = []
         self._by_kind: dict[str, dict[str, int]] = {}
         self._free: list[int] = []
+        self._as_column: pa.Array | None = None  # `ids`, until they next change
 
     def __len__(self) -> int:
         return len(self.ids) - len(self._free)
@@ -69,6 +71,7 @@ class NodeIndex:
             del self._by_kind[self.kind_names[kind]][self.ids[number]]
             self.ids[number] = ""
         self._free += numbers.tolist()
+        self._as_column = None
 
     def _add_kinds(self, kinds: list[str]) -> None:
         self._by_kind |= {kind: {} for kind in dict.fromkeys(kinds) if kind not in self._by_kind}
@@ -77,6 +80,7 @@ class NodeIndex:
     def _set_kinds(self, numbers: np.ndarray, kinds: list[str]) -> None:
         kind_numbers = {kind: number for number, kind in enumerate(self.kind_names)}
         self.kinds.grow_to(len(self.ids))
+        self._as_column = None
         self.kinds.array[numbers] = [kind_numbers[kind] for kind in kinds]
 
     def look_up(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
@@ -103,7 +107,10 @@ class NodeIndex:
         return [node for node in dict.fromkeys(ids) if not any(node in nodes for nodes in self._by_kind.values())]
 
     def id_column(self, indices: np.ndarray) -> pa.Array:
-        return pa.array([self.ids[index] for index in indices.tolist()], pa.large_string())
+        if self._as_column is None and FEW_OF_ALL * len(indices) < len(self.ids):
+            return pa.array([self.ids[index] for index in indices.tolist()], pa.large_string())
+        self._as_column = self._as_column or pa.array(self.ids, pa.large_string())
+        return self._as_column.take(indices)
 
     def kind_column(self, indices: np.ndarray) -> pa.Array:
         return pa.array(self.kind_names, pa.large_string()).take(self.kinds.array[indices])

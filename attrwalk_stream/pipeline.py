@@ -15,7 +15,7 @@ from attrwalk_stream.arrays import NEVER, Stateful
 from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
 from attrwalk_stream.embedding.walks import Bias, Walker
 from attrwalk_stream.embedding.word2vec import new_seed
-from attrwalk_stream.graph.events import Events, Frame
+from attrwalk_stream.graph.events import Events, Frame, Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import thread_count
@@ -36,8 +36,9 @@ from attrwalk_stream.roles.columns import chosen_columns, column_weights
 from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.stopwatch import Stopwatch
+from attrwalk_stream.threads import beside
 
-LONGEST_STEP = 4_096
+LONGEST_STEP, EVENTS_WORTH_A_THREAD = 4_096, 500
 LONGEST_WAIT_FOR_REFIT = 65_536
 LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 131_072
 YOUNG_UNTIL = 100_000
@@ -111,8 +112,9 @@ class Pipeline(Stateful):
             next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
             now = events.between(done, done + next_step - self.position)
             with self.stopwatch.stage("graphlets"):
-                step = self.graph.apply(now, frame.kinds, frame.window)
-            with self.stopwatch.stage("history"):
+                step = self.graph.link(now, frame.kinds, frame.window)
+            is_large = now.size >= EVENTS_WORTH_A_THREAD and thread_count() > 1
+            with beside(partial(self._count, step), is_worth_a_thread=is_large), self.stopwatch.stage("history"):
                 rows = slice(*np.searchsorted(asked.before, [done, done + now.size]))
                 due = Asked(self._indexed(asked.queries.take(rows)), asked.before[rows] - done, asked.judge)
                 answers.append(self.predictor.observe(self.graph, step, self.position, frame.ticks_per_second, due))
@@ -171,6 +173,10 @@ class Pipeline(Stateful):
                 self.scorers_turned_down += heir.choice == model.scorer.choice
                 model.scorer = heir
         self.predictor.adopt(model)
+
+    def _count(self, step: Step) -> None:
+        with self.stopwatch.stage("graphlets"):
+            self.graph.count(step)
 
     def _begin_training(self, model: Model, seed: int, is_awaited: bool) -> None:
         """Once the stream is no longer young, ingest goes on beside the training, which leaves it a core."""

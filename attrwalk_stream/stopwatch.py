@@ -7,7 +7,7 @@ from time import perf_counter
 
 
 class Stopwatch:
-    """Seconds spent in each named stage. Stages do not nest."""
+    """Seconds spent in each named stage. Stages do not nest, but graphlets are counted beside the history."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)

@@ -1,7 +1,6 @@
 """The state as the tables that users see, in Python, in SQL and in exports."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.roles.assignment import exact_roles
 from attrwalk_stream.sources.clock import Clock
 
-MOST_OWN_COLUMNS, EDGES_AT_ONCE = 256, 2**19
+MOST_OWN_COLUMNS, NODES_AT_ONCE, EDGES_AT_ONCE = 256, 2**17, 2**19
 
 
 def shown_nodes(pipeline: Pipeline) -> np.ndarray:
@@ -29,12 +28,19 @@ def named(pipeline: Pipeline, nodes: NodeIndex, indices: np.ndarray, *names: str
 
 
 def node_attributes(pipeline: Pipeline, nodes: NodeIndex, own: OwnAttributes) -> pa.Table:
-    derived = derived_attributes(pipeline, shown := shown_nodes(pipeline))
-    columns = named(pipeline, nodes, shown) | dict(zip(derived.column_names, derived.columns, strict=True))
-    users = own.table(pipeline.graph.numbers.array[shown], MOST_OWN_COLUMNS)
-    for name, column in zip(users.column_names, users.columns, strict=True):
-        columns[f"own_{name}" if name.lower() in (*columns, "kind", "role", "") else name] = column
-    return pa.table(columns)
+    return pa.concat_tables(_node_attributes_in_parts(pipeline, nodes, own))
+
+
+def _node_attributes_in_parts(pipeline: Pipeline, nodes: NodeIndex, own: OwnAttributes) -> Iterator[pa.Table]:
+    shown = shown_nodes(pipeline)
+    users, size = own.table(pipeline.graph.numbers.array[shown], MOST_OWN_COLUMNS), max(NODES_AT_ONCE, len(shown) // 16)
+    for first in range(0, max(len(shown), 1), size):
+        derived = derived_attributes(pipeline, some := shown[first : first + size])
+        columns = named(pipeline, nodes, some) | dict(zip(derived.column_names, derived.columns, strict=True))
+        for name, column in zip(users.column_names, users.columns, strict=True):
+            is_taken = name.lower() in (*columns, "kind", "role", "")
+            columns[f"own_{name}" if is_taken else name] = column[first : first + size]
+        yield pa.table(columns)
 
 
 def derived_attributes(pipeline: Pipeline, shown: np.ndarray) -> pa.Table:
@@ -92,18 +98,18 @@ def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
 def published(pipeline: Pipeline, intake: Intake, query: str | None = None) -> Iterator[tuple[str, pa.Table]]:
     """The tables that `sql` has, but for the dead letters; or only those that a query may mean.
 
-    They are made one at a time, and the edges in parts, so that a checkpoint needs little memory.
+    They are made one at a time, and the large ones in parts, so that a checkpoint needs little memory.
     """
     nodes, clock, firsts = intake.nodes, intake.clock, range(0, max(len(pipeline.graph.pairs), 1), EDGES_AT_ONCE)
-    makers = {
-        "node_attributes": [partial(node_attributes, pipeline, nodes, intake.own)],
-        "node_roles": [partial(node_roles, pipeline, nodes)],
-        "role_vectors": [partial(role_vectors, pipeline)],
-        "edges": [partial(edges, pipeline, nodes, clock, first, EDGES_AT_ONCE) for first in firsts],
-        "live_accuracy": [partial(live_accuracy, pipeline, clock)],
+    makers: dict[str, Callable[[], Iterable[pa.Table]]] = {
+        "node_attributes": lambda: _node_attributes_in_parts(pipeline, nodes, intake.own),
+        "node_roles": lambda: [node_roles(pipeline, nodes)],
+        "role_vectors": lambda: [role_vectors(pipeline)],
+        "edges": lambda: (edges(pipeline, nodes, clock, first, EDGES_AT_ONCE) for first in firsts),
+        "live_accuracy": lambda: [live_accuracy(pipeline, clock)],
     }
     meant = [name for name in makers if name in (query or "").lower()]
-    return ((name, make()) for name in meant or makers for make in makers[name])
+    return ((name, part) for name in meant or makers for part in makers[name]())
 
 
 def summary(pipeline: Pipeline, intake: Intake) -> dict[str, Any]:

@@ -44,7 +44,6 @@ def main():
     stages = report["stage_seconds"]
     for name, spent in (
         *stages.items(),
-        ("start-up and the rest", seconds - sum(stages.values())),
         ("in all", seconds),
     ):
         print(f"{name:<24}{spent:6.1f} s")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attrwalk_stream.arrays import first_appearances
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.whole_stream import Stream
@@ -76,7 +77,7 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
     """Pairs seen up to a batch's start and absent during it; if `inductive`, only those new since the cut."""
     events, adds = stream.events, stream.adds
     keys, times = stream.pair_keys(events.src[adds], events.dst[adds]), events.ts[adds]
-    first = np.sort(np.unique(keys, return_index=True)[1])
+    first = first_appearances(keys)
     first = first[adds[first] >= split.start] if inductive else first
     ends, kinds = [stream.ends_of(adds, end) for end in ("src", "dst")], stream.frame.kinds
     drawn = []

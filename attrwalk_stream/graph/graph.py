@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Rows, Stateful
+from attrwalk_stream.arrays import NEVER, Rows, Stateful, first_appearances
+from attrwalk_stream.graph.bulk import count_all
 from attrwalk_stream.graph.events import Events, Frame, Step
 from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.history import History, advance
@@ -11,6 +12,15 @@ from attrwalk_stream.graph.pairs import Pairs
 from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.graph.structure import Structure
 from attrwalk_stream.keys import ABSENT
+
+BURST, EDGES_PER_CHANGE_IN_BULK = 10_000, 16
+"""Where one event ends this many edges, and this large a share of all, counting everything anew is quicker."""
+
+
+def _bursts(changes: np.ndarray) -> list[tuple[int, int]]:
+    """By event, and not by step, so that how batches are cut does not matter."""
+    bounds = np.flatnonzero(np.diff(changes["event"], prepend=-1, append=-1))
+    return [(bounds[at], bounds[at + 1]) for at in np.flatnonzero(np.diff(bounds) >= BURST)]
 
 
 class Graph(Stateful):
@@ -45,7 +55,12 @@ class Graph(Stateful):
         return indices
 
     def apply(self, events: Events, kinds: np.ndarray, window: int) -> Step:
-        """Update the edges and graphlet counts. `kinds` is by number; the step that is returned has indices.
+        """`link` and `count`."""
+        self.count(step := self.link(events, kinds, window))
+        return step
+
+    def link(self, events: Events, kinds: np.ndarray, window: int) -> Step:
+        """Update which pairs are live. `kinds` is by number; the step that is returned has indices.
 
         The history is only made ready: whoever needs features between events advances it.
         """
@@ -53,11 +68,29 @@ class Graph(Stateful):
         events = events._replace(src=self.indices.array[events.src], dst=self.indices.array[events.dst])
         self.affected.grow_to(len(self))
         step = self.pairs.apply(events, window)
-        self.graphlets.apply(step.changes, self.pairs.index.table, len(self), self.affected)
         self.affected.add(events.src[~events.is_delete | events.traits["is_given"]])
         self.affected.add(events.dst[~events.is_delete])
         self.history.make_room(step, len(self), len(self.pairs))
         return step
+
+    def count(self, step: Step) -> None:
+        """Bring the graphlet counts up to the last step. It leaves the history alone, so both can go on at once."""
+        graphlets, table, done = self.graphlets, self.pairs.index.table, 0
+        graphlets.grow_to(len(self), len(self.pairs))
+        for start, stop in _bursts(step.changes):
+            graphlets.apply(step.changes[done:start], table, self.affected)
+            done = start
+            if EDGES_PER_CHANGE_IN_BULK * (stop - start) > graphlets.adjacency.degree.array.sum() // 2:
+                graphlets.apply(step.changes[start:stop], table, self.affected, counting=False)
+                self._count_anew()
+                done = stop
+        graphlets.apply(step.changes[done:], table, self.affected)
+
+    def _count_anew(self) -> None:
+        before, after = self.graphlets.counts, count_all(self.graphlets.adjacency.lists)
+        self.graphlets.take_counts(after)
+        has_changed = (before.squares != after.squares) | (before.triangles != after.triangles)
+        self.affected.add(np.flatnonzero(has_changed).astype(np.int32))
 
     def without_idle(self, until: int) -> Renumbering:
         """Drop the pairs whose last event is not after `until`, and the nodes that are in no other pair."""
@@ -92,7 +125,7 @@ class Graph(Stateful):
     def _take_in(self, numbers: np.ndarray, kinds: np.ndarray) -> None:
         self.indices.grow_to(numbers.max() + 1)
         fresh = numbers[self.indices.array[numbers] == ABSENT]
-        fresh = fresh[np.sort(np.unique(fresh, return_index=True)[1])]
+        fresh = fresh[first_appearances(fresh)]
         self.indices.array[fresh] = len(self) + np.arange(len(fresh))
         self.numbers.append(fresh)
         self.kinds.append(kinds[fresh])

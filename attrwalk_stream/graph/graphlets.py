@@ -141,7 +141,6 @@ def _count_edge(
         counts.triangles[end] += sign * triangles
         counts.squares[end] += sign * squares
         counts.cliques[end] += sign * (cliques_twice // 2)
-        include(affected, end)
     for apex in scratch.common[:triangles]:
         scratch.beside_both[apex] = 0
     if marked:
@@ -152,7 +151,13 @@ def _count_edge(
 
 @kernel
 def _apply(
-    lists: Lists, table: KeyTable, counts: Counts, scratch: Scratch, affected: Members, changes: np.ndarray
+    lists: Lists,
+    table: KeyTable,
+    counts: Counts,
+    scratch: Scratch,
+    affected: Members,
+    changes: np.ndarray,
+    counting: bool,
 ) -> int:
     """Apply changes until the pool of lists is full. Returns how many were applied."""
     for i in range(len(changes)):
@@ -164,7 +169,11 @@ def _apply(
             unlink(lists, a, b, change.pair)
         elif not has_room(lists, a, b):
             return i
-        counts.edge_triangles[change.pair] += sign * _count_edge(lists, table, counts, scratch, affected, a, b, sign)
+        if counting:
+            triangles = _count_edge(lists, table, counts, scratch, affected, a, b, sign)
+            counts.edge_triangles[change.pair] += sign * triangles
+        include(affected, a)
+        include(affected, b)
         if sign > 0:
             link(lists, a, b, change.pair)
     return len(changes)
@@ -197,15 +206,17 @@ class Graphlets(Stateful):
         for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques):
             rows.keep(kept.nodes.old)
 
-    def apply(self, changes: np.ndarray, table: KeyTable, nodes: int, affected: NodeSet) -> None:
-        """Apply edge changes, and add the nodes whose role may have changed to `affected`."""
-        self.adjacency.grow_to(nodes, len(table.keys))
-        self.edge_triangles.grow_to(len(table.keys))
+    def grow_to(self, nodes: int, pairs: int) -> None:
+        self.adjacency.grow_to(nodes, pairs)
+        self.edge_triangles.grow_to(pairs)
         for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques, *self._scratch):
             rows.grow_to(nodes)
+
+    def apply(self, changes: np.ndarray, table: KeyTable, affected: NodeSet, *, counting: bool = True) -> None:
+        """Apply edge changes, and add the nodes whose role may have changed to `affected`."""
         scratch = Scratch._make([*(rows.array for rows in self._scratch), self.scanned])
         while True:
-            done = _apply(self.adjacency.lists, table, self.counts, scratch, affected.members, changes)
+            done = _apply(self.adjacency.lists, table, self.counts, scratch, affected.members, changes, counting)
             if done == len(changes):
                 return
             changes = changes[done:]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Snapshot, Stateful
+from attrwalk_stream.arrays import Rows, Snapshot, Stateful, first_appearances
 from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.keys import ABSENT
 
@@ -29,7 +29,7 @@ class Pool(Stateful):
         """Take in the items that a step's `events`, in ascending order, have named."""
         self._present.grow_to(items.max(initial=0) + 1)
         fresh = np.flatnonzero(~self._present.array[items])
-        fresh = np.sort(fresh[np.unique(items[fresh], return_index=True)[1]])
+        fresh = fresh[first_appearances(items[fresh])]
         self.items.append(items[fresh])
         self.kinds.append(kinds[fresh])
         self._file(items[fresh], kinds[fresh], events[fresh])

@@ -34,6 +34,8 @@ PARAMETERS = {
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,
+    "is_enable_sparse": False,
+    "enable_bundle": False,
     "verbosity": -1,
 }
 TIMING_PARAMETERS = PARAMETERS | {

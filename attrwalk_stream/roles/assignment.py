@@ -9,6 +9,8 @@ from attrwalk_stream.roles.bins import cached_bins, exact_bins, slow_bins
 from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.roles.trails import UNTYPED, Trails
 
+NODES_AT_ONCE = 2**16
+
 
 class Assignment(Stateful):
     """A cache of φ: a node is typed again only when its bins or φ itself have changed."""
@@ -68,4 +70,5 @@ class Assignment(Stateful):
 
 def exact_roles(graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
     """The roles that are shown: φ of the attributes as they are now. Reading never touches the cache."""
-    return phi(exact_bins(graph, nodes))
+    parts = np.array_split(nodes, 1 + len(nodes) // NODES_AT_ONCE)
+    return np.concatenate([phi(exact_bins(graph, some)) for some in parts])

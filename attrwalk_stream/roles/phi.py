@@ -94,13 +94,20 @@ class NearestCentre(Stateful):
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         nearest = np.empty(len(rows), np.int32)
-        _nearest_centres(rows, self.pulls, self.offsets, np.empty_like(self.offsets), nearest)
+        _nearest_centres(
+            rows, self.pulls, self.offsets, np.empty_like(self.offsets), np.empty(rows.shape[1], np.uint32), nearest
+        )
         return nearest
 
 
 @kernel
 def _nearest_centres(
-    rows: np.ndarray, pulls: np.ndarray, offsets: np.ndarray, closeness: np.ndarray, nearest: np.ndarray
+    rows: np.ndarray,
+    pulls: np.ndarray,
+    offsets: np.ndarray,
+    closeness: np.ndarray,
+    nonzero: np.ndarray,
+    nearest: np.ndarray,
 ) -> None:
     # A loop, not BLAS, whose rounding depends on how many rows come at once.
     for row in range(rows.shape[0]):
@@ -110,13 +117,23 @@ def _nearest_centres(
         if row and not differences:  # as a source's row is, beside each of its candidates
             nearest[row] = nearest[row - 1]
             continue
+        used = 0
+        for column in range(rows.shape[1]):
+            nonzero[used] = column
+            used += rows[row, column] != 0
         for centre in range(len(offsets)):
             closeness[centre] = offsets[centre]
-        for column in range(rows.shape[1]):
-            value = np.float32(rows[row, column])
-            if value:
-                for centre in range(len(offsets)):
-                    closeness[centre] += value * pulls[column, centre]
+        # Four columns at a time, which saves loads and stores and keeps the order of the sums.
+        for at in range(0, used - 3, 4):
+            a, b, c, d = pulls[nonzero[at]], pulls[nonzero[at + 1]], pulls[nonzero[at + 2]], pulls[nonzero[at + 3]]
+            w, x = np.float32(rows[row, nonzero[at]]), np.float32(rows[row, nonzero[at + 1]])
+            y, z = np.float32(rows[row, nonzero[at + 2]]), np.float32(rows[row, nonzero[at + 3]])
+            for centre in range(len(offsets)):
+                closeness[centre] = closeness[centre] + w * a[centre] + x * b[centre] + y * c[centre] + z * d[centre]
+        for column in nonzero[used - used % 4 : used]:
+            a, w = pulls[column], np.float32(rows[row, column])
+            for centre in range(len(offsets)):
+                closeness[centre] += w * a[centre]
         best, closest = 0, closeness[0]
         for centre in range(len(offsets)):
             if closeness[centre] > closest:

@@ -1,17 +1,23 @@
 """Reads the next batch of a backlog while the last one is being computed."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 from attrwalk_stream.sources.base import Batch, Source
+from attrwalk_stream.threads import tuned_for_reading_ahead
 
 
 class ReadAhead:
     """Only for a source that can be read again, since a batch that was read ahead is dropped at a stop."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._reader = source, ThreadPoolExecutor(1)
+        self._source = source
         self._next: Future[Batch] | None = None
         self.remaining = source.remaining
+        self._opened = ExitStack()
+        self._opened.enter_context(closing(source))
+        self._opened.enter_context(tuned_for_reading_ahead())
+        self._reader = self._opened.enter_context(ThreadPoolExecutor(1))
 
     def next_batch(self) -> Batch:
         batch, self._next = self._next.result() if self._next else self._source.next_batch(), None
@@ -24,5 +30,4 @@ class ReadAhead:
         self._source.committed(batch)
 
     def close(self) -> None:
-        self._reader.shutdown()
-        self._source.close()
+        self._opened.close()

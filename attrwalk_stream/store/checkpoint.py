@@ -1,72 +1,84 @@
-"""Checkpoints: the state as compressed `.npy` arrays, beside the tables that users query."""
+"""Checkpoints: the state as one compressed run of `.npy` arrays, beside the tables that users query."""
 
-from collections import defaultdict
+import io
 from collections.abc import Iterable, Iterator
-from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 
 from attrwalk_stream.arrays import Snapshot, roomy
 from attrwalk_stream.store.database import Store
 
 PART_BYTES = 2 * 2**20
-"""Arrays are saved in parts of about this size, so that a checkpoint needs little memory of its own."""
-_COLUMNS = "name VARCHAR, part INTEGER, data BLOB USING COMPRESSION uncompressed"  # it is compressed already
+"""Arrays are compressed in parts of this size, so that a checkpoint needs little memory of its own."""
+ROW_BYTES = 256
+"""DuckDB writes many small rows straight to the file. A few large ones it would hold, log, and then write again."""
+_ROWS = pa.schema([("data", pa.binary())])
 
 
 def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str, pa.Table]]) -> None:
     """Replace the checkpoint and the users' tables, inside a transaction."""
-    # A new table frees the old one's blocks at once, which deleting its rows would not.
-    store.connection.execute(f"CREATE OR REPLACE TABLE internal.checkpoint ({_COLUMNS})")
-    for rows in _rows(arrays):
-        store.execute_with("INSERT INTO internal.checkpoint FROM incoming", pa.Table.from_pylist(rows))
     last = None
     for name, part in tables:
-        store.execute_with(
-            f"{f'INSERT INTO {name}' if name == last else f'CREATE OR REPLACE TABLE {name} AS'} FROM incoming", part
-        )
+        start = f"INSERT INTO {name}" if name == last else f"CREATE OR REPLACE TABLE {name} AS"
+        store.execute_with(f"{start} FROM incoming", part)
         last = name
+    # A new table frees the old one's blocks at once, which deleting its rows would not.
+    store.connection.execute("CREATE OR REPLACE TABLE internal.checkpoint (data BLOB USING COMPRESSION uncompressed)")
+    rows = map(_as_rows, _compressed([np.array(list(arrays)), *arrays.values()]))
+    with store.caching_little():
+        store.execute_with(
+            "INSERT INTO internal.checkpoint FROM incoming", pa.RecordBatchReader.from_batches(_ROWS, rows)
+        )
 
 
 def read_checkpoint(store: Store) -> Snapshot:
-    parts = defaultdict(list)
-    rows = store.read("SELECT name, part, data FROM internal.checkpoint")
-    for name, part, data in zip(rows["name"].to_pylist(), rows["part"].to_pylist(), rows["data"], strict=True):
-        parts[name].append((part, data.as_buffer()))
-    return {name: _array([data for _, data in sorted(packed)]) for name, packed in parts.items()}
+    with store.caching_little(), store.explaining_errors("read"):
+        rows = store.connection.sql("FROM internal.checkpoint").to_arrow_reader(1 + PART_BYTES // ROW_BYTES)
+        with rows, pa.CompressedInputStream(_Joined(rows), "zstd") as stream:
+            return {name: _next_array(stream) for name in _next_array(stream).tolist()}
 
 
-def _rows(arrays: Snapshot) -> Iterator[list[dict[str, object]]]:
-    rows: list[dict[str, object]] = []
-    size = 0
-    for name, array in arrays.items():
-        pieces = np.array_split(array, 1 + array.nbytes // PART_BYTES) if array.ndim else [array]
-        for part, piece in enumerate(pieces):
-            if size > PART_BYTES:
-                yield rows
-                rows, size = [], 0
-            rows.append({"name": name, "part": part, "data": _packed(piece)})
-            size += piece.nbytes
-    yield rows
+def _compressed(arrays: list[np.ndarray]) -> Iterator[pa.Buffer]:
+    codec = pa.Codec("zstd", compression_level=-1)
+    for array in arrays:
+        header, data = io.BytesIO(), array.ravel().view(np.uint8)
+        npy.write_array_header_2_0(header, npy.header_data_from_array_1_0(array) | {"fortran_order": False})
+        yield codec.compress(header.getvalue())
+        yield from (codec.compress(data[start : start + PART_BYTES]) for start in range(0, len(data), PART_BYTES))
 
 
-def _packed(array: np.ndarray) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.CompressedOutputStream(sink, "zstd") as stream:
-        np.save(stream, array, allow_pickle=False)
-    return sink.getvalue().to_pybytes()
+def _next_array(stream: Any) -> np.ndarray:
+    npy.read_magic(stream)
+    shape, _, dtype = npy.read_array_header_2_0(stream)
+    if dtype.hasobject:
+        raise ValueError("a checkpoint holds no Python objects")
+    array = roomy(shape, dtype)
+    if stream.readinto(array.ravel().view(np.uint8)) != array.nbytes:
+        raise ValueError("the checkpoint ends early")
+    return array
 
 
-def _array(parts: list[pa.Buffer]) -> np.ndarray:
-    first = _unpacked(parts[0])
-    if len(parts) == 1:
-        return first
-    whole, used = roomy((len(parts) * len(first), *first.shape[1:]), first.dtype), 0  # no part is longer than the first
-    for piece in map(_unpacked, parts):
-        whole[used : used + len(piece)], used = piece, used + len(piece)
-    return whole[:used]
+def _as_rows(data: pa.Buffer) -> pa.RecordBatch:
+    bounds = np.append(np.arange(0, data.size, ROW_BYTES), data.size).astype(np.int32)
+    column = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), data])
+    return pa.record_batch([column], _ROWS)
 
 
-def _unpacked(part: pa.Buffer) -> np.ndarray:
-    return np.load(BytesIO(pa.CompressedInputStream(pa.BufferReader(part), "zstd").read()), allow_pickle=False)
+class _Joined(io.RawIOBase):
+    """The rows' bytes as one file."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
+        self._parts = (io.BytesIO(b"".join(batch["data"].to_numpy(zero_copy_only=False))) for batch in batches)
+        self._part = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._part.readinto(buffer):
+            return count
+        self._part = next(self._parts, io.BytesIO())
+        return self._part.readinto(buffer)

@@ -26,7 +26,12 @@ _CONFIG: dict[str, Any] = {
     "allocator_background_threads": True,  # gives a checkpoint's memory back
 }
 # Each thread would keep buffers of its own.
-_WRITING: dict[str, Any] = _CONFIG | {"threads": 1, "allocator_flush_threshold": "8MB"}
+_WRITING: dict[str, Any] = _CONFIG | {
+    "threads": 1,
+    "allocator_flush_threshold": "8MB",
+    "write_buffer_row_group_count": 1,
+}
+_LITTLE = "256MB"
 _SCHEMA = """
     CREATE SCHEMA internal;
     CREATE TABLE internal.head (format INTEGER, head VARCHAR);
@@ -169,7 +174,17 @@ class Store:
             self.connection.commit()
         self.head = head
 
-    def execute_with(self, statement: str, incoming: "pa.Table") -> None:
+    @contextmanager
+    def caching_little(self) -> Iterator[None]:
+        """DuckDB would keep every block that passes. Only small rows are sure to fit the limit."""
+        self.connection.execute(f"SET memory_limit = '{_LITTLE}'")
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):  # in a transaction that has failed
+                self.connection.execute("RESET memory_limit")
+
+    def execute_with(self, statement: str, incoming: "pa.Table | pa.RecordBatchReader") -> None:
         self.connection.register("incoming", incoming)
         self.connection.execute(statement)
         self.connection.unregister("incoming")
