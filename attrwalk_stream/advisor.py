@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import InputError, require_some
+from attrwalk_stream.intake import Intake
 from attrwalk_stream.keys import ABSENT
-from attrwalk_stream.node_index import NO_KIND, NodeIndex
+from attrwalk_stream.node_index import NO_KIND
 from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.reasons import reasons
 from attrwalk_stream.prediction.recommend import Asker, Recommended
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.records import checked, refuse_bad
 from attrwalk_stream.tables import named
 
@@ -30,9 +30,9 @@ class Wish(NamedTuple):
 class Advisor:
     """Valid until the pipeline next changes."""
 
-    def __init__(self, pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None) -> None:
-        self._pipeline, self._graph, self._nodes, self._clock = pipeline, pipeline.graph, nodes, clock
-        self._per_second = clock.ticks_per_second if clock else 1
+    def __init__(self, pipeline: Pipeline, intake: Intake) -> None:
+        self._pipeline, self._graph, self._nodes, self._clock = pipeline, pipeline.graph, intake.nodes, intake.clock
+        self._per_second = intake.frame.ticks_per_second
         self._recommender = pipeline.recommender(self._per_second)
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
@@ -57,7 +57,7 @@ class Advisor:
 
     def for_node(self, node: str, kind: str | None, wish: Wish) -> tuple[pa.Table, bool]:
         """Its recommendations, and whether it has any events."""
-        _check(wish)
+        require_some(wish.k)
         [index] = self._graph.index_of(np.array([self._nodes.find(node, kind or NO_KIND)])).tolist()
         if index == ABSENT:
             kinds = self._nodes.kind_names
@@ -66,13 +66,13 @@ class Advisor:
             asker = Asker(index, int(self._graph.kinds.array[index]))
         [best] = self._recommender.best([asker], wish.k, wish.new_only)
         columns = self._named(best.nodes, "node", "kind") | {"score": best.scores}
-        return pa.table(
-            columns | ({"reasons": pa.array(self._reasons(best, node), REASONS)} if wish.explain else {})
-        ), index != ABSENT
+        columns |= {"reasons": pa.array(self._reasons(best, node), REASONS)} if wish.explain else {}
+        return pa.table(columns), index != ABSENT
 
-    def for_all(self, wish: Wish) -> pa.Table:
-        _check(wish)
+    def for_all(self, kind: str | None, wish: Wish) -> pa.Table:
+        require_some(wish.k)
         everyone, kinds = np.sort(self._pipeline.predictor.sampler.nodes.items.array), self._graph.kinds.array
+        everyone = everyone[kinds[everyone] == self._nodes.kind_number(kind)] if kind else everyone
         askers = list(map(Asker, everyone.tolist(), kinds[everyone].tolist()))
         others, scores, said = [everyone[:0]], [np.zeros(0)], []
         with progress("Recommending", len(askers), "nodes") as advance:
@@ -96,8 +96,3 @@ class Advisor:
             for end in (best.queries.src, best.queries.dst)
         )
         return reasons(self._pipeline.model, pairs, sources, destinations, self._graph.pairs.undirected)
-
-
-def _check(wish: Wish) -> None:
-    if wish.k < 1:
-        raise InputError(f"k must be at least 1, not {wish.k}")

@@ -151,7 +151,7 @@ class Engine:
         A pair with a `ts` is scored from strictly earlier events, and one without from all of them.
         """
         raw = with_either_names(partial(read_frame, pairs, source="the table of pairs"), self.settings.fields)
-        with self._advising() as advisor:
+        with self.advising() as advisor:
             return advisor.score(raw, "row")
 
     def recommend(
@@ -166,10 +166,12 @@ class Engine:
             log.warning(NEWCOMER, str(node))
         return best.to_pandas()
 
-    def recommend_all(self, k: int = 10, *, new_only: bool = False, explain: bool = False) -> pd.DataFrame:
-        """`recommend` for every node, as columns `node`, `rank`, `partner` and `score`."""
-        with self._advising() as advisor:
-            return advisor.for_all(Wish(k, new_only, explain)).to_pandas()
+    def recommend_all(
+        self, k: int = 10, *, kind: str | None = None, new_only: bool = False, explain: bool = False
+    ) -> pd.DataFrame:
+        """`recommend` for all nodes, or all of a kind, as `node`, `rank`, `partner` and `score`."""
+        with self.advising() as advisor:
+            return advisor.for_all(kind, Wish(k, new_only, explain)).to_pandas()
 
     def attributes(self) -> pd.DataFrame:
         """Exact orbit and motif counts, degrees, decayed activity and the user's own attributes, by node."""
@@ -252,12 +254,12 @@ class Engine:
             raise
 
     def _recommend(self, node: str, kind: str | None, wish: list[Any]) -> tuple[pa.Table, bool]:
-        with self._advising() as advisor:
+        with self.advising() as advisor:
             return advisor.for_node(node, kind, Wish(*wish))
 
     def _score(self, pairs: pa.Table, place: str) -> tuple[pa.Table, list[str]]:
         """The scores, and the ids that have no events."""
-        with self._advising() as advisor:
+        with self.advising() as advisor:
             ids = [*pairs["src"].unique().to_pylist(), *pairs["dst"].unique().to_pylist()]
             return pa.table({"score": advisor.score(pairs, place)}), self.intake.nodes.unknown(ids)
 
@@ -282,8 +284,9 @@ class Engine:
             yield
 
     @contextmanager
-    def _advising(self) -> Iterator[Advisor]:
+    def advising(self) -> Iterator[Advisor]:
+        """`reading`, with what scores and recommends."""
         with self.reading():
             if self._advisor is None or self._advisor[0] != self.keeper.version:
-                self._advisor = self.keeper.version, Advisor(self.pipeline, self.intake.nodes, self.intake.clock)
+                self._advisor = self.keeper.version, Advisor(self.pipeline, self.intake)
             yield self._advisor[1]

@@ -36,7 +36,12 @@ class UnknownOperationError(StoreError):
     """The writer that was asked cannot do that."""
 
 
-def suggestion(typed: str, known: Iterable[str]) -> str:
+def require_some(k: int) -> None:
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k}")
+
+
+def suggestion(typed: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A clause that offers the nearest known name, or nothing."""
-    nearest = get_close_matches(typed, list(known), n=1)
+    nearest = get_close_matches(typed, list(known), n=1, cutoff=likeness)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""

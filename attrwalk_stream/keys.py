@@ -16,6 +16,11 @@ class KeyTable(NamedTuple):
     slots: np.ndarray  # open addressing: a key's number, or ABSENT
 
 
+def halves(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two numbers of keys that were made as `first << 32 | second`."""
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+
+
 @kernel
 def slot_of(table: KeyTable, key: int) -> int:
     """The slot that holds `key`, or the free one where it belongs."""

@@ -90,8 +90,8 @@ class NodeIndex:
     def find(self, node: str, kind: str = NO_KIND) -> int:
         """A node's number, or ABSENT. The kind may be left out where the id is of one kind only."""
         if kind != NO_KIND:
-            if self.ids and kind not in self._by_kind:
-                raise InputError(f"there is no kind {kind!r}{suggestion(kind, self.kind_names)}")
+            if self.ids:
+                self.kind_number(kind)
             return self.exactly(node, kind)
         if node in self._by_kind.get(NO_KIND, ()):
             return self._by_kind[NO_KIND][node]
@@ -99,6 +99,11 @@ class NodeIndex:
         if len(found) > 1:
             raise InputError(f"{node!r} is a node of kinds {' and '.join(map(repr, found))}; give its kind")
         return self._by_kind[found[0]][node] if found else ABSENT
+
+    def kind_number(self, kind: str) -> int:
+        if kind not in self._by_kind:
+            raise InputError(f"there is no kind {kind!r}{suggestion(kind, self.kind_names)}")
+        return self.kind_names.index(kind)
 
     def exactly(self, node: str, kind: str) -> int:
         return self._by_kind.get(kind, {}).get(node, ABSENT)

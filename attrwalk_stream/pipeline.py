@@ -41,7 +41,7 @@ from attrwalk_stream.threads import beside
 LONGEST_STEP, EVENTS_WORTH_A_THREAD = 4_096, 500
 LONGEST_WAIT_FOR_REFIT = 65_536
 LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 131_072
-YOUNG_UNTIL = 100_000
+YOUNG_UNTIL = 50_000
 SETTLED_FROM, STEPS_PER_SETTLED_TRAINING = 200_000, 4
 """By then the vectors move so slowly that nodes are re-typed at every step, but walked only at some."""
 SHORTEST_WAIT_FOR_PRUNING, PAIRS_PER_EVENT_OF_WAIT = 65_536, 8

@@ -1,37 +1,49 @@
-"""Progress on standard error: a bar on a terminal, an occasional log line elsewhere."""
+"""Progress on standard error: a bar on a terminal, an occasional log line elsewhere. Quick work shows nothing."""
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 log = logging.getLogger(__name__)
 
-LOG_EVERY_SECONDS = 10
+SHOWN_AFTER_SECONDS, LOG_EVERY_SECONDS = 0.5, 10
 stderr = Console(stderr=True, highlight=False)
 
 
 @contextmanager
 def progress(doing: str, total: int | None, unit: str = "records") -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each further number of records."""
-    clock = TimeElapsedColumn() if total is None else TimeRemainingColumn(elapsed_when_finished=True)
-    columns = TextColumn(doing), BarColumn(), TextColumn("{task.description}"), clock
-    started = logged = monotonic()
-    done = done_when_logged = 0
+    bar = Progress(TextColumn(doing), BarColumn(), TextColumn("{task.description}"), console=stderr, transient=True)
+    task, is_terminal = bar.add_task("", total=total), stderr.is_terminal
+    started, done, done_when_told = monotonic(), 0, 0
+    due = started + (SHOWN_AFTER_SECONDS if is_terminal else LOG_EVERY_SECONDS)
 
     def advance(records: int) -> None:
-        nonlocal done, logged, done_when_logged
+        nonlocal done, due, done_when_told
         done += records
-        of_total = f" of {total:,}" if total else ""
-        text = f"{done:,}{of_total} {unit}, {done / max(monotonic() - started, 1e-3):,.0f} a second"
-        bar.update(task, completed=done, description=text)
-        if bar.disable and done > done_when_logged and monotonic() - logged > LOG_EVERY_SECONDS:
+        if monotonic() < due or done == done_when_told:
+            return
+        text, done_when_told = _worded(done, total, unit, monotonic() - started), done
+        due = monotonic() + (0.1 if is_terminal else LOG_EVERY_SECONDS)
+        if not is_terminal:
             log.info("%s: %s", doing, text)
-            logged, done_when_logged = monotonic(), done
+            return
+        bar.update(task, completed=done, description=text)
+        if not bar.live.is_started:
+            shown.enter_context(bar)
 
-    with Progress(*columns, console=stderr, disable=not stderr.is_terminal or total == 0) as bar:
-        task = bar.add_task("", total=total)
+    with ExitStack() as shown:
         yield advance
+
+
+def _worded(done: int, total: int | None, unit: str, seconds: float) -> str:
+    rate = done / seconds
+    speed = f"{rate:,.0f} a second" if rate >= 10 else f"{rate:.2g} a second"
+    if not total:
+        return f"{done:,} {unit}, {speed}"
+    return f"{done:,} of {total:,} {unit}, {speed}, {timedelta(seconds=round(max(total - done, 0) / rate))} left"

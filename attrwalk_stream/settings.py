@@ -1,5 +1,6 @@
 """Settings, their checks, and where the command reads them from."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from attrwalk_stream.errors import InputError, suggestion
 
-SETTINGS_FILE = Path("attrwalk.toml")
+SETTINGS_FILE, PREFIX = Path("attrwalk.toml"), "ATTRWALK_"
 EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
 NODE_FIELDS = ("node", "kind", "attrs")
 SECONDS_IN: dict[str, Fraction | int] = {
@@ -210,13 +211,14 @@ def _check_method(settings: Settings) -> None:
 
 
 class _Configured(Settings, BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ATTRWALK_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
     store: str = "attrwalk-store"
 
 
 def configured(flags: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
     """The store, and the settings given in `attrwalk.toml`, `ATTRWALK_*` or flags, the later winning."""
+    _refuse_misspelt_variables()
     try:
         given = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.exists() else {}
         given |= _Configured().model_dump(exclude_unset=True)
@@ -229,9 +231,17 @@ def configured(flags: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
     return Path(settings.store), settings.model_dump(exclude_unset=True, exclude={"store"})
 
 
+def _refuse_misspelt_variables() -> None:
+    """Only near misses, since others may be anyone's: Kubernetes names some after a service."""
+    known = [name.upper() for name in (*_Configured.model_fields, "token")]
+    for name in (variable.upper().removeprefix(PREFIX) for variable in os.environ if variable.startswith(PREFIX)):
+        if name not in known and (nearest := suggestion(name, known, likeness=0.8)):
+            raise InputError(f"the variable {PREFIX}{name} names no setting{nearest}")
+
+
 def _explained(error: ValidationError) -> InputError:
     first = error.errors()[0]
     name = str(first["loc"][0])
     if first["type"] == "extra_forbidden":
-        return InputError(f"there is no setting {name!r}{suggestion(name, Settings.model_fields)}")
+        return InputError(f"there is no setting {name!r}{suggestion(name, _Configured.model_fields)}")
     return InputError(f"setting {name}: {first['msg'].removeprefix('Value error, ')}")

@@ -16,7 +16,8 @@ from sklearn.svm import SVC
 
 from attrwalk_stream import Engine, Role2Vec, tasks
 from attrwalk_stream.framework.inputs import network_of
-from attrwalk_stream.tasks.classifying import scaled, trained_classifier
+from attrwalk_stream.framework.logistic import trained_classifier
+from attrwalk_stream.tasks.classifying import scaled
 from benchmarks.graphs import power_law_edges
 from benchmarks.streams import DATA
 

@@ -61,7 +61,7 @@ def test_absent_pairs_are_never_edges_and_a_shortfall_is_named(caplog, monkeypat
         return absent_pairs(stream, nodes, nodes, present, 5, np.random.default_rng(0))
 
     assert five_from("+a-b +a-c +a-d +b-c +b-d").tolist() == [2 << 32 | 3]
-    assert "5 pairs that did not occur were wanted, and there are only 1" in caplog.text
+    assert "5 pairs without a link were wanted, and there are only 1" in caplog.text
     with pytest.raises(AttrwalkError, match="no negative to draw"):
         five_from("+a-b +a-c +a-d +b-c +b-d +c-d")
 

@@ -124,10 +124,13 @@ def test_standard_input_takes_an_encoding_and_an_order_of_dates(attrwalk):
     assert attrwalk.rows("SELECT src, strftime(ts, '%Y-%m-%d') FROM edges") == [("é", "2026-01-02")]
 
 
-def test_a_file_that_says_it_is_bipartite_is_not_read_otherwise_unasked(attrwalk):
-    file = written("% bip unweighted\n1 1\n2 1\n", "out.forum")
+@pytest.mark.parametrize("first_line", ["% bip unweighted", "user item"])
+def test_a_file_that_says_it_is_bipartite_is_not_read_otherwise_unasked(attrwalk, first_line):
+    file = written(f"{first_line}\n1 1\n2 1\n", "out.forum")
     assert "give --bipartite or --no-bipartite" in attrwalk.refusal("run", file, "--no-prefect")
     assert attrwalk.run(file, "--bipartite")["nodes"] == 3
+    assert len(attrwalk.json("score", file)) == 2
+    assert [row["node"] for row in attrwalk.json("recommend", "--all", "--kind", "src")] == ["1", "2"]
     assert attrwalk.run(file, "--no-bipartite", "--store", "other")["nodes"] == 2
 
 

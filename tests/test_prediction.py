@@ -61,7 +61,7 @@ def test_an_unknown_node_is_no_likelier_than_a_known_partner(market):
 
 
 def test_the_scorer_uses_the_role_features(market):
-    booster = market[0].pipeline.model.scorer.boosters[0]
+    booster = market[0].pipeline.model.scorer.booster
     assert booster.feature_importance()[len(HISTORY_FEATURES) :].all()
 
 
@@ -145,7 +145,7 @@ def test_timing_never_reorders_one_sources_destinations(market):
     queries = Queries(np.full_like(nodes, 7), nodes, np.full(len(nodes), engine.pipeline.graph.history.newest + 1))
     model = engine.pipeline.model
     features = model.features(engine.pipeline.predictor.describe(engine.pipeline.graph, queries, 10**9))
-    by_choice = np.argsort(model.scorer.boosters[0].predict(features))
+    by_choice = np.argsort(model.scorer.booster.predict(features))
     assert (np.diff(model.scorer(features)[by_choice]) >= 0).all()
 
 

@@ -24,7 +24,7 @@ from attrwalk_stream import AttrwalkError, Role2Vec, evaluate
 from attrwalk_stream.framework.holdout import Holdout, non_edges
 from attrwalk_stream.framework.inputs import network_of
 from attrwalk_stream.framework.pair_features import pair_features
-from attrwalk_stream.graph.bulk import Share, count_all
+from attrwalk_stream.graph.bulk import count_all
 from tests.oracles import ORBIT_COLUMNS, orca
 from tests.streams import engine_after, messy_stream
 
@@ -54,10 +54,12 @@ def test_orbits_counted_at_once_equal_orcas(nodes, density, seed):
     np.testing.assert_array_equal(attributes_of(graph)[ORBIT_COLUMNS], orca(graph, np.array(graph.edges)))
 
 
-def test_counts_do_not_depend_on_how_the_work_is_shared():
+def test_counts_do_not_depend_on_how_the_work_is_shared(monkeypatch):
     lists = network_of(nx.powerlaw_cluster_graph(300, 5, 0.5, seed=0)).structure.lists
-    in_five = count_all(lists, lambda work, *arguments: [work(*arguments, Share(first, 5)) for first in range(5)])
-    for ours, theirs in zip(in_five, count_all(lists), strict=True):
+    in_one = count_all(lists)
+    monkeypatch.setattr("attrwalk_stream.graph.bulk.EDGES_WORTH_THREADS", 1)
+    monkeypatch.setattr("attrwalk_stream.graph.bulk.thread_count", lambda: 5)
+    for ours, theirs in zip(in_one, count_all(lists), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
 
@@ -104,8 +106,22 @@ def test_every_form_of_a_graph_gives_the_same_vectors(attrwalk):
 
 
 def test_the_public_graphs_have_their_known_sizes(data):
-    sizes = {"ca-CSphd.mtx": (1_882, 1_740), "inf-USAir97.mtx": (332, 2_126), "eco-foodweb-baydry.edges": (128, 2_106)}
-    for file, size in (sizes | {"soc-dolphins.mtx": (62, 159), "bio-grid-human.edges": (9_436, 31_182)}).items():
+    sizes = {
+        "bio-grid-human.edges": (9_436, 31_182),
+        "bn-cat-mixed-species_brain_1.edges": (65, 730),
+        "ca-CSphd.mtx": (1_882, 1_740),
+        "eco-everglades.edges": (69, 880),
+        "eco-foodweb-baydry.edges": (128, 2_106),
+        "inf-USAir97.mtx": (332, 2_126),
+        "soc-anybeat.edges": (12_645, 49_132),
+        "soc-dolphins.mtx": (62, 159),
+        "socfb-nips-ego.edges": (2_888, 2_981),
+        "socfb-Yale4.mtx": (8_578, 405_450),
+        "web-EPA.edges": (4_271, 8_909),
+    }
+    for region, nodes in {"brazil": 131, "europe": 399, "usa": 1_190}.items():
+        assert len(network_of(data / f"labelled/{region}-airports.edgelist")) == nodes
+    for file, size in sizes.items():
         network = network_of(data / "static" / file)
         assert (len(network), len(network.structure.edges.pairs)) == size
 

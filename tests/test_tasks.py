@@ -117,6 +117,20 @@ def test_each_type_of_anomaly_has_a_reason_and_keeps_to_its_period(attrwalk, sto
     assert lately.tolist() == everything[everything > everything.max() - pd.Timedelta("1h")].tolist()
 
 
+def test_an_amount_is_outsized_by_its_sources_own_habits_and_not_by_everyones():
+    events, rng = marketplace(4_000), np.random.default_rng(0)
+    sources, _ = pd.factorize(events["src"])
+    habits = rng.normal(3, 2, sources.max() + 1)[sources]
+    events["weight"] = np.exp(habits + rng.normal(0, 0.3, len(events)))
+    is_modest_regular = (events.groupby("src").cumcount() >= 5) & (habits < 3) & (events.index > 2_000)
+    planted = events[is_modest_regular].drop_duplicates("src").index[:3]
+    events.loc[planted, "weight"] *= 12
+    found = tasks.anomalies(events, 3, types="weight")
+    assert set(found["node"]) == set(events["src"][planted])
+    assert not set(planted) & set(events["weight"].nlargest(30).index)
+    assert all(6 < float(reason.split(" is ")[1].split()[0]) < 24 for reason in found["reason"])
+
+
 def test_a_ring_of_accomplices_fits_no_role_and_the_hubs_do():
     graph = nx.barabasi_albert_graph(2_000, 3, seed=0)
     graph.add_edges_from([*nx.complete_graph(range(2_000, 2_005)).edges, (2_000, 700)])

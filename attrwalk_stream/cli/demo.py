@@ -30,6 +30,8 @@ def demo(
 ) -> None:
     """Send a synthetic stream with planted roles through the whole product. Needs no broker.
 
+    Example: `attrwalk demo --store demo`
+
     Parameters
     ----------
     store

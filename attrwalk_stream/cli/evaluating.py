@@ -2,7 +2,9 @@
 
 import logging
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 from attrwalk_stream.cli.graph_options import Fitting, NodesOption, graph_or_store
 from attrwalk_stream.cli.options import (
@@ -30,6 +32,7 @@ def evaluate(
     store: str | None = None,
     protocol: Literal["temporal", "ranking", "static"] = "temporal",
     report: Path | None = None,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     keep_report: Flag = False,
     online: Flag = False,
     seeds: int | None = None,
@@ -63,6 +66,8 @@ def evaluate(
         hides half of a graph's edges, as the role2vec papers do.
     report
         Write the report to this .html file.
+    output
+        Write every figure as .csv or .parquet, or the printed table as LaTeX, .tex.
     keep_report
         Keep the report in the store, where the dashboard shows it.
     online
@@ -84,11 +89,13 @@ def evaluate(
     """
     import pyarrow as pa
 
+    from attrwalk_stream.cli.export import write_latex, write_table
     from attrwalk_stream.evaluation import summary
     from attrwalk_stream.settings import configured
     from attrwalk_stream.store.reports import next_report
 
     require_place_for(report, ".html", ".htm")
+    require_place_for(output, ".csv", ".parquet", ".tex")
     require_place_for(save_model, ".npz")
     source, settings = graph_or_store(file, store), configured(flags(shaping, reading, checking))[1]
     options: dict[str, Any] = {"protocol": protocol, "online": online, "seeds": seeds, "split": split}
@@ -116,6 +123,10 @@ def evaluate(
     for path in filter(None, [report, next_report(source) if keep_report else None]):
         evaluation.write_report(path)
         log.info("Wrote the report to %s", path)
+    if output and output.suffix.lower() == ".tex":
+        write_latex(summary.table(evaluation.data), output)
+    elif output:
+        write_table(pa.Table.from_pandas(evaluation.results), output)
     if save_model:
         evaluation.save_model(save_model)
         log.info("Saved the model to %s", save_model)

@@ -46,6 +46,17 @@ def write_word2vec(vectors: "pd.DataFrame", path: Path) -> None:
     log.info("Wrote %s rows to %s", f"{len(words):,}", path)
 
 
+def write_latex(rows: list[dict[str, str]], path: Path) -> None:
+    """It needs the package booktabs."""
+    import pandas as pd
+
+    alignment = "l" + "r" * (len(rows[0]) - 1)
+    text = pd.DataFrame(rows).to_latex(index=False, escape=True, na_rep="", column_format=alignment)
+    with replacing(path) as file:
+        file.write(text.replace("±", r"$\pm$").encode())
+    log.info("Wrote the table to %s", path)
+
+
 def write_csv(table: pa.Table, file: IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     columns, defused = [], 0

@@ -95,6 +95,8 @@ def _interval(flow: str, text: str) -> timedelta | None:
 def backup(destination: Path, /, *, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Copy a store as of one commit. The copy is a store too.
 
+    Example: `attrwalk backup messages-copy --store messages`
+
     Parameters
     ----------
     destination
@@ -107,7 +109,10 @@ def backup(destination: Path, /, *, store: StoreOption = None, as_json: JsonOpti
 
 
 def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """Refit the roles and retrain the scorer now."""
+    """Refit the roles and retrain the scorer now.
+
+    Example: `attrwalk refit --store messages`
+    """
     from attrwalk_stream.operations import perform
 
     status = perform(store_folder(store), "refit")
@@ -115,7 +120,10 @@ def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 
 def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """Give a store's free space back."""
+    """Give a store's free space back.
+
+    Example: `attrwalk compact --store messages`
+    """
     from attrwalk_stream.operations import perform
 
     status = perform(store_folder(store), "compact")
@@ -124,6 +132,8 @@ def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Erase a node from the graph, the history, the log and the store's file. This cannot be undone.
+
+    Example: `attrwalk forget alice --store messages`
 
     Parameters
     ----------

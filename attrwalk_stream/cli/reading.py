@@ -64,7 +64,10 @@ def _query(store: str | None, query: str) -> "pa.Table":
 
 
 def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """Show what a store holds."""
+    """Show what a store holds.
+
+    Example: `attrwalk status --store messages --json`
+    """
     from attrwalk_stream.store.access import status_of
 
     (print_json if as_json else print_status)(status_of(store_folder(store)))
@@ -101,18 +104,19 @@ def recommend(
     explain
         Give each result's main reasons.
     every_node
-        The best k of every node, in place of one node's.
+        The best k of every node, or of every one of a --kind, in place of one node's.
     """
     import pyarrow as pa
 
     from attrwalk_stream.engine import NEWCOMER, Engine
     from attrwalk_stream.operations import perform
 
-    if every_node == (node is not None) or (every_node and kind):
-        raise InputError("give either a node, with its --kind if need be, or --all")
+    if every_node == (node is not None):
+        raise InputError("give either a node or --all")
     require_place_for(output, ".csv", ".parquet")
     if node is None:
-        best = Engine.open(store_folder(store), read_only=True).recommend_all(k, new_only=new_only, explain=explain)
+        engine = Engine.open(store_folder(store), read_only=True)
+        best = engine.recommend_all(k, kind=kind, new_only=new_only, explain=explain)
     else:
         table, is_known = perform(
             store_folder(store), "recommend", node=node, kind=kind, wish=[min(k, 2**31), new_only, explain]

@@ -67,7 +67,7 @@ def embed(
     require_place_for(save_model, ".npz")
     model, network = options.estimator(), options.network(graph_or_store(graph, store), nodes)
     vectors = model.transform(network) if options.model else model.fit_transform(network)
-    log.info("%s nodes have %s roles", f"{len(vectors):,}", f"{model.predict(network).nunique():,}")
+    log.info("%s nodes; the model has %s roles", f"{len(vectors):,}", f"{len(model.role_vectors_):,}")
     if save_model:
         model.save(save_model)
         log.info("Saved the model to %s", save_model)
@@ -260,7 +260,7 @@ def anomalies(
     /,
     *,
     k: Annotated[int, Parameter(name="-k")] = 10,
-    only: Annotated[Literal["event", "role-change", "misfit"] | None, Parameter(name="--type")] = None,
+    only: Annotated[Literal["event", "weight", "role-change", "misfit"] | None, Parameter(name="--type")] = None,
     last: str | None = None,
     every_event: Annotated[bool, Parameter(name="--all", negative="")] = False,
     store: StoreOption = None,
@@ -270,7 +270,7 @@ def anomalies(
     reading: Reading | None = None,
     checking: Checking | None = None,
 ) -> None:
-    """List unlikely events, unusual role changes and nodes that fit no role, each with its reason.
+    """List unlikely events, outsized weights, unusual role changes and nodes that fit no role, with reasons.
 
     Example: `attrwalk anomalies --store payments --last 1d -k 20 -o today.csv`
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from attrwalk_stream.cli.graph_options import NodesOption
+from attrwalk_stream.cli.graph_options import Kinds, NodesOption
 from attrwalk_stream.cli.options import (
     Checking,
     Flag,
@@ -14,6 +14,7 @@ from attrwalk_stream.cli.options import (
     Kafka,
     Listening,
     ModelOption,
+    RayOption,
     Reading,
     Shaping,
     StoreOption,
@@ -39,6 +40,7 @@ def run(
     no_prefect: Flag = False,
     nodes: NodesOption = None,
     model: ModelOption = None,
+    ray: RayOption = None,
     batch_size: int | None = None,
     as_json: JsonOption = False,
     shaping: Shaping | None = None,
@@ -115,10 +117,10 @@ def preview(
     /,
     *,
     count: Annotated[int, Parameter(name="-n", validator=validators.Number(gt=0))] = 10,
-    bipartite: Flag = False,
     as_json: JsonOption = False,
     reading: Reading | None = None,
     checking: Checking | None = None,
+    kinds: Kinds | None = None,
 ) -> None:
     """Show a source's first records as they would be read. Changes nothing.
 
@@ -130,13 +132,11 @@ def preview(
         Anything that `run` reads.
     count
         How many records.
-    bipartite
-        As in `run`.
     """
     from attrwalk_stream.settings import configured, settings_for_store
     from attrwalk_stream.sources.preview import first_records
 
-    given = configured(flags(reading, checking) | {"bipartite": bipartite or None})[1]
+    given = configured(flags(reading, checking, kinds))[1]
     print_table(first_records(source, settings_for_store(given, {}), count), as_json)
 
 

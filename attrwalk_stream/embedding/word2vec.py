@@ -1,12 +1,15 @@
 """gensim's Skip-Gram, on weights that we own and tokens that are their rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-NEGATIVES = 5
+from attrwalk_stream.progress import progress
+
+NEGATIVES, SENTENCES_AT_ONCE = 5, 1_000
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,13 @@ class _OnePass:
     """gensim refuses a generator, lest it need a second pass."""
 
     sentences: Iterable[list[int]]
+    advance: Callable[[int], None]
 
     def __iter__(self) -> Iterator[list[int]]:
-        return iter(self.sentences)
+        sentences = iter(self.sentences)
+        while some := list(islice(sentences, SENTENCES_AT_ONCE)):
+            yield from some
+            self.advance(sum(map(len, some)))
 
 
 def untrained(counts: np.ndarray, dimensions: int, rng: np.random.Generator) -> np.ndarray:
@@ -70,7 +77,8 @@ def skip_gram(
     else:
         model.make_cum_table()
         model.syn1neg = contexts
-    trained, given = model.train(_OnePass(sentences), total_words=size, epochs=1)
+    with progress("Training", size, "tokens") as advance:
+        trained, given = model.train(_OnePass(sentences, advance), total_words=size, epochs=1)
     if trained != given and not model.sample:
         raise RuntimeError(f"gensim trained on {trained} of {given} tokens")
     return trained

@@ -1,6 +1,5 @@
 """The pairs that did not happen, which each test event is compared with."""
 
-import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,9 +8,9 @@ import numpy as np
 from attrwalk_stream.arrays import first_appearances
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.split import Split
+from attrwalk_stream.keys import halves
+from attrwalk_stream.prediction.absent import draw_absent
 from attrwalk_stream.whole_stream import Stream
-
-log = logging.getLogger(__name__)
 
 BATCH = 200
 MOST_CANDIDATES = 1_000
@@ -25,10 +24,6 @@ class Pairs(NamedTuple):
 
 def batches(count: int) -> Iterator[slice]:
     return (slice(start, start + BATCH) for start in range(0, count, BATCH))
-
-
-def _ends(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
 
 
 def _destinations_by_kind(stream: Stream, among: np.ndarray) -> dict[int, np.ndarray]:
@@ -55,21 +50,16 @@ def absent_pairs(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The keys of `count` distinct pairs of two nodes that are not `present`, or of all there are."""
-    space = len(sources) * len(destinations)
-    draws = min(space, max(4 * (count + len(present)), 1_000))
-    while True:
-        rows, columns = np.divmod(rng.choice(space, draws, replace=False), len(destinations))
-        src, dst = sources[rows], destinations[columns]
-        found = np.setdiff1d(stream.pair_keys(src, dst)[src != dst], present)
-        if len(found) >= count or draws == space:
-            break
-        draws = min(space, 4 * draws)
+
+    def usable(drawn: np.ndarray) -> np.ndarray:
+        src, dst = sources[drawn // len(destinations)], destinations[drawn % len(destinations)]
+        return np.setdiff1d(stream.pair_keys(src, dst)[src != dst], present)
+
+    found = draw_absent(len(sources) * len(destinations), usable, count, max(4 * (count + len(present)), 1_000), rng)
     if not len(found):
         raise InputError(
             f"{stream.name} is so dense that all pairs occur in one batch, so there is no negative to draw"
         )
-    if len(found) < count:
-        log.warning("%d pairs that did not occur were wanted, and there are only %d", count, len(found))
     return rng.permutation(found)[:count]
 
 
@@ -95,7 +85,7 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
             sources, destinations = (nodes[kinds[nodes] == kind] for nodes, kind in zip(ends, link, strict=True))
             filled[rows] = np.resize(absent_pairs(stream, sources, destinations, during, rows.sum(), rng), rows.sum())
         drawn += [some, filled]
-    return Pairs(*_ends(np.concatenate(drawn)), split.tests)
+    return Pairs(*halves(np.concatenate(drawn)), split.tests)
 
 
 class Rivals:

@@ -93,7 +93,10 @@ def evaluate(
     one_seed = partial(_one_seed, stream, parts, heuristics, given.model if given else None, online, ranked, seeds)
     with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
         if cluster.cores():
-            outcomes = list(cluster.spread(one_seed.func, (*one_seed.args, _ignore), range(seeds)))
+            outcomes = []
+            for outcome in cluster.spread(one_seed.func, (*one_seed.args, _ignore), range(seeds)):
+                outcomes.append(outcome)
+                advance(len(parts.tests))
         else:
             outcomes = [run_task("evaluate-seed", partial(one_seed, advance, number)) for number in range(seeds)]
     trials, (first_model, roles) = [scores for scores, _ in outcomes], outcomes[0][1]

@@ -1,18 +1,15 @@
 """Static link prediction as in the role2vec papers: hide some edges, and tell them from non-edges."""
 
-import logging
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.framework.logistic import trained_classifier
 from attrwalk_stream.framework.network import Network
+from attrwalk_stream.prediction.absent import draw_absent
 from attrwalk_stream.prediction.metrics import auc, average_precision
-from attrwalk_stream.roles.phi import one_thread
-
-log = logging.getLogger(__name__)
 
 OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "mean": lambda a, b: (a + b) / 2,
@@ -21,7 +18,6 @@ OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "l2": lambda a, b: (a - b) ** 2,
 }
 FEWEST_EDGES, FEWEST_TO_LEARN_FROM = 20, 3
-STRENGTHS = np.logspace(-2, 3, 6)
 
 
 @dataclass(frozen=True)
@@ -57,14 +53,9 @@ class Holdout:
         return pairs / max(np.sqrt(pairs[self.is_training].var(axis=0).sum()), 1e-12)
 
     def judged(self, features: np.ndarray) -> dict[str, float]:
-        """L2 logistic regression, its strength chosen by cross-validation on the training pairs, on the others."""
-        from sklearn.linear_model import LogisticRegressionCV
-
-        labels = self.is_edge[self.is_training]
-        folds = min(5, labels.sum(), (~labels).sum())
-        with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
-            model = LogisticRegressionCV(Cs=STRENGTHS, cv=folds, scoring="neg_log_loss", max_iter=200)
-            scores = model.fit(features[self.is_training], labels).decision_function(features[~self.is_training])
+        """Of a classifier that learns from the training pairs, on the others."""
+        model = trained_classifier(features[self.is_training], self.is_edge[self.is_training], rounds=200)
+        scores = model.decision_function(features[~self.is_training])
         true, false = scores[self.is_edge[~self.is_training]], scores[~self.is_edge[~self.is_training]]
         return {"auc": auc(true, false), "ap": average_precision(true, false)}
 
@@ -74,14 +65,10 @@ def non_edges(network: Network, count: int, rng: np.random.Generator) -> tuple[n
     edges, nodes = network.structure.edges, len(network)
     kinds = network.index.codes[0].astype(np.int64) if network.index.nlevels > 1 else np.zeros(nodes, np.int64)
     links = np.append(kinds[edges.low] << 32 | kinds[edges.high], kinds[edges.high] << 32 | kinds[edges.low])
-    draws = 4 * (count + len(edges.low))
-    while True:
-        low, high = np.divmod(rng.choice(nodes**2, min(draws, nodes**2), replace=False), nodes)
-        usable = (low < high) & ~np.isin(low * nodes + high, edges.low.astype(np.int64) * nodes + edges.high)
-        usable &= np.isin(kinds[low] << 32 | kinds[high], np.unique(links))
-        if usable.sum() >= count or draws >= nodes**2:
-            break
-        draws *= 4
-    if 0 < usable.sum() < count:
-        log.warning("%d non-edges were wanted, and there are only %d", count, usable.sum())
-    return low[usable][:count], high[usable][:count]
+
+    def usable(drawn: np.ndarray) -> np.ndarray:
+        low, high = np.divmod(drawn, nodes)
+        is_absent = (low < high) & ~np.isin(drawn, edges.low.astype(np.int64) * nodes + edges.high)
+        return drawn[is_absent & np.isin(kinds[low] << 32 | kinds[high], np.unique(links))]
+
+    return np.divmod(draw_absent(nodes**2, usable, count, 4 * (count + len(edges.low)), rng)[:count], nodes)

@@ -117,7 +117,10 @@ class Fitted:
         return self.vectors[self.roles]
 
     def roles_of(self, network: Network) -> np.ndarray:
-        roles = self.phi(self.matrix(network))
+        return self.roles_by(self.matrix(network))
+
+    def roles_by(self, x: np.ndarray) -> np.ndarray:
+        roles = self.phi(x)
         if self.method.phi == "identity" and (unseen := (roles == UNLABELLED).sum()):
             log.warning(
                 "With phi = identity, the %s nodes that it was not fitted to get the mean vector", f"{unseen:,}"

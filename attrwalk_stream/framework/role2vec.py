@@ -105,7 +105,7 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, graph: Any, y: Any = None, *, node_attributes: Any = None) -> pd.DataFrame:
         network = network_of(graph, node_attributes)
-        return self.fit(network, y).transform(network)
+        return pd.DataFrame(self.fit(network, y).fitted_.by_node, network.index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"dim_{dimension}" for dimension in range(self._fitted.vectors.shape[1])], object)

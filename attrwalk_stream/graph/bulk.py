@@ -33,10 +33,6 @@ class Share(NamedTuple):
     stride: int
 
 
-Spread = Callable[..., Iterable[tuple[np.ndarray, ...]]]
-"""Calls `work(*arguments, share)` for shares that cover all nodes, and gives the results in any order."""
-
-
 class Neighbourhood(NamedTuple):
     """Scratch for the graph among one node's higher neighbours."""
 
@@ -158,8 +154,8 @@ def _second_pass(graph: Ranked, on_edge: np.ndarray, share: Share) -> tuple[np.n
     return (tips,)
 
 
-def over_cores(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> Iterable[tuple[np.ndarray, ...]]:
-    """A cluster's, if there is one and the graph is worth sending, and else this machine's."""
+def _over_cores(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> Iterable[tuple[np.ndarray, ...]]:
+    """`work(graph, *arguments, share)` for each core: a cluster's, if the graph is worth sending, or this machine's."""
     if (shares := cluster.cores()) and len(graph.edges) >= 2 * EDGES_WORTH_A_CLUSTER:
         return cluster.spread(work, (graph, *arguments), [Share(at, shares) for at in range(shares)], writes=False)
     shares = min(thread_count(), 1 + len(graph.edges) // (2 * EDGES_WORTH_THREADS))
@@ -171,7 +167,7 @@ def _added(shares: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     return [reduce(np.add, parts) for parts in zip(*shares, strict=True)]
 
 
-def count_all(lists: Lists, spread: Spread = over_cores) -> Counts:
+def count_all(lists: Lists) -> Counts:
     order = np.argsort(lists.degree, kind="stable")
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
@@ -179,8 +175,8 @@ def count_all(lists: Lists, spread: Spread = over_cores) -> Counts:
     graph = Ranked(start, np.empty(len(order), np.int64), np.empty(start[-1], np.uint32), np.empty(start[-1], np.int32))
     _fill_ranked(lists, order, rank, graph, start[:-1].copy())
 
-    on_edge, sixfold, squares = _added(spread(_first_pass, graph, len(lists.rank)))
-    [tips] = _added(spread(_second_pass, graph, on_edge))
+    on_edge, sixfold, squares = _added(_over_cores(_first_pass, graph, len(lists.rank)))
+    [tips] = _added(_over_cores(_second_pass, graph, on_edge))
     twice = np.zeros(len(order), np.int64)
     _sum_by_node(graph, on_edge, twice)
     return Counts(twice[rank] // 2, squares[rank], tips[rank], sixfold[rank] // 6, on_edge)

@@ -1,14 +1,15 @@
 """How a node behaves, measured on its own clock: per event of its own, however long it waited."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from attrwalk_stream.graph.tally import MOST_HALVINGS
 from attrwalk_stream.kernels import kernel, wide
 
 OWN_HALF_LIVES = (2, 8, 32)
 """In events of the node itself."""
+_LEFT = np.exp2(-np.minimum(np.arange(2_048) / np.reshape(OWN_HALF_LIVES, (-1, 1)), MOST_HALVINGS))
 
 HABITS = np.dtype(
     [
@@ -41,7 +42,7 @@ def since(count: int, then: int) -> int:
 
 @kernel
 def left_after(events: int, scale: int) -> float:
-    return math.exp2(-min(events / OWN_HALF_LIVES[scale], 60.0))
+    return _LEFT[scale, min(wide(events), _LEFT.shape[1] - 1)]
 
 
 @kernel

@@ -14,7 +14,7 @@ from attrwalk_stream.graph.events import CHANGE, Events, Step
 from attrwalk_stream.graph.expiry import EXPIRY, pop, push
 from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.kernels import kernel
-from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, find
+from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, find, halves
 
 ARC = np.dtype(
     [
@@ -168,6 +168,5 @@ class Pairs(Stateful):
 
     def ends(self, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source and destination of each arc."""
-        keys = self.index.keys.array[arcs >> 1]
-        low, high = (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
+        low, high = halves(self.index.keys.array[arcs >> 1])
         return np.where(arcs & 1, high, low), np.where(arcs & 1, low, high)

@@ -4,7 +4,6 @@ Decay runs on the *beat*, the number of adds with an earlier timestamp. Half-liv
 same whatever the time unit and the rate, and events of one timestamp weigh the same.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,9 @@ import numpy as np
 from attrwalk_stream.kernels import kernel
 
 HALF_LIVES = (10, 100, 1_000, 10_000, 100_000)
+MOST_HALVINGS = 60
+_LEFT = np.exp2(-np.outer([1, 2**8, 2**16], np.arange(256)) / np.reshape(HALF_LIVES, (-1, 1, 1)))
+"""[scale, byte of a number of beats, its value]. Three lookups are several times as quick as a power."""
 
 TALLY = np.dtype(
     [
@@ -27,13 +29,14 @@ TALLY = np.dtype(
 @kernel
 def fading(beats: int, scale: int) -> float:
     """The share that is left after `beats`, at the `scale`-th half-life."""
-    halvings = beats / HALF_LIVES[scale]
-    return math.exp2(-halvings) if halvings < 60 else 0.0
+    if beats >= MOST_HALVINGS * HALF_LIVES[scale]:
+        return 0.0
+    return _LEFT[scale, 0, beats & 255] * _LEFT[scale, 1, (beats >> 8) & 255] * _LEFT[scale, 2, (beats >> 16) & 255]
 
 
 @kernel
 def decayed(tally: Any, scale: int, beat: int) -> float:
-    return tally.decayed[scale] * fading(beat - tally.last_beat, scale) if tally.count else 0.0
+    return tally.decayed[scale] * fading(max(beat - tally.last_beat, 0), scale) if tally.count else 0.0
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from attrwalk_stream.graph.history import RECENT_PARTNERS
 from attrwalk_stream.graph.journal import Journaled, read
 from attrwalk_stream.kernels import kernel, wide
 
@@ -17,11 +18,13 @@ _WEIGHTS = np.dtype([(name, np.float32) for name in ("count", "fresh", "latest",
 PATHS = np.dtype([("two", _WEIGHTS), ("three", _WEIGHTS)])
 REACH = np.dtype([("stamp", np.int64), ("one", _WEIGHTS), ("two", _WEIGHTS)])
 """Paths from the source to a node. They count only while `stamp` is current, which saves clearing them."""
+_ONE = np.float32(1)  # single precision throughout spares conversions
+_BY_RANK = 1 / np.arange(1, 1 + RECENT_PARTNERS, dtype=np.float32)
 
 
 @kernel
 def _freshness(node: Any, rank: int, beat: int) -> float:
-    return 1.0 / math.sqrt(1.0 + (beat - node.partner_beats[rank]) / 100.0)
+    return np.float32(10) / np.sqrt(np.float32(100 + beat - node.partner_beats[rank]))
 
 
 @kernel
@@ -30,7 +33,7 @@ def _clear(weights: Any) -> None:
 
 
 @kernel
-def _add(weights: Any, count: float, fresh: float, latest: float, rare: float) -> None:
+def _add(weights: Any, count: Any, fresh: Any, latest: Any, rare: Any) -> None:
     weights.count += count
     weights.fresh += fresh
     weights.latest += latest
@@ -53,12 +56,12 @@ def spread(nodes: Journaled, src_index: int, beat: int, before_newest: bool, rea
     for rank in range(src.partner_count):
         index = wide(src.partners[rank])
         second = read(nodes, index, before_newest)
-        fresh, latest, rare = _freshness(src, rank, beat), 1.0 / (1 + rank), 1.0 / math.sqrt(1 + second.degree)
-        _add(_reached(reach, index, stamp).one, 1.0, fresh, latest, rare)
+        fresh, latest, rare = _freshness(src, rank, beat), _BY_RANK[rank], np.float32(1 / math.sqrt(1 + second.degree))
+        _add(_reached(reach, index, stamp).one, _ONE, fresh, latest, rare)
         for onward in range(second.partner_count):
             if second.partners[onward] != src_index:
                 third = _reached(reach, wide(second.partners[onward]), stamp)
-                _add(third.two, 1.0, fresh * _freshness(second, onward, beat), latest / (1 + onward), rare)
+                _add(third.two, _ONE, fresh * _freshness(second, onward, beat), latest * _BY_RANK[onward], rare)
 
 
 @kernel
@@ -68,6 +71,6 @@ def write_paths(dst: Any, beat: int, reach: np.ndarray, stamp: int, out: Any) ->
     for rank in range(dst.partner_count):
         entry = reach[dst.partners[rank]]
         if entry.stamp == stamp:
-            fresh, latest, rare = _freshness(dst, rank, beat), 1.0 / (1 + rank), dst.partner_rarities[rank]
+            fresh, latest, rare = _freshness(dst, rank, beat), _BY_RANK[rank], dst.partner_rarities[rank]
             _add(out.two, entry.one.count, entry.one.fresh * fresh, entry.one.latest * latest, entry.one.rare * rare)
             _add(out.three, entry.two.count, entry.two.fresh * fresh, entry.two.latest * latest, entry.two.rare * rare)

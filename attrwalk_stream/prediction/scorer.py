@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from attrwalk_stream.arrays import Stateful
+from attrwalk_stream.errors import AttrwalkError
 from attrwalk_stream.prediction.features import HISTORY_FEATURES
 from attrwalk_stream.prediction.forest import Forest
 from attrwalk_stream.prediction.role_features import ROLE_FEATURES
@@ -20,17 +21,17 @@ FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
 SOURCE_COLUMNS = sum(name.startswith("src_") for name in FEATURES)  # they come first
 
-TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 100, 30, 200, 20
+TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 70, 21, 285, 20
 ROWS_WORTH_THREADS = 60_000
 """With fewer, threads cost more in waiting for each other than they save."""
 PARAMETERS = {
-    "learning_rate": 0.1,
+    "learning_rate": 0.145,
     "num_leaves": 31,
     "min_data_in_leaf": 50,
     "lambda_l2": 30.0,
     "feature_fraction": 0.3,
     "max_bin": 63,
-    "bin_construct_sample_cnt": 20_000,
+    "bin_construct_sample_cnt": 10_000,
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,
@@ -69,8 +70,10 @@ Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
 def _lightgbm() -> Any:
     # By default its threads spin while they wait, which on a busy machine makes training a hundred times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    import lightgbm
-
+    try:
+        import lightgbm
+    except OSError as error:
+        raise AttrwalkError(f"LightGBM needs OpenMP ({error}): install libgomp1, or libomp from Homebrew") from None
     return lightgbm
 
 
@@ -125,7 +128,7 @@ class Scorer(Stateful):
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """What each feature adds to the log-odds of each pair's choice."""
         if self.is_trained:
-            return self.boosters[0].predict(features, pred_contrib=True)[:, :-1]
+            return self.booster.predict(features, pred_contrib=True)[:, :-1]
         terms = _rule_terms(features)
         return np.column_stack([terms.get(name, np.zeros(len(features))) for name in FEATURES])
 
@@ -134,8 +137,9 @@ class Scorer(Stateful):
         return Forest.parse(self.choice), Forest.parse(self.timing)
 
     @cached_property
-    def boosters(self) -> list[Any]:
-        return [_lightgbm().Booster(model_str=trees) for trees in (self.choice, self.timing)]
+    def booster(self) -> Any:
+        """Of choice."""
+        return _lightgbm().Booster(model_str=self.choice)
 
 
 def _timing_inputs(choices: np.ndarray, features: np.ndarray) -> np.ndarray:

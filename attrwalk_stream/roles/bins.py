@@ -1,6 +1,5 @@
 """The attributes that φ reads on a stream, quantised to half-octaves so that most changes leave them alone."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,9 @@ ACTIVITY_RESOLUTION = 16
 
 @kernel
 def log_bin(value: float) -> int:
-    return int(min(2 * math.log2(1.0 + max(value, 0.0)), 255.0))
+    """2 log₂(1 + value), rounded down: the exponent of its square."""
+    above_one = 1.0 + max(value, 0.0)
+    return min(wide(np.float64(above_one * above_one).view(np.int64) >> 52) - 1_023, 255)
 
 
 @kernel

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from attrwalk_stream import tables, tasks
+from attrwalk_stream.advisor import Wish
 from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.engine import Engine
 from attrwalk_stream.errors import UnknownError
@@ -65,10 +66,8 @@ class Answers:
             return self._stamp | {"accuracy": records(accuracy.take(rows))} | (self._letters or self._dead_letters())
 
     def recommend(self, node: str, kind: str | None, k: int, new_only: bool, explain: bool) -> Values:
-        with self.engine.reading():
-            best, is_known = self.engine.perform(
-                "recommend", {"node": node, "kind": kind, "wish": [k, new_only, explain]}
-            )
+        with self.engine.advising() as advisor:
+            best, is_known = advisor.for_node(node, kind, Wish(k, new_only, explain))
             return self._stamp | {"node": node, "known": is_known, "results": best.to_pylist()}
 
     def score(self, pairs: list[Values]) -> Values:

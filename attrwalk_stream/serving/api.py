@@ -79,7 +79,7 @@ def _predictions(ask: Ask) -> APIRouter:
     @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
     def anomalies(
         k: HowMany = 10,
-        type: Literal["event", "role-change", "misfit"] | None = None,
+        type: Literal["event", "weight", "role-change", "misfit"] | None = None,
         last: Annotated[str | None, Query(max_length=20, description="A period, such as 1d.")] = None,
     ) -> Any:
         """The `k` most unusual nodes of each type, with reasons."""

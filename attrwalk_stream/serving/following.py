@@ -27,7 +27,7 @@ class Follower:
         self._folder, self._loading = folder, threading.Lock()
         self._answers: Answers | None = None
         self._loaded: object = None
-        self._next_copy, self._revision = 0.0, 0
+        self._next_copy = 0.0
         self._last_status = with_state(Head().status())
 
     def __call__(self, name: str, arguments: Values) -> Values:
@@ -50,9 +50,9 @@ class Follower:
         try:
             return ask(writer, "answer", ANSWER_SECONDS, question=name, arguments=arguments)
         except UnknownOperationError:  # a program's own `Engine`, which can only make copies
-            is_revised = (
-                self._from(writer, "status", {})["revision"] != self._revision
-            )  # what is erased must go at once
+            revision = self._from(writer, "status", {})["revision"]
+            with self._loading:  # what is erased must go at once
+                is_revised = not self._answers or self._answers.status()["revision"] != revision
             return self._current(is_due=is_revised or monotonic() >= self._next_copy)(name, arguments)
 
     def _current(self, is_due: bool) -> Answers:
@@ -66,6 +66,5 @@ class Follower:
                 with suppress(AttrwalkError):
                     answers.recommend("", None, 1, False, False)  # loads the kernels and the scorer
                 self._answers, self._loaded, self._last_status = answers, files, answers.status()
-                self._revision = self._last_status["revision"]
                 self._next_copy = started + WORK_PER_SURVEY * (monotonic() - started)
             return self._answers

@@ -118,7 +118,7 @@ class Roles(Answer):
 
 
 class Anomaly(Named):
-    type: Literal["event", "role-change", "misfit"]
+    type: Literal["event", "weight", "role-change", "misfit"]
     partner: str | None
     partner_kind: str | None = None
     ts: str | float | None

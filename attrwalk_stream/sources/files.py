@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from attrwalk_stream.errors import InputError, SourceError
+from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch, Positions
 from attrwalk_stream.sources.clock import Clock
@@ -68,12 +69,16 @@ def read_file(path: Path, settings: Settings) -> pa.Table:
     with opened(path) as file:
         if is_parquet(path):
             return read_frame(pq.read_table(file), settings.fields, str(path), is_file=True)
-        return read_text(file, settings, str(path))
+        return read_text(file, settings, str(path), None if path.suffix.lower() == ".gz" else path.stat().st_size)
 
 
-def read_text(file: IO[bytes], settings: Settings, name: str) -> pa.Table:
-    reader = LineReader(settings, name, is_stream=False)
-    return pa.concat_tables([RAW.empty_table(), *map(reader.read, runs_of_lines(file, settings.encoding, name))])
+def read_text(file: IO[bytes], settings: Settings, name: str, size: int | None = None) -> pa.Table:
+    reader, parts = LineReader(settings, name, is_stream=False), [RAW.empty_table()]
+    with progress("Reading", size, "bytes") as advance:
+        for lines in runs_of_lines(file, settings.encoding, name):
+            advance(sum(map(len, lines)) + len(lines))
+            parts.append(reader.read(lines))
+    return pa.concat_tables(parts)
 
 
 @dataclass(frozen=True)

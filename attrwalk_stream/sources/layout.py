@@ -18,6 +18,7 @@ from attrwalk_stream.sources.delimiters import (
     try_split,
 )
 from attrwalk_stream.sources.names import (
+    ITEMS,
     describe_columns,
     field_columns,
     is_a_fields_name,
@@ -103,11 +104,14 @@ def _is_konect(first_line: str, settings: Settings, source: str) -> bool:
             f"{source} is a Matrix Market matrix, which has no times; `embed` and `--protocol static` read it"
         )
     banner = _KONECT_BANNER.fullmatch(first_line)
-    if banner and banner["form"] == "bip" and "bipartite" not in settings.model_fields_set:
-        raise InputError(
-            f"{source} says that it is bipartite, so one id may name two nodes; give --bipartite or --no-bipartite"
-        )
+    if banner and banner["form"] == "bip":
+        _require_a_word_on_kinds(f"{source} says that it is bipartite", settings)
     return bool(banner)
+
+
+def _require_a_word_on_kinds(cause: str, settings: Settings) -> None:
+    if "bipartite" not in settings.model_fields_set:
+        raise InputError(f"{cause}, so one id may name two nodes; give --bipartite or --no-bipartite")
 
 
 def _header(
@@ -163,8 +167,15 @@ def _named_columns(names: list[str], rows: Rows, settings: Settings, source: str
         free = [at for at in range(len(names)) if at not in columns.values() and values[at]]
         with_times = [at for at in free if 2 * sum(map(holds_times[at], values[at])) > len(rows)]
         columns |= the_time_among(names, with_times, source)
+    src, dst = columns["src"], columns["dst"]
+    if plain_name(names[dst]) in ITEMS and "dst_kind" not in columns and _may_coincide(values[src], values[dst]):
+        _require_a_word_on_kinds(f"{source} has ids of one form in {names[src]!r} and {names[dst]!r}", settings)
     has_days = "ts" in columns and all(_is_written_date(day) and ":" not in day for day in values[columns["ts"]])
     return columns, clocks[0] if clocks and has_days else None
+
+
+def _may_coincide(first: list[str], second: list[str]) -> bool:
+    return bool(set(first) & set(second)) or (len(first) > LINES_ABOVE_HEADER and all(map(str.isdigit, first + second)))
 
 
 def _are_names(first: list[str], others: Rows, columns: dict[str, int]) -> bool:

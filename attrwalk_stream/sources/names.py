@@ -18,6 +18,7 @@ _SYNONYMS = {
 }
 _LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
 """These may also be further columns, beside one that has a usual name."""
+ITEMS = ("item", "itemid", *_LAST_RESORT["dst"].split())
 
 
 class FieldPaths(NamedTuple):

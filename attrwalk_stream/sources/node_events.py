@@ -3,7 +3,6 @@
 Among other records, one has its node at both ends and its attributes as JSON in `attrs`.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ import pyarrow as pa
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.sources.records import TEXT, raw_table
-from attrwalk_stream.sources.values import text_of_values, with_unusable
+from attrwalk_stream.sources.values import is_missing, text_of_values, with_unusable
 
 NOT_AN_OBJECT = 'attrs must be an object, such as {"age": 31}'
 
@@ -34,10 +33,6 @@ def _flat(attrs: Mapping[Any, Any], prefix: str) -> Any:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else None if pd.isna(value) else str(value)
-
-
-def is_missing(value: Any) -> bool:
-    return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value))
 
 
 def attrs_by_row(table: pd.DataFrame) -> list[dict[str, Any]]:

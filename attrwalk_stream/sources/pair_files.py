@@ -38,6 +38,7 @@ def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tupl
         return plainly_spelled(raw, chosen, is_stream=False)
 
     settings = settings.model_copy(update={name: None for name in OF_THE_EVENTS_FILE if flags.get(name) is None})
+    settings.bipartite = False  # the store knows
     if flags.get("fields"):
         return read(settings), place
     return with_either_names(

@@ -15,6 +15,10 @@ from attrwalk_stream.sources.records import TEXT, flags
 _PLAIN = (str, int, float, Decimal, np.integer, np.floating)
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
+
+
 def _has_lost_digits(value: Any) -> bool:
     return isinstance(value, float) and abs(value) > 2**53
 
@@ -29,7 +33,7 @@ def text_of_values(values: Sequence[Any], *, is_id: bool = False) -> tuple[pa.Ar
     for row, value in enumerate(values):
         if type(value) is int or isinstance(value, str):
             texts.append(str(value))
-        elif value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value):
+        elif is_missing(value):
             texts.append(None)
         elif isinstance(value, date):
             texts.append(value.isoformat())

@@ -17,6 +17,7 @@ from attrwalk_stream.framework.method import Fitted
 from attrwalk_stream.framework.network import Network, node_index
 from attrwalk_stream.framework.role2vec import Role2Vec
 from attrwalk_stream.graph.orbits import ORBITS
+from attrwalk_stream.graph.structure import Structure
 from attrwalk_stream.roles.bins import exact_bins
 from attrwalk_stream.whole_stream import is_store
 
@@ -47,9 +48,9 @@ class Census:
 
     def places_of(self, node: str, kind: str | None) -> np.ndarray:
         places = np.flatnonzero(self.index.get_level_values("node") == node)
-        return (
-            places[self.index[places].get_level_values("kind") == kind] if self.index.nlevels > 1 and kind else places
-        )
+        if kind and self.index.nlevels == 1:
+            raise InputError(f"there is no kind {kind!r}: these nodes have no kinds")
+        return places[self.index[places].get_level_values("kind") == kind] if kind else places
 
     def place_of(self, node: str, kind: str | None = None) -> int:
         places, ids = self.places_of(node, kind), self.index.get_level_values("node")
@@ -87,13 +88,13 @@ def fitted_to(network: Network, model: Role2Vec | None) -> Fitted:
 
 
 def of_network(network: Network, fitted: Fitted, *, turns: bool = False) -> Census:
-    facts, roles = pd.DataFrame(network.attributes), fitted.roles_of(network)
-    orbits = log_scale(facts.iloc[:, :ORBITS].to_numpy())
-    x = orbits if isinstance(fitted.matrix, Labels) else fitted.matrix(network)
+    facts, x = pd.DataFrame(network.attributes), fitted.matrix(network)
+    roles, x = fitted.roles_by(x), _orbits(facts) if isinstance(fitted.matrix, Labels) else x
     directed = fitted.method.directed and not network.undirected
     own = network.own if network.uses_own or fitted.method.attributes or fitted.method.label else pd.DataFrame()
     counted = _turns(network, fitted, roles) if turns and network.clock and fitted.method.phi != "identity" else None
-    return Census(network.index, facts, own, x, roles, fitted.vectors, _links(network, directed), counted, directed)
+    links = _links(network.structure, directed)
+    return Census(network.index, facts, own, x, roles, fitted.vectors, links, counted, directed)
 
 
 def _turns(network: Network, fitted: Fitted, roles: np.ndarray) -> np.ndarray:
@@ -104,10 +105,15 @@ def _turns(network: Network, fitted: Fitted, roles: np.ndarray) -> np.ndarray:
     return turns
 
 
-def _links(network: Network, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+def _orbits(facts: pd.DataFrame) -> np.ndarray:
+    """What tells nodes apart where φ reads only a label."""
+    return log_scale(facts.iloc[:, :ORBITS].to_numpy())
+
+
+def _links(structure: Structure, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     if directed:
-        return network.structure.arcs()[:2]
-    low, high, _ = network.structure.edges
+        return structure.arcs()[:2]
+    low, high, _ = structure.edges
     return np.append(low, high), np.append(high, low)
 
 
@@ -118,14 +124,9 @@ def _of_engine(engine: Engine) -> Census:
         if not len(shown):
             raise InputError("the store has no nodes yet")
         index = node_index(tables.named(pipeline, intake.nodes, shown))
-        facts, own = (
-            tables.derived_attributes(pipeline, shown).to_pandas(),
-            intake.own.table(graph.numbers.array[shown]),
-        )
-        bins, arcs = exact_bins(graph, shown), graph.structure.arcs()
+        facts, bins = tables.derived_attributes(pipeline, shown).to_pandas(), exact_bins(graph, shown)
+        own, directed = intake.own.table(graph.numbers.array[shown]).to_pandas(), not engine.settings.undirected
+        src, dst = (np.searchsorted(shown, end) for end in _links(graph.structure, directed))
         model, turns = pipeline.model, pipeline.assignment.trails.turns.copy()
-    x = log_scale(facts.iloc[:, :ORBITS].to_numpy()) if engine.settings.label else bins.astype(np.float32)
-    src, dst = np.searchsorted(shown, arcs.src), np.searchsorted(shown, arcs.dst)
-    links = (np.append(src, dst), np.append(dst, src)) if engine.settings.undirected else (src, dst)
-    directed = not engine.settings.undirected
-    return Census(index, facts, own.to_pandas(), x, model.phi(bins), model.roles.vectors, links, turns, directed)
+    x = _orbits(facts) if engine.settings.label else bins.astype(np.float32)
+    return Census(index, facts, own, x, model.phi(bins), model.roles.vectors, (src, dst), turns, directed)

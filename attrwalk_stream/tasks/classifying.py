@@ -1,7 +1,6 @@
 """Labels nodes from a few labelled ones: of the same graph, of the same nodes later on, or of another network."""
 
 import logging
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,14 @@ import pandas as pd
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.framework.inputs import by_node, network_of
+from attrwalk_stream.framework.logistic import STRENGTHS, trained_classifier
 from attrwalk_stream.framework.matrix import log_scale
 from attrwalk_stream.framework.own_columns import as_text
 from attrwalk_stream.framework.role2vec import Role2Vec
-from attrwalk_stream.roles.phi import one_thread
 from attrwalk_stream.tasks.census import Census, census_of, fitted_to, of_network
 
 log = logging.getLogger(__name__)
 
-STRENGTHS = np.logspace(-2, 3, 6)
 STRENGTHS_ABROAD = STRENGTHS[:3]
 """Cross-validation at home would choose fine distinctions that do not hold in another graph."""
 MOST_CLASSES = 1_000
@@ -55,19 +53,6 @@ def classify(
         found["given"] = np.isin(np.arange(len(chances)), places)
         found["label"][places], found["confidence"][places] = known, 1.0
     return asked.names(slice(None)).assign(**found)
-
-
-def trained_classifier(features: np.ndarray, labels: np.ndarray, strengths: np.ndarray = STRENGTHS) -> Any:
-    """L2 logistic regression, its strength chosen by cross-validation where each class has enough examples."""
-    from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-
-    folds = min(5, np.unique(labels, return_counts=True)[1].min())
-    with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
-        if folds < 2:
-            return LogisticRegression(max_iter=300).fit(features, labels)
-        return LogisticRegressionCV(
-            Cs=strengths, cv=folds, scoring="neg_log_loss", max_iter=300, use_legacy_attributes=False
-        ).fit(features, labels)
 
 
 def _chances(

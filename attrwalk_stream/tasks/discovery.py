@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import require_some
 from attrwalk_stream.framework.role2vec import Role2Vec
 from attrwalk_stream.tasks.census import census_of
 from attrwalk_stream.tasks.wording import descriptions
@@ -63,8 +63,3 @@ def similar(
     best = np.lexsort([by_attributes, by_role[others]])[:k]
     found = {"role": census.roles[others[best]], "role_distance": by_role[others[best]]}
     return census.names(others[best]).assign(**found, attribute_distance=by_attributes[best])
-
-
-def require_some(k: int) -> None:
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}")

@@ -22,7 +22,7 @@ SETTLING_EVENTS, SETTLING_SHARE = 10_000, 0.2
 """At a stream's start everything is a surprise, and nothing is listed."""
 LATELY = 2_000
 SCORED_EVENTS = """
-    SELECT position, src, dst, ts, surprise, earlier, shared FROM internal.log
+    SELECT position, src, dst, ts, weight, surprise, earlier, shared FROM internal.log
     WHERE position >= ? AND surprise IS NOT NULL
 """
 

@@ -1,4 +1,4 @@
-"""Anomalies: unlikely events, unusual role changes, and nodes that fit no role."""
+"""Anomalies: unlikely events, outsized weights, unusual role changes, and nodes that fit no role."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 
 from attrwalk_stream.arrays import NEVER
 from attrwalk_stream.engine import Engine
-from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.errors import InputError, require_some, suggestion
 from attrwalk_stream.framework.inputs import is_list_of_events, network_of
 from attrwalk_stream.progress import progress
 from attrwalk_stream.roles.phi import Phi
@@ -24,7 +24,7 @@ from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.files import FileSource
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.tasks.census import Census, census_of, has_own_roles
-from attrwalk_stream.tasks.discovery import require_some
+from attrwalk_stream.tasks.heavy import heavy_events
 from attrwalk_stream.tasks.misfits import misfits
 from attrwalk_stream.tasks.unlikely import (
     MOST_EVENTS,
@@ -40,7 +40,7 @@ from attrwalk_stream.whole_stream import is_store
 
 log = logging.getLogger(__name__)
 
-TYPES = ("event", "role-change", "misfit")
+TYPES = ("event", "weight", "role-change", "misfit")
 COLUMNS = ("type", "node", "kind", "partner", "partner_kind", "ts", "score", "reason")
 FEWEST_TURNS = 20
 """From a role, before one of them can be called unusual."""
@@ -71,7 +71,7 @@ def anomalies(
         return _tidy([misfits(census_of(network_of(source, None, settings)), k)])
     with _engine_of(source, settings) as engine, engine.reading():
         evidence = Evidence.of(engine, 2**62 if every_event else MOST_EVENTS)
-        census = None if every_event or set(types) == {"event"} else census_of(engine)
+        census = None if every_event or set(types) <= {"event", "weight"} else census_of(engine)
     if every_event:
         return _tidy([scored_events(evidence.runs, start_of(last, evidence), evidence.names)])
     return evidence.anomalies(census, k, types, start_of(last, evidence))
@@ -111,13 +111,14 @@ class Evidence:
     def anomalies(self, census: Census | None, k: int, types: Sequence[str], since: int) -> pd.DataFrame:
         since = max(since, settled_at(self.runs, self.position))
         parts = [unlikely_events(self.runs, k, since, self.names)] if "event" in types else []
+        parts += [heavy_events(self.runs, k, since, self.names)] if "weight" in types else []
         if census and "role-change" in types:
             parts.append(_role_changes(self, census, k, since))
         return _tidy([*parts, misfits(census, k)] if census and "misfit" in types else parts)
 
 
 def _tidy(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(parts, ignore_index=True)
+    table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     return table.reindex(columns=[name for name in COLUMNS if "kind" not in name or name in table])
 
 

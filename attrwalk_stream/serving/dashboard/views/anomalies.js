@@ -10,6 +10,7 @@ const PERIODS = {
 };
 const TYPES = [
   ["event", "Unlikely events", "Each source's least likely run of events, scored before they were applied"],
+  ["weight", "Outsized weights", "Amounts far above the source's earlier ones, where events have them"],
   ["role-change", "Unusual role changes", "Rare turns that lead far"],
   ["misfit", "Nodes that fit no role", "By the shape of their surroundings, beside nodes of the same degree"],
 ];
@@ -27,7 +28,7 @@ export default function anomalies(page, parameters) {
     TYPES.forEach(([type], at) => {
       const columns = [
         ["Node", nodeLink],
-        type === "event" && ["To", (row) => nodeLink({ node: row.partner, kind: row.partner_kind })],
+        ["event", "weight"].includes(type) && ["To", (row) => nodeLink({ node: row.partner, kind: row.partner_kind })],
         type !== "misfit" && ["When", (row) => when(row.ts)],
         ["Score", (row) => row.score.toFixed(1), "number"],
         ["Why", (row) => row.reason, "prose"],

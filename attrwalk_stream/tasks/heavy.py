@@ -1,0 +1,44 @@
+"""Events with a weight, such as a payment's amount, far above what is usual for their source."""
+
+import numpy as np
+import pandas as pd
+
+from attrwalk_stream.tasks.unlikely import Names
+
+HABIT_EVENTS = 5
+"""How many events it takes for a source's own weights to count as much as everyone's."""
+FEWEST_DISTINCT, LEAST_DEVIATIONS = 20, 3.0
+"""Fewer distinct weights are ratings or codes, not amounts."""
+
+
+def heavy_events(events: pd.DataFrame, k: int, since: int, names: Names) -> pd.DataFrame:
+    """Each source's most outsized event. Events are by source and then by time, and weights count on a log scale."""
+    events = events[events["weight"] > 0]
+    events = events if events["weight"].nunique() >= FEWEST_DISTINCT else events[:0]
+    sizes = np.log(events["weight"])
+    middle, sizes = sizes.median(), sizes - sizes.median()
+    by_source = sizes.groupby(events["src"])
+    earlier = by_source.cumcount()
+    sums, squares = (values.groupby(events["src"]).cumsum() - values for values in (sizes, sizes**2))
+    within = ((sizes - by_source.transform("mean")) ** 2).sum() / max(len(sizes) - by_source.ngroups, 1)
+    between = max(sizes.var() - within, within / HABIT_EVENTS, 1e-9)
+
+    # The source's earlier weights, drawn towards everyone's while they are few.
+    counted = earlier + within / between + 1e-9
+    usual = sums / counted
+    spread = (squares - sums**2 / earlier.clip(1) + HABIT_EVENTS * within) / ((earlier - 1).clip(0) + HABIT_EVENTS)
+    deviations = (sizes - usual) / np.sqrt(spread + (within + 1e-9 * between) / counted + 1e-3)
+    events = events.assign(deviations=deviations, usual=np.exp(middle + usual), before=earlier)
+    events = events[events["ts"] > since]
+    by_chance = np.sqrt(2 * np.log(events.groupby("src")["src"].transform("size")))  # the largest of so many
+    events = events.assign(score=events["deviations"] - by_chance)
+    events = events[(events["deviations"] >= LEAST_DEVIATIONS) & (events["score"] > 0)]
+    best = events.loc[events.groupby("src")["score"].idxmax()].nlargest(k, "score")
+    reasons = [_reason(*row) for row in best[["weight", "usual", "before"]].itertuples(index=False)]
+    table = names.table(*(best[name].to_numpy() for name in ("src", "ts", "dst")))
+    return table.assign(type="weight", score=best["score"].to_numpy(), reason=reasons)
+
+
+def _reason(weight: float, usual: float, before: int) -> str:
+    habit = f"after its {before:,} earlier event{'s' * (before > 1)}" if before else "of a first event"
+    return f"its weight of {weight:,.10g} is {weight / usual:,.1f} times the {usual:,.4g} to be expected {habit}"
