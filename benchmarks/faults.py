@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from attrwalk_stream.sources.topic import Topic
-from tests.broker import running_broker
-from tests.faults import run_faults
+from tests.support.broker import running_broker
+from tests.support.faults import run_faults
 
 KILLS, RESTARTS = 200, 20
 

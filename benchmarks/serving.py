@@ -22,8 +22,8 @@ from attrwalk_stream.sources.producer import open_producer, send_all
 from attrwalk_stream.sources.topic import Topic
 from benchmarks.graphs import as_events, power_law_edges
 from benchmarks.streams import print_header, print_row
-from tests.broker import running_broker
-from tests.servers import command, eventually
+from tests.support.broker import running_broker
+from tests.support.servers import command, eventually
 
 EDGES, NODES, BACKLOG, LIVE = 1_000_000, 100_000, 200_000, 100_000
 QUERIES_A_SECOND, EVENTS_A_SECOND, MOST_COST = 50, 5_000, 0.25

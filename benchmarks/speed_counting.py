@@ -16,8 +16,8 @@ from attrwalk_stream.settings import Settings
 from benchmarks.figures import Figure, repeated, timed
 from benchmarks.graphs import as_events, power_law_edges
 from benchmarks.streams import DATA
-from tests.oracles import orca
-from tests.ray_cluster import ray_cluster
+from tests.support.oracles import orca
+from tests.support.ray_cluster import ray_cluster
 
 BATCH, BATCHES = 1_000, 20
 

@@ -21,7 +21,7 @@ from benchmarks.figures import Figure, repeated, timed
 from benchmarks.graphs import SHAPES, as_events, power_law_edges
 from benchmarks.peers import peer_on
 from benchmarks.streams import path_of
-from tests.broker import running_broker
+from tests.support.broker import running_broker
 
 PARTITIONS, SNAPSHOTS, PREFIX, AT_ONCE = 3, 50, 20_000, 16_384
 

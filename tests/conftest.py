@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from attrwalk_stream.cli import main
 from attrwalk_stream.sources.topic import Topic
-from tests.broker import missing_tools, running_broker
+from tests.support.broker import missing_tools, running_broker
 
 ROOT = Path(__file__).parent.parent
 
@@ -26,7 +26,11 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """With several workers, a file's tests stay together, and one worker has all that need the broker."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("kafka" if "broker" in item.fixturenames else item.path.stem))
+        item.add_marker(
+            pytest.mark.xdist_group(
+                "kafka" if "broker" in item.fixturenames else f"{item.path.parent.name}-{item.path.stem}"
+            )
+        )
 
 
 def skip_or_fail(reason):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from attrwalk_stream import Engine
-from tests.streams import assert_same_results, engine_after, messy_stream, results
+from tests.support.streams import assert_same_results, engine_after, messy_stream, results
 
 EVENTS = messy_stream()
 

@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine, arrays
+from attrwalk_stream.graph.bulk import count_all
 from attrwalk_stream.prediction.forest import Forest
-from tests.streams import assert_same_results, engine_after, messy_stream
+from tests.support.oracles import assert_orbits_equal_orca
+from tests.support.streams import assert_same_results, engine_after, messy_stream
 
 
 @pytest.mark.parametrize("leaves", [2, 31, 32])
@@ -48,6 +50,20 @@ def test_a_scorer_trained_beside_ingest_takes_over_at_one_position_whatever_happ
     assert_same_results(engine, in_turn)
 
 
+def test_a_burst_of_expiries_is_counted_anew_exactly_wherever_batches_are_cut(monkeypatch):
+    recounts = []
+    monkeypatch.setattr("attrwalk_stream.graph.graph.BURST", 40)
+    monkeypatch.setattr("attrwalk_stream.graph.graph.count_all", lambda lists: recounts.append(1) or count_all(lists))
+    events = messy_stream(2_400, nodes=60).drop(columns="id")
+    events["ts"] += 150 * (events.index // 700)
+    whole, in_parts = engine_after(events, window=250), Engine.open(window=250)
+    assert len(recounts) >= 2
+    for start in range(0, len(events), 351):
+        in_parts.ingest(events[start : start + 351], sort=False)
+        assert_orbits_equal_orca(in_parts)
+    assert_same_results(whole, in_parts)
+
+
 def test_large_arrays_and_checkpoints_in_parts_lose_nothing(tmp_path, monkeypatch):
     events = messy_stream(1_500)
     expected = engine_after(events, window=150)
@@ -55,6 +71,9 @@ def test_large_arrays_and_checkpoints_in_parts_lose_nothing(tmp_path, monkeypatc
         "arrays.LARGE_BYTES": 1,
         "store.checkpoint.PART_BYTES": 5_000,
         "tables.EDGES_AT_ONCE": 50,
+        "tables.NODES_AT_ONCE": 7,
+        "pipeline.EVENTS_WORTH_A_THREAD": 1,
+        "pipeline.thread_count": lambda: 2,
     }.items():
         monkeypatch.setattr(f"attrwalk_stream.{name}", value)
     for start in range(0, len(events), 500):

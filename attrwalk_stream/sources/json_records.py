@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
 from attrwalk_stream.sources.names import FieldPaths
-from attrwalk_stream.sources.node_events import NOT_AN_OBJECT, attrs_text
+from attrwalk_stream.sources.node_events import NOT_AN_OBJECT, attrs_text, flat
 from attrwalk_stream.sources.records import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
 from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, decoded
 from attrwalk_stream.sources.values import text_of_values, with_unusable
@@ -63,7 +64,7 @@ class JsonReader:
                     and row not in attrs
                     and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths))
                 ):
-                    keys = ", ".join(map(repr, list(objects[row])[:8]))[:200] or "nothing"
+                    keys = ", ".join(map(repr, [name for name, _ in islice(flat(objects[row]), 12)]))[:200] or "nothing"
                     reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
         problems = pa.array(reasons, TEXT)
         for field, rows in unusable.items():

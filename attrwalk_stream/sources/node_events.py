@@ -3,7 +3,7 @@
 Among other records, one has its node at both ends and its attributes as JSON in `attrs`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -20,13 +20,13 @@ NOT_AN_OBJECT = 'attrs must be an object, such as {"age": 31}'
 
 def attrs_text(attrs: Mapping[Any, Any]) -> str:
     """As JSON, with dotted names in place of nested objects."""
-    return msgspec.json.encode(dict(_flat(attrs, "")), enc_hook=_plain).decode()
+    return msgspec.json.encode(dict(flat(attrs)), enc_hook=_plain).decode()
 
 
-def _flat(attrs: Mapping[Any, Any], prefix: str) -> Any:
+def flat(attrs: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in attrs.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
+            yield from flat(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 
