@@ -177,6 +177,7 @@ class Keeper:
                         write_checkpoint(store, self.pipeline.snapshot(), published)
             with self.stopwatch.stage("checkpoint"):
                 store.fold_journal()
+                give_memory_back(self.pipeline.position)
         self._next_checkpoint = monotonic() + max(CHECKPOINT_SECONDS, WORK_PER_CHECKPOINT * (monotonic() - started))
 
     def _summary(self) -> dict[str, Any]:

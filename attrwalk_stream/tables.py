@@ -16,7 +16,7 @@ from attrwalk_stream.pipeline import Pipeline
 from attrwalk_stream.roles.assignment import exact_roles
 from attrwalk_stream.sources.clock import Clock
 
-MOST_OWN_COLUMNS, NODES_AT_ONCE, EDGES_AT_ONCE = 256, 2**17, 2**19
+MOST_OWN_COLUMNS, NODES_AT_ONCE, EDGES_AT_ONCE = 256, 2**16, 2**18
 
 
 def shown_nodes(pipeline: Pipeline) -> np.ndarray:

@@ -60,7 +60,7 @@ def test_a_burst_of_expiries_is_counted_anew_exactly_wherever_batches_are_cut(mo
     assert len(recounts) >= 2
     for start in range(0, len(events), 351):
         in_parts.ingest(events[start : start + 351], sort=False)
-        assert_orbits_equal_orca(in_parts)
+        assert_orbits_equal_orca(in_parts.attributes(), *in_parts.edges()[["src", "dst"]].to_numpy().T)
     assert_same_results(whole, in_parts)
 
 

@@ -136,6 +136,6 @@ class Adjacency(Stateful):
         self.capacity.replace(capacity)
         self.start.replace(ends - capacity)
         self.used[0] = capacity.sum()
-        size = 2 * self.used[0] + 4 * before.degree.max(initial=0) + len(capacity) + 64
+        size = self.used[0] + self.used[0] // 3 + 4 * before.degree.max(initial=0) + len(capacity) + 64
         self.neighbours, self.edges = np.zeros(size, np.uint32), np.zeros(size, np.int32)
         _copy_lists(before, self.lists)

@@ -41,7 +41,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
-ARC = np.dtype([("tally", TALLY), ("turn", TURN), ("twin", np.int32), ("live", np.bool_)], align=True)
+ARC = np.dtype([("tally", TALLY), ("turn", TURN), ("twin", np.int32), ("live", np.bool_)])
 """One direction of a pair. It has a record only once an event has gone that way, which for many never does."""
 
 NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "beat", "adds")])

@@ -19,7 +19,6 @@ from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, find, halves
 ARC = np.dtype(
     [
         ("added_at", np.int64),
-        ("deleted_at", np.int64),  # the marker that outranks older adds arriving later
         ("weight", np.float64),
         ("live", np.bool_),
         ("queued", np.bool_),  # has an entry in the expiry heap
@@ -32,6 +31,7 @@ NO_WINDOW = 0
 class PairArrays(NamedTuple):
     keys: np.ndarray
     arcs: np.ndarray
+    deleted_at: np.ndarray  # by arc: the marker that outranks older adds arriving later; as far as deletes have come
     heap: np.ndarray
     totals: np.ndarray
 
@@ -100,12 +100,12 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
         arc = 2 * step.pairs[i] + (events.src[i] > events.dst[i] and not undirected)
         record = state.arcs[arc]
         if events.is_delete[i]:
-            record.deleted_at = max(record.deleted_at, ts)
+            state.deleted_at[arc] = max(state.deleted_at[arc], ts)
             totals.absent_deletes += not record.live and not events.traits[i].is_given
             if record.live and ts >= record.added_at:
                 _flip(state, arc, i, step.changes[changed])
                 changed += 1
-        elif ts >= record.deleted_at:
+        elif arc >= len(state.deleted_at) or ts >= state.deleted_at[arc]:
             step.echoes[i] = ts == record.added_at
             record.added_at = max(record.added_at, ts)
             if not record.live and ts > cutoff and events.src[i] != events.dst[i]:
@@ -121,12 +121,13 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
 
 
 class Pairs(Stateful):
-    SAVED = ("index", "arcs", "heap", "totals")
+    SAVED = ("index", "arcs", "deleted_at", "heap", "totals")
 
     def __init__(self, undirected: bool) -> None:
         self.undirected = undirected
         self.index = KeyIndex()
-        self.arcs = Rows(ARC, blank=(NEVER, NEVER, 0.0, False, False))
+        self.arcs = Rows(ARC, blank=(NEVER, 0.0, False, False))
+        self.deleted_at = Rows(np.int64, blank=NEVER)
         self.heap = Rows(EXPIRY)
         self.totals = np.zeros(1, TOTALS)
         self.totals["newest"] = NEVER
@@ -143,24 +144,28 @@ class Pairs(Stateful):
         _pair_keys(events.src, events.dst, keys)
         pairs = self.index.intern(keys)
         self.arcs.grow_to(2 * len(self))
+        self.deleted_at.grow_to(2 * (1 + int(pairs[events.is_delete].max(initial=-1))))
         if window != NO_WINDOW:
             self.heap.grow_to(self.total("queued") + events.size)
         changes = np.empty(events.size + len(self.heap), CHANGE)  # only the pages that are written cost anything
         step = Step(events, pairs, np.zeros(events.size, bool), changes)
-        state = PairArrays(self.index.keys.array, self.arcs.array, self.heap.array, self.totals)
+        state = PairArrays(self.index.keys.array, self.arcs.array, self.deleted_at.array, self.heap.array, self.totals)
         changed = _apply(state, step, window, self.undirected)
         self.heap.truncate(self.total("queued"))
         return step._replace(changes=step.changes[:changed])
 
     def last_named(self) -> np.ndarray:
         """By pair: the time of its latest event."""
-        return np.maximum(self.arcs.array["added_at"], self.arcs.array["deleted_at"]).reshape(-1, 2).max(axis=1)
+        latest, marked = self.arcs.array["added_at"].copy(), slice(len(self.deleted_at))
+        latest[marked] = np.maximum(latest[marked], self.deleted_at.array)
+        return latest.reshape(-1, 2).max(axis=1)
 
     def renumber(self, kept: Renumbering) -> None:
         low, high = (kept.nodes.new[end].astype(np.int64) for end in self.ends(2 * kept.pairs.old))
         self.index.replace(low << 32 | high)
         arcs = kept.arcs
         self.arcs.keep(arcs.old)
+        self.deleted_at.keep(arcs.old)
         self.heap.array["arc"] = arcs.new[self.heap.array["arc"]]
         queued = self.heap.array[self.heap.array["arc"] != ABSENT]
         self.heap.replace(queued[np.lexsort([queued["arc"], queued["ts"]])])  # sorted is a heap too

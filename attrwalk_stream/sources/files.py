@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from attrwalk_stream.errors import InputError, SourceError
+from attrwalk_stream.memory import give_memory_back
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch, Positions
@@ -29,7 +30,7 @@ from attrwalk_stream.sources.text import runs_of_lines
 
 log = logging.getLogger(__name__)
 
-KEY_PREFIX = "file:"
+KEY_PREFIX, HASHED_AT_ONCE = "file:", 2**18
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
 NOT_READ = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
@@ -96,13 +97,14 @@ class Mark:
 
 def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
     """A hash of the first n records, for each n. Line ends, comments and compression do not count."""
-    rows = joined_rows(raw, "\x1f")
-    ends = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :]
     content, lengths_hash = xxhash.xxh3_128(), xxhash.xxh3_64()
     keys, done = {}, 0
     for length in sorted(n for n in set(lengths) if n <= len(raw)):
-        content.update(rows.buffers()[2][ends[done] : ends[length]])
-        lengths_hash.update(np.diff(ends[done : length + 1]).tobytes())
+        for start in range(done, length, HASHED_AT_ONCE):
+            rows = joined_rows(raw[start : min(start + HASHED_AT_ONCE, length)], "\x1f")
+            ends = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset : rows.offset + len(rows) + 1]
+            content.update(rows.buffers()[2][ends[0] : ends[-1]])
+            lengths_hash.update(np.diff(ends).tobytes())
         keys[length], done = KEY_PREFIX + content.hexdigest() + lengths_hash.hexdigest(), length
     return keys
 
@@ -143,40 +145,42 @@ def _before_a_completed_row(path: Path, raw: pa.Table, mark: Mark, keys: dict[in
     return mark.stop - 1
 
 
+def _cut(key: str, mark: Mark, records: pa.Table, size: int) -> Iterator[tuple[pa.Table, Positions]]:
+    records, order = records.combine_chunks(), time_order(records)
+    for start in range(mark.taken, len(records), size):
+        batch = records.take(order[start : start + size])
+        yield batch, {key: asdict(replace(mark, taken=start + len(batch)))}
+
+
 class FileSource:
+    """It is cut into batches at the start, so that the memory of each goes as the graph grows."""
+
     def __init__(self, path: Path, settings: Settings, clock: Clock | None, positions: Positions) -> None:
-        self._name, self._batch_size = str(path), settings.batch_size
         raw = read_file(path, settings)
-        if not len(raw):
+        if not (rows := len(raw)):
             raise InputError(f"{path} holds no events")
-        self._parts: deque[tuple[str, Mark, pa.Table, pa.Array]] = deque()
+        parts = []
         for key, mark in _unread_parts(path, raw, positions).items():
             records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
             if not settings.skip_bad:
                 refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
             needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters keep theirs
-            records = records.set_column(CHECKED.get_field_index("raw"), "raw", needed)
-            self._parts.append((key, mark, records.combine_chunks(), time_order(records)))
-        self._clock = clock
-        if self.remaining < len(raw):
-            log.info("%s of its %s rows are in the store already", f"{len(raw) - self.remaining:,}", f"{len(raw):,}")
-
-    @property
-    def remaining(self) -> int:
-        return sum(len(records) - mark.taken for _, mark, records, _ in self._parts)
+            parts.append((key, mark, records := records.set_column(CHECKED.get_field_index("raw"), "raw", needed)))
+        del raw
+        give_memory_back(rows)
+        self._name, self._clock = str(path), clock
+        self._batches = deque(batch for part in parts for batch in _cut(*part, settings.batch_size))
+        self.remaining = sum(len(records) for records, _ in self._batches)
+        if self.remaining < rows:
+            log.info("%s of its %s rows are in the store already", f"{rows - self.remaining:,}", f"{rows:,}")
 
     def next_batch(self) -> Batch:
-        if not self._parts:
-            return Batch(CHECKED.empty_table(), self._clock, self._name, is_last=True)
-        key, mark, records, order = self._parts.popleft()
-        batch = records.take(order[mark.taken : mark.taken + self._batch_size])
-        mark = replace(mark, taken=mark.taken + len(batch))
-        if mark.taken < len(records):
-            self._parts.appendleft((key, mark, records, order))
-        return Batch(batch, self._clock, self._name, {key: asdict(mark)}, is_last=not self._parts, lag=self.remaining)
+        records, positions = self._batches.popleft() if self._batches else (CHECKED.empty_table(), {})
+        self.remaining -= len(records)
+        return Batch(records, self._clock, self._name, positions, is_last=not self._batches, lag=self.remaining)
 
     def committed(self, batch: Batch) -> None:
         pass
 
     def close(self) -> None:
-        self._parts.clear()
+        self._batches.clear()

@@ -48,7 +48,8 @@ BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
 
 def raw_table(count: int, columns: Mapping[str, Any]) -> pa.Table:
     """A `RAW` table from some of its columns."""
-    arrays = [columns[f.name] if f.name in columns else pa.nulls(count, f.type) for f in RAW]
+    nulls = {kind: pa.nulls(count, kind) for kind in set(RAW.types)}  # they take room, so columns share them
+    arrays = [columns.get(field.name, nulls[field.type]) for field in RAW]
     return pa.table(dict(zip(RAW.names, arrays, strict=True)), schema=RAW)
 
 
@@ -104,7 +105,8 @@ def checked(
 ) -> tuple[pa.Table, Clock | None]:
     """Events (`CHECKED`) and the clock after them. Pairs to score (`is_query`) may lie in the future."""
     raw = plainly_spelled(raw, settings, is_stream=is_stream)
-    text = {name: _blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS}
+    given = {name: _blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
+    text = dict.fromkeys(RAW_FIELDS, pa.nulls(len(raw), TEXT)) | given
     is_edge = flags(text["attrs"].is_null())
     problems = _Problems(raw["problem"].combine_chunks())
     meanings = {"add": "add", "delete": "delete"} | settings.ops

@@ -23,7 +23,10 @@ def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str,
     last = None
     for name, part in tables:
         start = f"INSERT INTO {name}" if name == last else f"CREATE OR REPLACE TABLE {name} AS"
-        store.execute_with(f"{start} FROM incoming", part)
+        # DuckDB holds what it was given until the commit. A generator lets go once it is spent.
+        batches = (batch for batch in part.to_batches())
+        store.execute_with(f"{start} FROM incoming", pa.RecordBatchReader.from_batches(part.schema, batches))
+        store.drop_cache()
         last = name
     # A new table frees the old one's blocks at once, which deleting its rows would not.
     store.connection.execute("CREATE OR REPLACE TABLE internal.checkpoint (data BLOB USING COMPRESSION uncompressed)")

@@ -31,7 +31,7 @@ _WRITING: dict[str, Any] = _CONFIG | {
     "allocator_flush_threshold": "8MB",
     "write_buffer_row_group_count": 1,
 }
-_LITTLE = "256MB"
+_LITTLE = "160MB"
 _SCHEMA = """
     CREATE SCHEMA internal;
     CREATE TABLE internal.head (format INTEGER, head VARCHAR);
@@ -183,6 +183,10 @@ class Store:
         finally:
             with suppress(duckdb.Error):  # in a transaction that has failed
                 self.connection.execute("RESET memory_limit")
+
+    def drop_cache(self) -> None:
+        with self.caching_little():
+            pass
 
     def execute_with(self, statement: str, incoming: "pa.Table | pa.RecordBatchReader") -> None:
         self.connection.register("incoming", incoming)
