@@ -41,6 +41,7 @@ RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     IS_STATIC: ClassVar[bool] = False
+    SEEKS_TIME: ClassVar[bool] = True
 
     window: str | None = None
     retention: str | None = None
@@ -164,7 +165,9 @@ class Settings(BaseModel):
 def _check_field_names(names: list[str], advice: str) -> None:
     for name in names:
         if name not in EVENT_FIELDS:
-            raise ValueError(f"{name!r} is not one of {', '.join(EVENT_FIELDS)}{advice}")
+            raise ValueError(
+                f"{name!r}{suggestion(name, EVENT_FIELDS)} is not one of {', '.join(EVENT_FIELDS)}{advice}"
+            )
 
 
 def parse_window(window: str) -> tuple[Fraction, bool]:
@@ -179,6 +182,12 @@ class StaticSettings(Settings):
     """For a graph that stands still: any φ and walk will do, and a third column without a name is a weight."""
 
     IS_STATIC = True
+
+
+class PairSettings(Settings):
+    """For pairs to score, where only a column that is named so is the time."""
+
+    SEEKS_TIME = False
 
 
 def settings_for_store(

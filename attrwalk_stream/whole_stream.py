@@ -18,8 +18,9 @@ from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.node_index import NodeIndex
 from attrwalk_stream.own_attributes import OwnAttributes
 from attrwalk_stream.settings import Settings, settings_for_store
+from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.files import FileSource
+from attrwalk_stream.sources.file_source import FileSource
 from attrwalk_stream.sources.frames import frame_batch
 from attrwalk_stream.sources.records import flags
 from attrwalk_stream.store.access import snapshot
@@ -72,6 +73,14 @@ def is_store(source: Any) -> bool:
     return isinstance(source, str | PathLike) and Path(source, FILE_NAME).exists()
 
 
+def batches_of(source: Any, settings: Settings, clock: Clock | None) -> list[Batch]:
+    """All of a file, or of a table."""
+    if not isinstance(source, str | PathLike):
+        return [frame_batch(source, settings, clock)]
+    file = FileSource(Path(source), settings, clock, {})
+    return [file.next_batch() for _ in range(0, file.remaining, settings.batch_size)]
+
+
 def load(source: Any, given: Mapping[str, Any], kind: type[Settings] = Settings) -> Stream:
     """Read a file, a store's event log or a table, by the same rules as `run`."""
     path = Path(source) if isinstance(source, str | PathLike) else None
@@ -84,11 +93,7 @@ def load(source: Any, given: Mapping[str, Any], kind: type[Settings] = Settings)
             parts = list(events_from(store, 0))
         else:
             whole = settings.model_copy(update={"batch_size": 2**62})
-            batch = (
-                FileSource(path, whole, intake.clock, {}).next_batch()
-                if path
-                else frame_batch(source, whole, intake.clock)
-            )
+            [batch] = batches_of(source, whole, intake.clock)
             intake.check(batch)
             has_times = bool(flags(batch.records["ts_given"]).any())
             taken = intake.take(batch, NEVER)

@@ -1,6 +1,8 @@
 """Each job beside its peer, in one run, as a ratio with its spread. It exits with 1 if a required ratio is missed.
 
-python -m benchmarks.speed [JOB ...]     kafka snapshots orbits updates scoring commands star shapes ray scale
+python -m benchmarks.speed [JOB ...]
+
+The jobs are kafka, snapshots, orbits, updates, scoring, commands, calls, star, shapes, ray, scale and large_shapes.
 """
 
 import sys
@@ -15,10 +17,12 @@ JOBS = [
     speed_counting.updates,
     speed_streams.scoring,
     speed_commands.commands,
+    speed_commands.calls,
     speed_counting.star,
     speed_streams.shapes,
     speed_counting.ray,
     speed_streams.scale,
+    speed_streams.large_shapes,
 ]
 
 

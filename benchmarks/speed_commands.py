@@ -1,11 +1,16 @@
-"""Every command in a process of its own, start-up included, on a small and a larger synthetic input."""
+"""Each command in a process of its own, and each call of `Engine`, on a small and a larger synthetic input.
 
+`serve` is timed by benchmarks.serving.
+"""
+
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.figures import Figure, timed
+from attrwalk_stream import Engine
+from benchmarks.figures import Figure, repeated, timed
 from benchmarks.graphs import as_events, power_law_edges
 
 SIZES = (5_000, 200_000)
@@ -25,7 +30,13 @@ COMMANDS = {
     "match events.csv events.csv": None,
     "compare events.csv events.csv": None,
     "evaluate events.csv --protocol static --seeds 1": None,
+    "evaluate events.csv --seeds 1": None,
+    "sql 'SELECT count(*) FROM edges'": None,
     "backup copy": None,
+    "refit": None,
+    "replay": None,
+    "compact": None,
+    "forget 7": None,
 }
 """With the most seconds that it may take on the small input."""
 
@@ -36,6 +47,20 @@ def commands():
             as_events(power_law_edges(size, size // 10)).to_csv(Path(folder, "events.csv"), index=False)
             Path(folder, "labels.csv").write_text("".join(f"{node},{'ab'[node % 2]}\n" for node in range(40)))
             for line, most in COMMANDS.items():
-                command = [sys.executable, "-m", "attrwalk_stream", *line.split()]
+                command = [sys.executable, "-m", "attrwalk_stream", *shlex.split(line)]
                 seconds = timed(lambda c=command: subprocess.run(c, cwd=folder, check=True, capture_output=True))[0]
                 yield Figure(f"Seconds for `{line}`, {size:,} events", seconds, most=most if size == SIZES[0] else None)
+
+
+def calls():
+    for size in SIZES:
+        events, engine = as_events(power_law_edges(size, size // 10)), Engine.open()
+        engine.ingest(events)
+        asked = {
+            "score of one pair": lambda e=engine: e.score({"src": ["1"], "dst": ["2"]}),
+            "recommend": lambda e=engine: e.recommend("1"),
+            "recommend, explained": lambda e=engine: e.recommend("1", explain=True),
+            **{name: getattr(engine, name) for name in ("attributes", "roles", "embeddings", "edges", "status")},
+        }
+        for name, call in asked.items():
+            yield Figure(f"Milliseconds for `Engine`'s {name}, {size:,} events", 1_000 * repeated(call))

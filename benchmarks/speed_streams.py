@@ -103,21 +103,29 @@ def shapes(sizes=(100_000, 1_000_000)):
     warm_up()
     for size, (name, make), has_window in product(sizes, SHAPES.items(), (False, True)):
         with TemporaryDirectory() as folder, Engine.open(folder, window=size // 5 if has_window else None) as engine:
-            seconds = timed(engine.ingest, as_events(make(size)))[0]
+            edges = make(size)
+            batches = (as_events(edges[start : start + AT_ONCE], start) for start in range(0, size, AT_ONCE))
+            seconds = sum(timed(engine.ingest, batch)[0] for batch in batches)
             job = f"Events a second, {name}, {size:,} edges{', a window of a fifth' * has_window}"
             yield Figure(job, size / seconds, work_done(engine.status()))
+
+
+def large_shapes():
+    yield from shapes([10_000_000])
 
 
 def _grown(folder, edges):
     """In a process of its own, for the sake of its peak memory. The last 20 batches have 1,000 events."""
     warm_up()
-    edges, seconds = np.load(edges, "r"), 0
+    last = len(np.load(edges, "r")) - 20_000
     with Engine.open(folder) as engine:
-        for start in range(0, len(edges) - 20_000, 20_000):
-            seconds += timed(engine.ingest, as_events(edges[start : start + 20_000], start))[0]
+
+        def seconds_for(start, count):
+            return timed(engine.ingest, as_events(np.load(edges, "r")[start : start + count], start))[0]
+
+        seconds = sum(seconds_for(start, 20_000) for start in range(0, last, 20_000))
         engine.checkpoint()
-        starts = range(len(edges) - 20_000, len(edges), 1_000)
-        batches = [timed(engine.ingest, as_events(edges[start : start + 1_000], start))[0] for start in starts]
+        batches = [seconds_for(start, 1_000) for start in range(last, last + 20_000, 1_000)]
     return seconds, np.mean(batches), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 

@@ -149,11 +149,11 @@ def score(
     """
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.operations import perform
-    from attrwalk_stream.settings import configured, settings_for_store
+    from attrwalk_stream.settings import PairSettings, configured, settings_for_store
     from attrwalk_stream.sources.pair_files import read_pairs
 
     folder, given = configured({"store": store} | flags(reading))
-    raw, place = read_pairs(pairs, settings_for_store(given, {}), flags(reading))
+    raw, place = read_pairs(pairs, settings_for_store(given, {}, PairSettings), flags(reading))
     if len(raw) > PAIRS_FOR_THE_WRITER:
         scores, strangers = Engine.open(folder, read_only=True).perform("score", {"pairs": raw, "place": place})
     else:

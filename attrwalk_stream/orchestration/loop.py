@@ -79,6 +79,10 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     status = engine.keeper.store.status()
     if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
+    if 2 * (late := status.get("late", 0) - before.get("late", 0)) > status["events"] - before["events"]:
+        log.warning(
+            "%s of these events are older than the store's newest. If it had them, they now count twice.", f"{late:,}"
+        )
     for name in intake.own.never_given():
         log.warning("No node has the attribute %r that the settings name", name)
     if status.get("held"):

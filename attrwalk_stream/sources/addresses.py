@@ -9,7 +9,8 @@ from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Positions, Source
 from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.consumer import KafkaSource
-from attrwalk_stream.sources.files import FileSource, require_file
+from attrwalk_stream.sources.file_source import FileSource
+from attrwalk_stream.sources.files import require_file
 from attrwalk_stream.sources.read_ahead import ReadAhead
 from attrwalk_stream.sources.stdin import StdinSource
 from attrwalk_stream.sources.topic import Topic

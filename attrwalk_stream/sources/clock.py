@@ -45,7 +45,7 @@ class Clock:
         if in_seconds and not self.dated:
             raise InputError(
                 f"the times are not dates, so a window of {window} needs --time-unit (s, ms, us or ns), "
-                "or a plain number in the times' own unit"
+                "or a plain number in the times' own unit, or --date-order ymd for dates such as 20260131"
             )
         if not in_seconds and self.dated and not self.unit:
             raise InputError(f"the times are dates, so the window needs a unit, such as {window}s or {window}d")
@@ -123,7 +123,7 @@ def read_times(text: pa.Array, clock: Clock | None) -> Times:
         out_of_range[is_number] = ~fits
         is_number[is_number] = fits
         ticks[is_number] = _number_ticks(text.filter(is_number), numbers[fits], clock.ticks_per_number)
-    faults.append((out_of_range, "is out of range; is --time-unit right?"))
+    faults.append((out_of_range, "is out of range; is --time-unit right? Dates such as 20260131 need --date-order ymd"))
     return Times(ticks, clock, faults)
 
 

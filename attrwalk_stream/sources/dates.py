@@ -25,6 +25,7 @@ TIME_OF_DAY = (
 DATE = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,? (?:at )?|[t:]){TIME_OF_DAY})?$"
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?$"
 _YEAR_AFTER_THE_TIME = r"^(\w+ \w+ \d\d?) (\d\d:\d\d:\d\d.*) (\d{4})$"  # as `date` prints it
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?)?$"
 _LAST_YEAR_OF_THIS_CENTURY = 68  # as in strptime
 
 DOUBT = "does not show which part is the day; say so with --date-order dmy, mdy or ymd"
@@ -36,6 +37,9 @@ def iso_dates(text: pa.Array, order: DateOrder | None, *, is_whole: bool) -> tup
     Only a column that `is_whole` can show its own order. On a stream, that would depend on where batches are cut.
     """
     doubtful = np.zeros(len(text), bool)
+    if order == "ymd":
+        text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6")
+        text = pc.replace_substring_regex(text, " ?:+$", "")
     rows = np.flatnonzero(~pc.match_substring_regex(text, _ISO).fill_null(True).to_numpy(zero_copy_only=False))
     spaced = pc.replace_substring_regex(text.take(rows), r"\pZ+", " ")
     found = pc.extract_regex(pc.replace_substring_regex(spaced, _YEAR_AFTER_THE_TIME, r"\1 \3 \2"), DATE)
@@ -75,7 +79,7 @@ def _padded(numbers: pd.Series) -> pd.Series:
 
 
 def _order_shown(first: pd.Series, second: pd.Series, third: pd.Series, marks: pd.Series) -> DateOrder | None:
-    if (third < 32).all() and first.nunique() < third.nunique():  # 26/01/30 and 26/01/31: the year may come first
+    if (third < 32).all() and first.nunique() <= third.nunique():  # 26/01/30 and 26/01/31: the year may come first
         return None
     is_day_first, is_month_first = (first > 12).any(), (second > 12).any()
     if is_day_first == is_month_first:

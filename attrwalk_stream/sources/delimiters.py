@@ -13,8 +13,9 @@ BLANKS = " "
 """As a delimiter: any run of spaces and tabs."""
 DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "spaces"}
 LINES_ABOVE_HEADER = 20
+_AROUND = " \r\N{BYTE ORDER MARK}"
 _TABS_AND_SPACES = re.compile(r"(^|\t)[\d.]+ +[\d.]+(\t|\s*$)")
-_SPACES_AND_DECIMAL_COMMAS = re.compile(r"\s*[^\s,]+\s+[^\s,]+(\s+[-\d.]+(,\d+)?)+\s*")
+_SPACES_AND_DECIMAL_COMMAS = re.compile(r"\s*(\d+\s+\d+|[^\s,]+\s+[^\s,]+\s+[-\d.,]+)(\s+[-\d.]+(,\d+)?)+\s*")
 
 
 def split(line: str, delimiter: str, following: Iterable[str] = ()) -> list[str]:
@@ -29,7 +30,7 @@ def split(line: str, delimiter: str, following: Iterable[str] = ()) -> list[str]
 
 
 def stripped(line: str, delimiter: str) -> str:
-    return line.strip(" \r" if delimiter == "\t" else " \r\t")  # a tab at the end stands for an empty field
+    return line.strip(_AROUND if delimiter == "\t" else _AROUND + "\t")  # a tab at the end stands for an empty field
 
 
 def try_split(line: str, delimiter: str) -> list[str]:
@@ -47,7 +48,7 @@ def find_delimiter(lines: list[str], renamed: Mapping[str, str], source: str) ->
     for mark in sorted(share, key=lambda mark: mark == BLANKS or not has_header[mark]):
         if share[mark] < 0.5:
             continue
-        if mark == "\t" and any(map(_TABS_AND_SPACES.search, lines)):
+        if mark == "\t" and not has_header[mark] and any(map(_TABS_AND_SPACES.search, lines)):
             return BLANKS
         if mark == "," and all(_SPACES_AND_DECIMAL_COMMAS.fullmatch(line) for line in lines if "," in line):
             return BLANKS

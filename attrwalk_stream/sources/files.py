@@ -1,37 +1,23 @@
-"""Files as a source: read whole, checked, sorted by time, and known again by their content."""
+"""Opens a file of any format that is read, and gives its records."""
 
 import gzip
-import logging
-import os
 import zlib
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import xxhash
 
-from attrwalk_stream.errors import InputError, SourceError
-from attrwalk_stream.memory import give_memory_back
+from attrwalk_stream.errors import SourceError
 from attrwalk_stream.progress import progress
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.sources.base import Batch, Positions
-from attrwalk_stream.sources.clock import Clock
 from attrwalk_stream.sources.frames import read_frame
 from attrwalk_stream.sources.lines import LineReader
-from attrwalk_stream.sources.records import CHECKED, RAW, checked, joined_rows, refuse_bad, time_order
+from attrwalk_stream.sources.records import RAW
 from attrwalk_stream.sources.text import runs_of_lines
 
-log = logging.getLogger(__name__)
-
-KEY_PREFIX, HASHED_AT_ONCE = "file:", 2**18
-SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
 NOT_READ = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"), "unpack it first"),
@@ -69,7 +55,7 @@ def read_file(path: Path, settings: Settings) -> pa.Table:
     """Every record of a file, as a `RAW` table in the file's order."""
     with opened(path) as file:
         if is_parquet(path):
-            return read_frame(pq.read_table(file), settings.fields, str(path), is_file=True)
+            return read_frame(pq.read_table(file), settings.fields, str(path), in_file=settings)
         return read_text(file, settings, str(path), None if path.suffix.lower() == ".gz" else path.stat().st_size)
 
 
@@ -80,107 +66,3 @@ def read_text(file: IO[bytes], settings: Settings, name: str, size: int | None =
             advance(sum(map(len, lines)) + len(lines))
             parts.append(reader.read(lines))
     return pa.concat_tables(parts)
-
-
-@dataclass(frozen=True)
-class Mark:
-    """One reading of a file: rows `start` to `stop`, of which the first `taken` by time are committed."""
-
-    path: str
-    start: int
-    stop: int
-    taken: int
-    serial: int
-    but_last: str  # the key of the rows before the last
-    ended_mid_line: bool
-
-
-def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
-    """A hash of the first n records, for each n. Line ends, comments and compression do not count."""
-    content, lengths_hash = xxhash.xxh3_128(), xxhash.xxh3_64()
-    keys, done = {}, 0
-    for length in sorted(n for n in set(lengths) if n <= len(raw)):
-        for start in range(done, length, HASHED_AT_ONCE):
-            rows = joined_rows(raw[start : min(start + HASHED_AT_ONCE, length)], "\x1f")
-            ends = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset : rows.offset + len(rows) + 1]
-            content.update(rows.buffers()[2][ends[0] : ends[-1]])
-            lengths_hash.update(np.diff(ends).tobytes())
-        keys[length], done = KEY_PREFIX + content.hexdigest() + lengths_hash.hexdigest(), length
-    return keys
-
-
-def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, Mark]:
-    """What is left to read: any interrupted reading, then the rows that no reading has covered."""
-    marks = {key: Mark(**value) for key, value in positions.items() if key.startswith(KEY_PREFIX)}
-    keys = _prefix_keys(raw, [stop - less for stop in (len(raw), *(m.stop for m in marks.values())) for less in (0, 1)])
-    known = {key: marks[key] for key in keys.values() if key in marks}
-    parts = {key: mark for key, mark in known.items() if mark.taken < mark.stop - mark.start}
-    covered = max((mark.stop for mark in known.values()), default=0)
-    if covered < len(raw):
-        here = str(path.resolve())
-        latest = max((key for key in marks if marks[key].path == here), key=lambda k: marks[k].serial, default=None)
-        if latest and latest not in known:
-            covered = _before_a_completed_row(path, raw, marks[latest], keys)
-        parts[keys[len(raw)]] = Mark(here, covered, len(raw), 0, len(marks), keys[len(raw) - 1], _ends_mid_line(path))
-    return parts
-
-
-def _ends_mid_line(path: Path) -> bool:
-    if is_parquet(path) or path.suffix.lower() == ".gz" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read() not in (b"\n", b"\r")
-
-
-def _before_a_completed_row(path: Path, raw: pa.Table, mark: Mark, keys: dict[int, str]) -> int:
-    """Where to go on in a file that has changed, if that is only because its last line was still being written."""
-    if not mark.ended_mid_line or mark.taken < mark.stop - mark.start or keys.get(mark.stop - 1) != mark.but_last:
-        raise SourceError(
-            f"{path} was read before, and its earlier rows have changed or are now read differently; use a new "
-            "store, or copy it to a new name to add all its rows, even those that the store has already"
-        )
-    line = raw["position"][mark.stop - 1]
-    log.warning("Line %s of %s was half written when it was read. That half stays, and the whole is added.", line, path)
-    return mark.stop - 1
-
-
-def _cut(key: str, mark: Mark, records: pa.Table, size: int) -> Iterator[tuple[pa.Table, Positions]]:
-    records, order = records.combine_chunks(), time_order(records)
-    for start in range(mark.taken, len(records), size):
-        batch = records.take(order[start : start + size])
-        yield batch, {key: asdict(replace(mark, taken=start + len(batch)))}
-
-
-class FileSource:
-    """It is cut into batches at the start, so that the memory of each goes as the graph grows."""
-
-    def __init__(self, path: Path, settings: Settings, clock: Clock | None, positions: Positions) -> None:
-        raw = read_file(path, settings)
-        if not (rows := len(raw)):
-            raise InputError(f"{path} holds no events")
-        parts = []
-        for key, mark in _unread_parts(path, raw, positions).items():
-            records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
-            if not settings.skip_bad:
-                refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
-            needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters keep theirs
-            parts.append((key, mark, records := records.set_column(CHECKED.get_field_index("raw"), "raw", needed)))
-        del raw
-        give_memory_back(rows)
-        self._name, self._clock = str(path), clock
-        self._batches = deque(batch for part in parts for batch in _cut(*part, settings.batch_size))
-        self.remaining = sum(len(records) for records, _ in self._batches)
-        if self.remaining < rows:
-            log.info("%s of its %s rows are in the store already", f"{rows - self.remaining:,}", f"{rows:,}")
-
-    def next_batch(self) -> Batch:
-        records, positions = self._batches.popleft() if self._batches else (CHECKED.empty_table(), {})
-        self.remaining -= len(records)
-        return Batch(records, self._clock, self._name, positions, is_last=not self._batches, lag=self.remaining)
-
-    def committed(self, batch: Batch) -> None:
-        pass
-
-    def close(self) -> None:
-        self._batches.clear()

@@ -12,7 +12,8 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import Settings
 from attrwalk_stream.sources.base import Batch
 from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.names import describe_columns, field_columns, is_header, the_time_among
+from attrwalk_stream.sources.headers import SAMPLE_ROWS, Columns, named_columns, with_time_of_day
+from attrwalk_stream.sources.names import field_columns, is_header
 from attrwalk_stream.sources.node_events import node_events
 from attrwalk_stream.sources.records import RAW, TEXT, checked, raw_table, refuse_bad, time_order
 from attrwalk_stream.sources.values import text_of_array, text_of_values, with_unusable
@@ -30,8 +31,8 @@ def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bo
     return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")
 
 
-def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, is_file: bool = False) -> pa.Table:
-    """A `RAW` table, with rows counted from 1."""
+def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, in_file: Settings | None = None) -> pa.Table:
+    """A `RAW` table, with rows counted from 1. A table that was `in_file` is read by the rules for files."""
     if isinstance(frame, Mapping | list):
         try:
             frame = pd.DataFrame(frame, dtype=object)
@@ -52,17 +53,8 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, is_file: 
         return raw_table(0, {})
 
     fields, problems = {}, pa.nulls(len(frame), TEXT)
-    places = field_columns(names, renamed, source)
-    if is_file and "ts" not in places and "ts" not in renamed:
-        dated = [
-            at
-            for at, column in enumerate(columns)
-            if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-        ]
-        places |= the_time_among(names, [at for at in dated if at not in places.values()], source)
-    if is_file:
-        log.info("Reading %s as %s", source, describe_columns(names, places))
-    for field, at in places.items():
+    found = _of_a_file(names, columns, in_file, source) if in_file else Columns(field_columns(names, renamed, source))
+    for field, at in found.fields.items():
         column = columns[at]
         if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
@@ -73,7 +65,19 @@ def read_frame(frame: Any, renamed: Mapping[str, str], source: str, *, is_file: 
             array = pa.array(column) if isinstance(column, pd.Series) else column
             fields[field], unusable = text_of_array(array, is_id=is_id)
         problems = with_unusable(problems, unusable, field)
+    if found.time_of_day is not None:
+        fields["ts"] = pa.array(with_time_of_day(fields["ts"].to_pylist(), _texts(columns[found.time_of_day])), TEXT)
     return raw_table(len(frame), fields | {"problem": problems, "position": np.arange(1, len(frame) + 1)})
+
+
+def _of_a_file(names: list[str], columns: list[pa.ChunkedArray], settings: Settings, source: str) -> Columns:
+    found = named_columns(names, [_texts(column[:SAMPLE_ROWS]) for column in columns], settings, source)
+    log.info("Reading %s as %s", source, found.described(names))
+    return found
+
+
+def _texts(column: pa.ChunkedArray) -> list[str]:
+    return text_of_array(column, is_id=False)[0].fill_null("").to_pylist()
 
 
 def _has_node_events(frame: Any) -> bool:

@@ -14,7 +14,7 @@ from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
 from attrwalk_stream.sources.names import FieldPaths
 from attrwalk_stream.sources.node_events import NOT_AN_OBJECT, attrs_text, flat
 from attrwalk_stream.sources.records import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
-from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, decoded
+from attrwalk_stream.sources.text import NOT_TEXT, decoded, not_text
 from attrwalk_stream.sources.values import text_of_values, with_unusable
 
 log = logging.getLogger(__name__)
@@ -136,7 +136,7 @@ def _why_not(value: bytes, error: Exception) -> str:
     if not value.lstrip().startswith((b"{", b"[")) and _CONTROL_BYTE.search(value[:200]):
         return f"it is binary, such as Avro or Protobuf; {_USE_JSON}"
     if NOT_TEXT.search(decoded(value)):
-        return f"it is not UTF-8 text; for a file, {NAME_THE_ENCODING}"
+        return f"it {not_text('utf-8')}"
     return _past_limits(value) or f"not a JSON object ({error})"
 
 

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import EVENT_FIELDS, Settings
-from attrwalk_stream.sources.clock import ISO_DATE, is_plausible_date
-from attrwalk_stream.sources.dates import DATE, TIME_OF_DAY
+from attrwalk_stream.sources.cells import is_date, is_time, is_time_of_day
 from attrwalk_stream.sources.delimiters import (
     COMMENT_MARKS,
     DELIMITER_NAMES,
@@ -17,40 +16,30 @@ from attrwalk_stream.sources.delimiters import (
     find_delimiter,
     try_split,
 )
-from attrwalk_stream.sources.names import (
-    ITEMS,
-    describe_columns,
-    field_columns,
-    is_a_fields_name,
-    is_header,
-    plain_name,
-    the_time_among,
-)
-from attrwalk_stream.sources.numbers import NUMBER, WRITTEN_WITH
+from attrwalk_stream.sources.headers import Columns, named_columns, require_a_word_on_kinds
+from attrwalk_stream.sources.names import field_columns, is_a_fields_name, is_header
+from attrwalk_stream.sources.numbers import NUMBER
+from attrwalk_stream.sources.rows import Shape
 
 MATRIX_BANNER = "%%MatrixMarket"
 _KONECT_BANNER = re.compile(r"[%#] ?(?P<form>sym|asym|bip) \w+\s*")
 _DEFAULT_COLUMNS = {2: ("src", "dst"), 3: ("src", "dst", "ts"), 4: ("src", "dst", "weight", "ts")}
-_HINTS_AT_TIME = re.compile(r"(?i:time|date|stamp|epoch|when|created|[\s_-](at|ts)$)|[a-z]At$")
 _USE_COLUMNS = "name the columns in order with --columns, such as"
 
-Rows = list[list[str]]
+Sample = list[list[str]]
+Numbered = dict[int, list[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    width: int
-    columns: dict[str, int]
-    time_of_day: int | None  # where `ts` holds only the day
-    header: list[str] | None
+class Layout(NamedTuple):
+    shape: Shape
+    columns: Columns
     first_line: int  # lines above it are the header and any title
     description: str
 
 
 def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout | None:
     """The layout that these first lines show, or None if they hold no row yet."""
-    is_konect = bool(lines) and _is_konect(lines[0], settings, source)
+    konect_form = _konect_form(lines[0], settings, source) if lines else None
     marks = "" if settings.comments is False else COMMENT_MARKS
     data = {at: line for at, line in enumerate(lines) if line.strip() and line.lstrip()[0] not in marks}
     if not data:
@@ -59,167 +48,146 @@ def find_layout(lines: Sequence[str], settings: Settings, source: str) -> Layout
     rows = {at: fields for at, line in data.items() if any(fields := try_split(line, delimiter))}
     if not rows:
         return None
-    width, time_of_day = Counter(map(len, rows.values())).most_common(1)[0][0], None
-    separated = f"separated by {DELIMITER_NAMES.get(delimiter, repr(delimiter))}"
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    about = [f"separated by {DELIMITER_NAMES.get(delimiter, repr(delimiter))}"]
+    if width < (len(settings.columns) if settings.columns else 2):
+        wanted = f"--columns names {len(settings.columns)}" if settings.columns else "needs 2 (see --delimiter)"
+        raise InputError(f"{source} has {width} column{'s' * (width > 1)} {about[0]}, but {wanted}")
 
-    header, is_known = _header(lines, rows, width, delimiter, settings)
+    header, is_known = _header(lines, rows, width, delimiter, settings, source)
     names = None if header is None else try_split(lines[header].lstrip(COMMENT_MARKS), delimiter)
     below = [row for at, row in rows.items() if header is None or at > header]
     if settings.columns:
-        columns, reading = _given_columns(settings.columns), f"columns {','.join(settings.columns)}"
-        if width < len(settings.columns):
-            raise InputError(f"{source} has {width} columns {separated}, but --columns names {len(settings.columns)}")
+        columns, reading = Columns(_places(settings.columns)), f"columns {','.join(settings.columns)}"
     elif names and is_known:
-        width, whole = len(names), [row for row in below if len(row) == len(names)]
-        columns, time_of_day = _named_columns(names, whole, settings, source)
-        used = columns if time_of_day is None else columns | {"its time of day": time_of_day}
-        reading = describe_columns(names, used)
+        # A last name may stand for many columns. One column more would rather be row names in front.
+        width = width if width > len(names) + 1 else len(names)
+        samples = [[row[at] for row in below if len(row) >= width] for at in range(len(names))]
+        columns = named_columns(names, samples, settings, source)
+        reading = columns.described(names)
     else:
         if settings.fields:
             field_columns(names or _first_whole(rows, width)[1], settings.fields, source)
-        columns = _unnamed_columns([row for row in below if len(row) == width], width, is_konect, settings, source)
-        reading = f"columns {','.join(columns)} ({'by position' if names else 'no header'}; --columns changes that)"
+        columns = _unnamed_columns([row for row in below if len(row) == width], bool(konect_form), settings, source)
+        reading = (
+            f"columns {','.join(columns.fields)} ({'by position' if names else 'no header'}; --columns changes that)"
+        )
+
     if titles := sum(at < (header or 0) for at in rows):
-        separated += f", below a title of {titles} line{'s' * (titles > 1)}"
-    first_line = 0 if header is None else header + 1
-    return Layout(delimiter, width, columns, time_of_day, names, first_line, f"{reading}, {separated}")
+        about.append(f"below a title of {titles} line{'s' * (titles > 1)}")
+    if header is not None and not is_known:
+        about.append(f"with a header in line {header + 1}")
+    if konect_form == "sym" and not (settings.undirected or settings.IS_STATIC):
+        about.append("as directed, though it says sym (see --undirected)")
+    shape = Shape(delimiter, width, names, columns.fields.get("ts"))
+    return Layout(shape, columns, 0 if header is None else header + 1, ", ".join([reading, *about]))
 
 
-def is_time(text: str) -> bool:
-    return bool(re.match(NUMBER, text) or re.match(WRITTEN_WITH[","], text)) or _is_written_date(text)
-
-
-def _is_written_date(text: str) -> bool:
-    return bool(re.match(ISO_DATE, text) or re.match(DATE, " ".join(text.split())))
-
-
-def _is_date(text: str) -> bool:
-    number = text.replace(",", ".")
-    return is_plausible_date(float(number)) if re.match(NUMBER, number) else _is_written_date(text)
-
-
-def _is_konect(first_line: str, settings: Settings, source: str) -> bool:
+def _konect_form(first_line: str, settings: Settings, source: str) -> str | None:
     if first_line.startswith(MATRIX_BANNER):
         raise InputError(
             f"{source} is a Matrix Market matrix, which has no times; `embed` and `--protocol static` read it"
         )
     banner = _KONECT_BANNER.fullmatch(first_line)
     if banner and banner["form"] == "bip":
-        _require_a_word_on_kinds(f"{source} says that it is bipartite", settings)
-    return bool(banner)
-
-
-def _require_a_word_on_kinds(cause: str, settings: Settings) -> None:
-    if "bipartite" not in settings.model_fields_set:
-        raise InputError(f"{cause}, so one id may name two nodes; give --bipartite or --no-bipartite")
+        require_a_word_on_kinds(f"{source} says that it is bipartite", settings)
+    return banner["form"] if banner else None
 
 
 def _header(
-    lines: Sequence[str], rows: dict[int, list[str]], width: int, delimiter: str, settings: Settings
+    lines: Sequence[str], rows: Numbered, width: int, delimiter: str, settings: Settings, source: str
 ) -> tuple[int | None, bool]:
     """The header's line, and whether its names say which column is which."""
     if settings.header is False:
         return None, False
-    if (known := _known_header(lines, rows, delimiter, settings)) is not None:
+    if (known := _known_header(lines, rows, width, delimiter, settings)) is not None:
         return known, True
     at, first = _first_whole(rows, width)
-    others = [row for place, row in rows.items() if place > at]
-    is_names = settings.columns and others and _are_names(first, others, _given_columns(settings.columns))
-    return at if settings.header or is_names else None, False
+    if settings.header:
+        return at, False
+    others, names = [row for place, row in rows.items() if place > at], settings.columns or _DEFAULT_COLUMNS.get(width)
+    if not (others and names) or any(map(is_time, first)):
+        return None, False
+    is_above_numbers = _is_above_numbers(others, _places(names))
+    if is_above_numbers and settings.columns:
+        return at, False
+    if is_above_numbers or _are_like_names([first[place] for place in _places(names).values()], others):
+        raise InputError(
+            f"{source}: the header {', '.join(map(repr, first))} is not known; name its columns with --fields "
+            f"src=NAME,dst=NAME, read them as {','.join(names)} with --header, or give --no-header if it is an event"
+        )
+    return None, False
 
 
-def _first_whole(rows: dict[int, list[str]], width: int) -> tuple[int, list[str]]:
+def _first_whole(rows: Numbered, width: int) -> tuple[int, list[str]]:
     """The first row that is no title."""
     whole = [(at, row) for at, row in rows.items() if len(row) == width]
     return next((found for found in whole[:LINES_ABOVE_HEADER] if sum(map(bool, found[1])) > 1), whole[0])
 
 
-def _known_header(lines: Sequence[str], rows: dict[int, list[str]], delimiter: str, settings: Settings) -> int | None:
+def _known_header(lines: Sequence[str], rows: Numbered, width: int, delimiter: str, settings: Settings) -> int | None:
     """It may be commented out, or stand below a title, but never below a row of data."""
-    width = max(map(len, rows.values()))
-    commented = None
-    for at, line in enumerate(lines):
-        if at not in rows:
-            names = try_split(line.lstrip(COMMENT_MARKS), delimiter)
-            commented = at if len(names) == width and is_header(names, settings.fields) else commented
-        elif is_header(rows[at], settings.fields):
-            return at
-        elif at > LINES_ABOVE_HEADER or (len(rows[at]) == width and all(rows[at][:2])):
-            break
-    return commented
+    for at, names in list(rows.items())[:LINES_ABOVE_HEADER]:
+        if is_header(names, settings.fields):
+            above, below = ([row for place, row in rows.items() if side * (place - at) > 0] for side in (-1, 1))
+            if not any(_is_like_a_row(row, names, below) for row in above):
+                return at
+    comments = {at: try_split(lines[at].lstrip(COMMENT_MARKS), delimiter) for at in range(min(rows))}
+    headers = [at for at, names in comments.items() if len(names) == width and is_header(names, settings.fields)]
+    return max(headers, default=None)
 
 
-def _given_columns(names: Sequence[str]) -> dict[str, int]:
+def _is_like_a_row(row: list[str], names: list[str], below: Sample) -> bool:
+    if len(row) != len(names) or not all(row[:2]):
+        return False
+    could_be_ids = all(len(name) == 1 for name in names[:2])
+    return could_be_ids or is_time(row[-1]) or any(cell in other for cell in row[:2] for other in below)
+
+
+def _places(names: Sequence[str]) -> dict[str, int]:
     return {name: at for at, name in enumerate(names) if name in EVENT_FIELDS}
 
 
-def _named_columns(names: list[str], rows: Rows, settings: Settings, source: str) -> tuple[dict[str, int], int | None]:
-    """Each field's column, and that of the time of day if it stands apart from the day."""
-    values = [[row[at] for row in rows if row[at]] for at in range(len(names))]
-    clocks = [
-        at
-        for at, name in enumerate(names)
-        if plain_name(name) == "time" and values[at] and all(re.fullmatch(f"(?i){TIME_OF_DAY}", v) for v in values[at])
-    ]
-    columns = field_columns(["" if at in clocks else name for at, name in enumerate(names)], settings.fields, source)
-    if "ts" not in columns and "ts" not in settings.fields:
-        holds_times = [_is_date if _HINTS_AT_TIME.search(name) else _is_written_date for name in names]
-        free = [at for at in range(len(names)) if at not in columns.values() and values[at]]
-        with_times = [at for at in free if 2 * sum(map(holds_times[at], values[at])) > len(rows)]
-        columns |= the_time_among(names, with_times, source)
-    src, dst = columns["src"], columns["dst"]
-    if plain_name(names[dst]) in ITEMS and "dst_kind" not in columns and _may_coincide(values[src], values[dst]):
-        _require_a_word_on_kinds(f"{source} has ids of one form in {names[src]!r} and {names[dst]!r}", settings)
-    has_days = "ts" in columns and all(_is_written_date(day) and ":" not in day for day in values[columns["ts"]])
-    return columns, clocks[0] if clocks and has_days else None
-
-
-def _may_coincide(first: list[str], second: list[str]) -> bool:
-    return bool(set(first) & set(second)) or (len(first) > LINES_ABOVE_HEADER and all(map(str.isdigit, first + second)))
-
-
-def _are_names(first: list[str], others: Rows, columns: dict[str, int]) -> bool:
-    """Whether a first row is words throughout, and either stands above numbers or times, or names a field."""
-    if any(map(is_time, first)):
-        return False
-    if any(is_a_fields_name(name) and not any(name in row for row in others) for name in first):
-        return True
+def _is_above_numbers(others: Sample, columns: dict[str, int]) -> bool:
     checked = [columns[field] for field in ("ts", "weight") if field in columns]
     if not checked and len(others) >= 5:
         checked = [columns["src"], columns["dst"]]
     return any(all(len(row) > at and is_time(row[at]) for row in others) for at in checked)
 
 
-def _unnamed_columns(rows: Rows, width: int, is_konect: bool, settings: Settings, source: str) -> dict[str, int]:
-    names = _DEFAULT_COLUMNS.get(width)
-    is_time_first = width > 2 and bool(rows) and _starts_with_time(rows)
+def _are_like_names(first: list[str], others: Sample) -> bool:
+    """One names a field and is no id further down, or they alone are capitalised."""
+    cells = {cell for row in others for cell in row}
+    stand_out = all(name[:1].isupper() for name in first) and not any(cell[:1].isupper() for cell in cells)
+    return stand_out or any(is_a_fields_name(name) and name not in cells for name in first)
+
+
+def _unnamed_columns(rows: Sample, is_konect: bool, settings: Settings, source: str) -> Columns:
+    if not rows:
+        raise InputError(f"{source} holds no events")
+    width = max(2, *(at + 1 for row in rows for at, cell in enumerate(row) if cell))  # less empty ones at the end
+    rows, names = [row[:width] for row in rows], _DEFAULT_COLUMNS.get(width)
+    is_time_first = width > 2 and _starts_with_time(rows)
     if names is None:
         example = ",".join([*(["ts", "src", "dst"] if is_time_first else ["src", "dst", "ts"]), *"_" * (width - 3)])
         raise InputError(f"{source} has {width} columns and no known header; {_USE_COLUMNS} {example} (_ skips one)")
     if is_time_first:
         example = ",".join(["ts", *names[:-1]])
         raise InputError(f"{source}: the first column looks like the time; {_USE_COLUMNS} {example}")
-    columns = _given_columns(names)
-    if settings.header is None and len(rows) > 1 and _are_names(rows[0], rows[1:], columns):
-        raise InputError(
-            f"{source}: the header {', '.join(map(repr, rows[0]))} is not known; {_USE_COLUMNS} {','.join(names)}, "
-            "or give --no-header if it is an event"
-        )
-    are_dates = width > 2 and all(_is_date(row[2]) for row in rows)
-    if width == 4 and are_dates and not all(_is_date(row[3]) for row in rows):
+    are_dates = width > 2 and all(is_date(row[2]) for row in rows)
+    if width == 4 and are_dates and all(is_time_of_day(row[3]) for row in rows):
+        return Columns(_places(_DEFAULT_COLUMNS[3]), time_of_day=3)
+    if width == 4 and are_dates and not all(is_date(row[3]) for row in rows):
         raise InputError(f"{source}: the third column looks like the time; {_USE_COLUMNS} src,dst,ts,weight")
-    if width == 3 and (
-        (settings.IS_STATIC and settings.weighted) or ((settings.IS_STATIC or is_konect) and not are_dates)
-    ):
-        columns["weight"] = columns.pop("ts")
-    return columns
+    is_weight = (settings.IS_STATIC and settings.weighted) or ((settings.IS_STATIC or is_konect) and not are_dates)
+    return Columns(_places(("src", "dst", "weight") if width == 3 and is_weight else names))
 
 
-def _starts_with_time(rows: Rows) -> bool:
+def _starts_with_time(rows: Sample) -> bool:
     first, second, third, last = ([row[at] for row in rows] for at in (0, 1, 2, -1))
-    if not all(map(is_time, first)) or any(map(_is_date, last)):
+    if not all(map(is_time, first)) or any(map(is_date, last)):
         return False
-    if all(map(_is_date, first)) and not all(map(_is_date, second)):
+    if all(map(is_date, first)) and not all(map(is_date, second)):
         return True
     if all(sum(map(is_time, column)) < len(rows) / 2 for column in (second, third)):
         return True

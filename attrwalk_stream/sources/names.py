@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import InputError, suggestion
 
 _SYNONYMS = {
     "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid",
@@ -17,18 +17,23 @@ _SYNONYMS = {
     "dst_kind": "",
 }
 _LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
-"""These may also be further columns, beside one that has a usual name."""
+"""These may also be further columns, beside one that has a usual name, unless both are there."""
 ITEMS = ("item", "itemid", *_LAST_RESORT["dst"].split())
 
 
 class FieldPaths(NamedTuple):
-    """Where a field is: `after.id|before.id` takes the first that has a value, and `note?` may be left out."""
+    """Where a field is: `after.id|before.id` takes the first that has a value, and `note?` may be left out.
+
+    `none` is nowhere.
+    """
 
     paths: tuple[str, ...]
     required: bool
 
     @staticmethod
     def parse(text: str) -> "FieldPaths":
+        if text == "none":
+            return FieldPaths((), required=False)
         return FieldPaths(tuple(path.strip() for path in text.removesuffix("?").split("|")), not text.endswith("?"))
 
 
@@ -42,7 +47,9 @@ def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) ->
         return [at for at, name in enumerate(names) if name.strip().lower() in spellings[field]]
     taken = set().union(*spellings.values())
     free = {at: plain_name(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
-    ranks = plain_name(field), _SYNONYMS[field], _LAST_RESORT.get(field, "")
+    usual, unusual = _SYNONYMS[field], _LAST_RESORT.get(field, "")
+    are_a_pair = all(set(free.values()) & set(some.split()) for some in _LAST_RESORT.values())
+    ranks = plain_name(field), f"{usual} {unusual}" if are_a_pair else usual, unusual
     return next(filter(None, ([at for at, name in free.items() if name in rank.split()] for rank in ranks)), [])
 
 
@@ -56,36 +63,20 @@ def is_a_fields_name(name: str) -> bool:
     return len(plain) > 1 and any(plain in (field, *others.split()) for field, others in _SYNONYMS.items())
 
 
-def the_time_among(names: Sequence[str], with_times: Sequence[int], source: str) -> dict[str, int]:
-    """Where no name says which column is the time, it is the only one that holds times."""
-    if len(with_times) > 1:
-        raise _rivalry(names, with_times, "ts", source)
-    return {"ts": with_times[0]} if with_times else {}
-
-
-def _rivalry(names: Sequence[str], rivals: Sequence[int], field: str, source: str) -> InputError:
-    listed = " and ".join(repr(names[at]) for at in rivals)
-    return InputError(f"{source}: {listed} could each be {field}; choose with --fields {field}=NAME")
-
-
 def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str) -> dict[str, int]:
     """Each field's column. `renamed` is the user's own mapping, and outranks the usual names."""
     columns = {}
     for field in _SYNONYMS:
         found = _candidates(names, field, renamed)
         if len(found) > 1:
-            raise _rivalry(names, found, field, source)
+            rivals = " and ".join(repr(names[at]) for at in found)
+            raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")
         if found:
             columns[field] = found[0]
         elif field in ("src", "dst") or (field in renamed and FieldPaths.parse(renamed[field]).required):
             raise InputError(
-                f"{source} has no column {renamed.get(field, field)!r}, only {', '.join(map(repr, names))}; "
+                f"{source} has no column {(wanted := renamed.get(field, field))!r}{suggestion(wanted, names)}, "
+                f"only {', '.join(map(repr, names))}; "
                 f"name it with --fields {field}=NAME"
             )
     return columns
-
-
-def describe_columns(names: Sequence[str], columns: Mapping[str, int]) -> str:
-    used = ", ".join(field if names[at] == field else f"{names[at]!r} as {field}" for field, at in columns.items())
-    ignored = [repr(name) for at, name in enumerate(names) if at not in columns.values() and name]
-    return f"columns {used}" + (f"; ignoring {', '.join(ignored)}" if ignored else "")

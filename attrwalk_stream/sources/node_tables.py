@@ -1,8 +1,8 @@
 """Tables with a row for each node: attributes, or labels."""
 
-import csv
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
@@ -16,11 +16,13 @@ import pyarrow.parquet as pq
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.settings import DecimalMark, Settings
 from attrwalk_stream.sources import numbers
-from attrwalk_stream.sources.delimiters import COMMENT_MARKS, find_delimiter, split, stripped, try_split
+from attrwalk_stream.sources.delimiters import COMMENT_MARKS, find_delimiter, try_split
 from attrwalk_stream.sources.files import is_parquet, opened
+from attrwalk_stream.sources.headers import SAMPLE_ROWS
 from attrwalk_stream.sources.names import plain_name
 from attrwalk_stream.sources.numbers import NUMBER
-from attrwalk_stream.sources.text import NAME_THE_ENCODING, NOT_TEXT, runs_of_lines
+from attrwalk_stream.sources.rows import PLAIN_COMMENT, Shape, split_rows
+from attrwalk_stream.sources.text import encoded, not_text, runs_of_lines
 from attrwalk_stream.sources.values import text_of_values
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
     """
     is_file = isinstance(source, str | PathLike)
     name = str(source) if is_file else "the table of nodes"
-    table, is_text = _read(Path(source), nodes, settings.encoding) if is_file else (_as_frame(source), False)
+    table, is_text = _read(Path(source), nodes, settings) if is_file else (_as_frame(source), False)
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
         raise InputError(f"{name} has the column {table.columns[table.columns.duplicated()][0]!r} twice")
@@ -110,21 +112,27 @@ def _by_first_column(table: pd.DataFrame) -> pd.DataFrame:
     return table if _id_column(list(table.columns)) else table.rename(columns={table.columns[0]: "node"})
 
 
-def _read(path: Path, nodes: Collection[str], encoding: str) -> tuple[pd.DataFrame, bool]:
+def _read(path: Path, nodes: Collection[str], settings: Settings) -> tuple[pd.DataFrame, bool]:
     """The table, and whether it is all text."""
     with opened(path) as file:
         if is_parquet(path):
             return pq.read_table(file).to_pandas(), False
-        lines = [line for run in runs_of_lines(file, encoding, str(path)) for line in run]
-    if any(map(NOT_TEXT.search, lines)):
-        raise InputError(f"{path} is not {encoding.upper()} text; {NAME_THE_ENCODING}")
+        lines = [line for run in runs_of_lines(file, settings.encoding, str(path)) for line in run]
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty")
+    if "\0" in lines[0]:
+        raise InputError(f"{path} {not_text(settings.encoding)}")
+    lines[0] = lines[0].removeprefix("\N{BYTE ORDER MARK}")
     if lines[0].startswith("{"):
         return _json_lines(path, lines), False
-    rows = _rows(path, lines, nodes)
-    has_header = rows[0][0] not in nodes and not re.match(NUMBER, rows[0][0])
-    names = rows.pop(0) if has_header else ["node", *(f"column_{at}" for at in range(2, len(rows[0]) + 1))]
+    shape, first = _shape(path, lines, nodes)
+    if settings.comments is None and any(str(node).startswith(tuple(COMMENT_MARKS)) for node in nodes):
+        settings = settings.model_copy(update={"comments": False})
+    found, has_header = split_rows(lines[first:], first + 1, shape, settings, is_stream=False), bool(shape.header)
+    for row, problem in found.problems.items():
+        raise InputError(f"{path}, line {found.numbers[row]}: {problem}")
+    names = (shape.header or ["node", *(f"column_{at}" for at in range(2, shape.width + 1))])[: shape.width]
+    rows = [row[: shape.width] for row in found.fields]
     if not rows:
         raise InputError(f"{path} has a header and no rows")
     log.info("Reading %s as a table of nodes%s", path, "" if has_header else " (no header), with their ids first")
@@ -138,32 +146,33 @@ def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
     records = []
     for number, line in enumerate(lines, 1):
         try:
-            records += [msgspec.json.decode(line, type=dict)] if line.strip() else []
-        except msgspec.DecodeError as error:
+            records += [msgspec.json.decode(encoded(line), type=dict)] if line.strip() else []
+        except (msgspec.DecodeError, UnicodeError) as error:
             raise InputError(f"{path}, line {number}: not a JSON object ({error})") from None
     return pd.json_normalize(records).rename(columns=lambda name: name.removeprefix("attrs."))
 
 
-def _rows(path: Path, lines: list[str], nodes: Collection[str]) -> list[list[str]]:
-    delimiter = find_delimiter([line for line in lines if line.strip()][:200], {}, str(path))
-    rows: dict[int, list[str]] = {}
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        if line.lstrip().startswith(tuple(COMMENT_MARKS)) and (try_split(line, delimiter) or [""])[0] not in nodes:
-            continue
-        try:
-            fields = split(stripped(line, delimiter), delimiter, (following for _, following in numbered))
-        except csv.Error as error:
-            raise InputError(f"{path}, line {number}: its quotes do not pair up ({error})") from None
-        if any(fields) and (rows or sum(map(bool, fields)) > 1 or fields[0] in nodes):  # or else a title
-            rows[number] = fields
-    width = len(next(iter(rows.values()), []))
-    if not width:
+def _shape(path: Path, lines: list[str], nodes: Collection[str]) -> tuple[Shape, int]:
+    """And the line where the rows start, below any title and header."""
+    sample = {at: line for at, line in enumerate(lines[:SAMPLE_ROWS]) if line.strip()}
+    unmarked = [line for line in sample.values() if line.lstrip()[0] not in COMMENT_MARKS]
+    delimiter = find_delimiter(unmarked or list(sample.values()), {}, str(path))
+    fields = {at: try_split(line, delimiter) for at, line in sample.items() if not PLAIN_COMMENT.match(line)}
+    rows = {at: row for at, row in fields.items() if sum(map(bool, row)) > 1 or (row and row[0] in nodes)}
+    if not rows:
         raise InputError(f"{path} has no rows with a node and a value")
-    for number, fields in rows.items():
-        if len(fields) < width or any(fields[width:]):
-            raise InputError(f"{path}, line {number}: it has {len(fields)} columns, where the first row has {width}")
-    return [fields[:width] for fields in rows.values()]
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    at = next(at for at, row in rows.items() if len(row) == width or row[0] in nodes or _id_column(row))
+    for near in (at + 1, *range(at - 1, -1, -1)):  # below a title of the same width, or commented out
+        names = try_split(sample.get(near, "").lstrip(COMMENT_MARKS), delimiter)
+        if len(names) == width and plain_name(names[0]) in ID_NAMES and names[0] not in nodes:
+            at, rows = near, rows | {near: names}
+            break
+    first, below = rows[at], [row for place, row in rows.items() if place > at]
+    is_row = first[0] in nodes or re.match(NUMBER, first[0])
+    if is_row or (not _id_column(first) and first[0] and any(row[1:] == first[1:] for row in below)):
+        return Shape(delimiter, len(first), None), at
+    return Shape(delimiter, 1 + max(place for place, name in enumerate(first) if name), first), at + 1
 
 
 def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source: str) -> pd.Series:

@@ -88,7 +88,7 @@ def plainly_spelled(raw: pa.Table, settings: Settings, *, is_stream: bool) -> pa
     problems, columns = _Problems(raw["problem"].combine_chunks()), {}
     for name in ("ts", "weight"):
         text = written = _blank_as_null(raw[name].combine_chunks())
-        if numbers.are_plain(text) and settings.decimal != ",":
+        if numbers.are_plain(text) and settings.decimal != "," and settings.date_order != "ymd":
             continue
         if name == "ts":
             text, doubtful = dates.iso_dates(text, settings.date_order, is_whole=not is_stream)

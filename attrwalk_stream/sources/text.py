@@ -11,7 +11,11 @@ from attrwalk_stream.errors import InputError
 CHARACTERS_AT_ONCE = 500_000
 KEEP_BAD_BYTES = "surrogateescape"
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-NAME_THE_ENCODING = "name its encoding with --encoding, such as cp1252 or utf-16"
+
+
+def not_text(encoding: str) -> str:
+    others = " or ".join(name for name in ("utf-8", "cp1252", "utf-16") if name != encoding.lower())
+    return f"is not {encoding.upper()} text; name its encoding with --encoding, such as {others}"
 
 
 def decoded(data: bytes) -> str:
@@ -27,7 +31,7 @@ def explaining_errors(encoding: str, source: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise InputError(f"{source} is not {encoding.upper()} text; {NAME_THE_ENCODING}") from None
+        raise InputError(f"{source} {not_text(encoding)}") from None
 
 
 @contextmanager
@@ -41,4 +45,4 @@ def runs_of_lines(file: IO[bytes], encoding: str, source: str) -> Iterator[list[
         while run := text.read(CHARACTERS_AT_ONCE) + text.readline():
             if run.count('"') % 2:  # a quoted field goes on past the cut
                 run += text.read()
-            yield run.removeprefix("\N{BYTE ORDER MARK}").removesuffix("\n").split("\n")
+            yield run.removesuffix("\n").split("\n")

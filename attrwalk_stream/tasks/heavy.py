@@ -2,20 +2,25 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from attrwalk_stream.tasks.unlikely import Names
 
 HABIT_EVENTS = 5
 """How many events it takes for a source's own weights to count as much as everyone's."""
-FEWEST_DISTINCT, LEAST_DEVIATIONS = 20, 3.0
-"""Fewer distinct weights are ratings or codes, not amounts."""
+FEWEST_DISTINCT, WIDEST_SCALE = 20, 100
+"""Fewer distinct weights within this ratio are ratings or codes, not amounts."""
+LEAST_DEVIATIONS = 3.0
 
 
-def heavy_events(events: pd.DataFrame, k: int, since: int, names: Names) -> pd.DataFrame:
-    """Each source's most outsized event. Events are by source and then by time, and weights count on a log scale."""
-    events = events[events["weight"] > 0]
-    events = events if events["weight"].nunique() >= FEWEST_DISTINCT else events[:0]
-    sizes = np.log(events["weight"])
+def heavy_events(adds: pa.Table, k: int, since: int, names: Names) -> pd.DataFrame:
+    """Each source's most outsized event. Weights count by their size, on a log scale."""
+    events = adds.select(["position", "src", "dst", "ts", "weight"]).to_pandas()
+    events = events[~events["weight"].isin([0, 1])].sort_values(["ts", "position"])  # 1 stands for none
+    amounts = events["weight"].abs()
+    are_amounts = amounts.nunique() >= FEWEST_DISTINCT or amounts.max() > WIDEST_SCALE * amounts.min()
+    events = events if are_amounts else events[:0]
+    sizes = np.log(events["weight"].abs())
     middle, sizes = sizes.median(), sizes - sizes.median()
     by_source = sizes.groupby(events["src"])
     earlier = by_source.cumcount()
@@ -41,4 +46,7 @@ def heavy_events(events: pd.DataFrame, k: int, since: int, names: Names) -> pd.D
 
 def _reason(weight: float, usual: float, before: int) -> str:
     habit = f"after its {before:,} earlier event{'s' * (before > 1)}" if before else "of a first event"
-    return f"its weight of {weight:,.10g} is {weight / usual:,.1f} times the {usual:,.4g} to be expected {habit}"
+    rounded = float(f"{usual:.4g}")
+    return (
+        f"its weight of {weight:,.12g} is {abs(weight) / usual:,.1f} times the {rounded:,.12g} to be expected {habit}"
+    )

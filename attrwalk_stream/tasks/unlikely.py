@@ -21,9 +21,9 @@ RUN = np.dtype([("bits", np.float64), ("events", np.int64), ("new_pairs", np.int
 SETTLING_EVENTS, SETTLING_SHARE = 10_000, 0.2
 """At a stream's start everything is a surprise, and nothing is listed."""
 LATELY = 2_000
-SCORED_EVENTS = """
+RECENT_ADDS = """
     SELECT position, src, dst, ts, weight, surprise, earlier, shared FROM internal.log
-    WHERE position >= ? AND surprise IS NOT NULL
+    WHERE position >= ? AND NOT is_delete
 """
 
 
@@ -56,9 +56,9 @@ def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared:
         in_run += bits[at] - MEAN_BITS
 
 
-def runs_in(scored: pa.Table) -> pd.DataFrame:
-    """`SCORED_EVENTS`, each with the `RUN` that it ends."""
-    events = scored.to_pandas().sort_values("position")
+def runs_in(adds: pa.Table) -> pd.DataFrame:
+    """Those of `RECENT_ADDS` that were not too late to be scored, each with the `RUN` that it ends."""
+    events = adds.filter(adds["surprise"].is_valid()).to_pandas().sort_values("position")
     # Scores are no probabilities and their level drifts, so an event's bits come from its rank, beyond what was usual.
     excess = events["surprise"] - events["surprise"].rolling(LATELY, min_periods=1).median()
     events["share"] = excess.rank(ascending=False, method="max", pct=True)

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +19,17 @@ from attrwalk_stream.errors import InputError, require_some, suggestion
 from attrwalk_stream.framework.inputs import is_list_of_events, network_of
 from attrwalk_stream.progress import progress
 from attrwalk_stream.roles.phi import Phi
-from attrwalk_stream.sources.clock import Clock
-from attrwalk_stream.sources.files import FileSource
+from attrwalk_stream.settings import settings_for_store
+from attrwalk_stream.sources.base import Batch
+from attrwalk_stream.sources.clock import Clock, with_unit
+from attrwalk_stream.sources.records import flags
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.tasks.census import Census, census_of, has_own_roles
 from attrwalk_stream.tasks.heavy import heavy_events
 from attrwalk_stream.tasks.misfits import misfits
 from attrwalk_stream.tasks.unlikely import (
     MOST_EVENTS,
-    SCORED_EVENTS,
+    RECENT_ADDS,
     Names,
     runs_in,
     scored_events,
@@ -36,7 +37,7 @@ from attrwalk_stream.tasks.unlikely import (
     unlikely_events,
 )
 from attrwalk_stream.tasks.wording import descriptions
-from attrwalk_stream.whole_stream import is_store
+from attrwalk_stream.whole_stream import batches_of, is_store
 
 log = logging.getLogger(__name__)
 
@@ -64,16 +65,21 @@ def anomalies(
     types = [types] if isinstance(types, str) else types
     for name in set(types) - set(TYPES):
         raise InputError(f"there is no type {name!r}{suggestion(name, TYPES)}; there are {', '.join(TYPES)}")
-    if not has_own_roles(source) and not (is_list_of_events(source) and network_of(source, None, settings).clock):
+    if every_event and "event" not in types:
+        raise InputError("only the type event has a score for every event")
+    batches = [] if has_own_roles(source) or not is_list_of_events(source) else _batches(source, settings)
+    if not has_own_roles(source) and not any(flags(batch.records["ts_given"]).any() for batch in batches):
         if every_event or last or "misfit" not in types:
             raise InputError("the graph has no times, so only nodes that fit no role can be found")
         log.info("The graph has no times, so only nodes that fit no role are looked for")
         return _tidy([misfits(census_of(network_of(source, None, settings)), k)])
-    with _engine_of(source, settings) as engine, engine.reading():
+    with _engine_of(source, batches, settings) as engine, engine.reading():
         evidence = Evidence.of(engine, 2**62 if every_event else MOST_EVENTS)
         census = None if every_event or set(types) <= {"event", "weight"} else census_of(engine)
     if every_event:
         return _tidy([scored_events(evidence.runs, start_of(last, evidence), evidence.names)])
+    if types == ["weight"] and (evidence.events["weight"].to_numpy() == 1).all():
+        log.warning("No event has a weight; name yours at ingest, as in --fields weight=amount")
     return evidence.anomalies(census, k, types, start_of(last, evidence))
 
 
@@ -94,7 +100,7 @@ class Evidence:
     def of(engine: Engine, most: int = MOST_EVENTS) -> "Evidence":
         pipeline, trails = engine.pipeline, engine.pipeline.assignment.trails
         return Evidence(
-            events=engine.keeper.store.read(SCORED_EVENTS, max(pipeline.position - most, 0)),
+            events=engine.keeper.store.read(RECENT_ADDS, max(pipeline.position - most, 0)),
             position=pipeline.position,
             newest=pipeline.graph.history.newest,
             names=Names(engine.intake.nodes.names_only(), engine.intake.clock or Clock(dated=False)),
@@ -111,7 +117,7 @@ class Evidence:
     def anomalies(self, census: Census | None, k: int, types: Sequence[str], since: int) -> pd.DataFrame:
         since = max(since, settled_at(self.runs, self.position))
         parts = [unlikely_events(self.runs, k, since, self.names)] if "event" in types else []
-        parts += [heavy_events(self.runs, k, since, self.names)] if "weight" in types else []
+        parts += [heavy_events(self.events, k, since, self.names)] if "weight" in types else []
         if census and "role-change" in types:
             parts.append(_role_changes(self, census, k, since))
         return _tidy([*parts, misfits(census, k)] if census and "misfit" in types else parts)
@@ -123,27 +129,25 @@ def _tidy(parts: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 @contextmanager
-def _engine_of(source: Any, settings: dict[str, Any]) -> Iterator[Engine]:
+def _engine_of(source: Any, batches: list[Batch], settings: dict[str, Any]) -> Iterator[Engine]:
     if isinstance(source, Engine) and not (source.keeper.refusal and source.keeper.store.folder):
         yield source
     elif isinstance(source, Engine) or is_store(source):  # an engine that has let go of its store has no log
         with snapshot(Path(source.keeper.store.folder or "" if isinstance(source, Engine) else source)) as store:
             yield Engine(store, settings)
     else:
+        total = sum(len(batch.records) for batch in batches)
         with Engine.open(**settings) as engine:
-            if isinstance(source, str | PathLike):
-                _ingest(engine, Path(source))
-            else:
-                engine.ingest(source)
+            with progress("Ingesting", total) as advance:
+                for batch in batches:
+                    engine.consume(batch)
+                    advance(len(batch.records))
             yield engine
 
 
-def _ingest(engine: Engine, path: Path) -> None:
-    source = FileSource(path, engine.settings, engine.intake.clock, {})
-    with closing(source), progress("Ingesting", source.remaining) as advance:
-        while source.remaining:
-            engine.consume(batch := source.next_batch())
-            advance(len(batch.records))
+def _batches(source: Any, given: dict[str, Any]) -> list[Batch]:
+    settings = settings_for_store(given, {})
+    return batches_of(source, settings, with_unit(None, settings.time_unit))
 
 
 def start_of(last: str | float | None, evidence: Evidence) -> int:

@@ -15,7 +15,9 @@ import pytest
 from attrwalk_stream import Engine
 from attrwalk_stream.cli import COMMANDS, app
 from attrwalk_stream.settings import Settings, configured
+from attrwalk_stream.sources.topic import Topic
 from tests.conftest import ROOT
+from tests.support.broker import send
 from tests.support.servers import command
 
 PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
@@ -94,6 +96,7 @@ def test_the_researcher_gets_a_table(at_the_samples):
 
 
 def test_the_fraud_analyst_gets_the_planted_accounts_with_reasons(at_the_samples, broker):
+    send(Topic(broker.address, "payments"), Path("payments.jsonl").read_bytes().splitlines())
     follow(PAGES["fraud"], at_the_samples, broker.address)
     rows = Path("today.csv").read_text().splitlines()
     assert re.match(r'"event","customer-13",.* with new partners', rows[1])

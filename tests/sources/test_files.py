@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine
-from attrwalk_stream.sources.files import FileSource
+from attrwalk_stream.sources.file_source import FileSource
 from tests.support.streams import assert_same_results, messy_stream
 
 CLEAN = "src,dst,ts\nalice,007,1\n007,7,2\nNA,alice,3\n"
@@ -42,6 +42,15 @@ def written(content, name="events.csv"):
         ("".join(f'{{"src":"{a}","dst":"{b}","timestamp":{t}}}\n' for a, b, t in EDGES[::-1]), ""),
         ("alice,007\n007,7\nNA,alice\n", ""),
         ("% asym positive\nalice 007 9\n007 7 8\nNA alice 7\n", ""),
+        ("Exported by;Ann;\nPeriod;Jan;\n;;\n" + CLEAN.replace(",", ";"), ""),
+        ("Friendship network\nsource target\nalice 007\n007 7\nNA alice\n", ""),
+        ("src,dst,candidate_id\nalice,007,500000001\n007,7,500000002\nNA,alice,500000003\n", ""),
+        ("src,dst,born\nalice,007,1999-01-01\n007,7,1980-01-01\nNA,alice,\n", "--fields ts=none"),
+        ("alice,007,date\n007,7,friend\nNA,alice,friend\n", "--columns src,dst,_"),
+        ("NA,alice,3,\nalice,007,1,\n007,7,2,\n", ""),
+        ("\ufeffsrc,dst\nalice,007\n\ufeffsrc,dst\n007,7\nNA,alice\n", ""),
+        ("src\tdst\tts\tnote\nalice\t007\t1\t10 20\n007\t7\t2\t\nNA\talice\t3\t\n", ""),
+        ("src,dst,ts,features\nalice,007,1,0,0,0\n007,7,2,0,0,0\nNA,alice,3,0,0,0\n", ""),
         ("sep=;\n" + CLEAN.replace(",", ";"), ""),
         (CLEAN.replace("NA,", "src,dst,ts\nNA,"), ""),
         ("Clicks,,\nwho,whom,when\n" + CLEAN[11:], "--header"),
@@ -79,7 +88,11 @@ def test_files_as_people_save_them_give_the_same_edges(attrwalk, content, option
         (b'{"src":"caf\xe9","dst":"b"}', "--encoding"),
         ("dst,ts\nalice,1\nbob,2\n", "header 'dst', 'ts' is not known"),
         ("user,film\nalice,Up\nbob,Heat\n", "--no-header"),
-        ("src,dst,opened,closed\na,b,2026-01-01,2026-01-02\n", "'opened' and 'closed' could each be ts"),
+        ("src,dst,opened,closed\na,b,2026-01-01,2026-01-02\n", "'opened' or 'closed' may be the time"),
+        ("user,item,birthday\na,b,1990-01-01\n", "--fields ts=NAME, or else ts=none"),
+        ("src,dst,time_s\na,b,5\n", "'time_s' may be the time"),
+        ("customer_id,product_id,source\na,b,web\n", "'customer_id' and 'source' could each be src"),
+        ("Member,Film\nann,jaws\nbob,alien\n", "with --header"),
         ("a,b,2026-01-01,5\nb,c,2026-01-02,6\n", "the third column looks like the time"),
         ("a,b,01/02/2026\n", "line 1: ts '01/02/2026' does not show which part is the day; say so with --date-order"),
         ("a,b,13/02/2026\na,b,02/13/2026\n", "--date-order"),
@@ -106,11 +119,12 @@ def test_a_bad_file_gets_one_line_and_leaves_the_store_as_it_was(attrwalk, conte
 
 def test_a_time_is_found_under_any_name_and_in_two_columns(attrwalk):
     moments = pd.to_datetime(["2026-01-02 15:04", "2026-01-02 09:00"], utc=True)
-    pd.DataFrame({"user": ["true", "b"], "item": "c", "seen": moments}).to_parquet("typed.parquet")
+    pd.DataFrame({"user": ["true", "b"], "item": "c", "seenAt": moments}).to_parquet("typed.parquet")
     files = [
         written("Customer ID,Product ID,Clicked\ntrue,c,2 Jan 2026 15:04\nb,c,2 Jan 2026 9:00\n", "named.csv"),
         written("user,item,phone,viewed_at\ntrue,c,1555000000,1767366240\nb,c,1555000001,1767344400\n", "epoch.csv"),
         written("Date;Time;From;To\n02.01.2026;15:04;true;c\n02.01.2026;09:00;b;c\n", "apart.csv"),
+        written("true c 2026-01-02 15:04\nb c 2026-01-02 09:00\n", "spaced.txt"),
     ]
     for file in ("typed.parquet", *files):
         attrwalk.run(file, "--store", store := f"store-{file}")
@@ -188,6 +202,12 @@ def test_a_file_is_known_by_its_content(attrwalk):
     assert attrwalk.run(written(CLEAN + "NA,alice,3\nx,y,4\n"))["new_events"] == 2
     assert attrwalk.run("copy.parquet")["new_events"] == 0
     assert attrwalk.run(written("x,y,4\n", "other.csv"))["events"] == 6
+
+
+def test_a_grown_files_earlier_rows_explain_its_new_ones(attrwalk):
+    attrwalk.run(written(earlier := "src;dst;ts;weight\na;b;13/01/2026;2,50\n"))
+    attrwalk.run(written(earlier + "c;d;01/02/2026;1.500\n"))
+    assert attrwalk.rows("SELECT weight, month(ts) FROM edges WHERE src = 'c'") == [(1_500, 2)]
 
 
 def test_a_known_path_whose_rows_changed_stops_with_a_way_on(attrwalk):

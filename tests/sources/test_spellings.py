@@ -47,6 +47,11 @@ def test_numbers(marks, frame):
     assert read("weight", texts)["weight"].tolist() == AMOUNTS
 
 
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%d"])
+def test_dates_without_marks_need_their_order(spelling):
+    assert read("ts", [MOMENTS[0].strftime(spelling)], date_order="ymd")["ts"][0] == MOMENTS[0].timestamp() * 10**9
+
+
 def test_the_decimal_mark_can_be_given():
     assert read("weight", ["1,234", "1.234"], decimal=",")["weight"].tolist() == [1.234, 1_234]
     assert read("weight", ["1,234", "1.234"], decimal=".")["weight"].tolist() == [1_234, 1.234]
