@@ -44,6 +44,8 @@ def on_ray(address: str | None) -> Iterator[None]:
         yield
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise SourceError(f"the Ray cluster at {address} failed: {str(error).strip().splitlines()[0]}") from None
     finally:
         _ray.reset(token)
         if not was_connected:

@@ -139,7 +139,7 @@ class Pipeline(Stateful):
         """One learning step. φ is refitted, and the scorer retrained, when that is due or asked for."""
         rng = np.random.default_rng([self.settings.seed, self.position])
         graph, phi, vectors, learns = self.graph, self.model.phi, self.model.roles, self.predictor.learns
-        affected = graph.affected.drain()
+        affected = graph.drain_affected()
 
         if learns and (refit or self.position >= self.next_refit):
             with self.stopwatch.stage("refit"):

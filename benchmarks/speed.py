@@ -2,7 +2,8 @@
 
 python -m benchmarks.speed [JOB ...]
 
-The jobs are kafka, snapshots, orbits, updates, scoring, commands, calls, star, shapes, ray, scale and large_shapes.
+The jobs are kafka, snapshots, orbits, updates, scoring, commands, calls, star, celebrities, shapes, ray, scale and
+large_shapes.
 """
 
 import sys
@@ -19,6 +20,7 @@ JOBS = [
     speed_commands.commands,
     speed_commands.calls,
     speed_counting.star,
+    speed_counting.celebrities,
     speed_streams.shapes,
     speed_counting.ray,
     speed_streams.scale,

@@ -54,7 +54,7 @@ def updates():
     ours = np.array([timed(update, start, start + BATCH)[0] for start in range(10**6, len(edges), BATCH)])
     theirs = recount(edges, all_orbits(graph.graphlets))
     note = f"{1_000 * np.median(ours):.0f} ms; {theirs:.1f} s"
-    yield Figure("1,000 new edges into 1M, times ORCA's recount", theirs / ours, note, 500)
+    yield Figure("The kept counts after 1,000 new edges into 1M, times ORCA's recount", theirs / ours, note, 500)
 
 
 def star():
@@ -67,10 +67,20 @@ def star():
     )
 
 
+def celebrities():
+    """Each fan follows the same two."""
+    events = as_events(np.column_stack([2 + np.arange(400_000) // 2, np.arange(400_000) % 2]))
+    yield Figure(
+        "Events a second, 200,000 fans of two celebrities", len(events) / timed(Engine.open().ingest, events)[0]
+    )
+
+
 def ray():
-    lists, seconds = structure_of(power_law_edges(10**7, 10**6)).lists, []
+    lists, seconds, counts = structure_of(power_law_edges(10**7, 10**6)).lists, [], []
     for workers in (1, 2):
         with ray_cluster(workers) as cluster, on_ray(cluster.address):
-            seconds.append(repeated(count_all, lists, times=2))
+            counts.append(count_all(lists))
+            seconds.append(np.array([timed(count_all, lists)[0] for _ in range(2)]))
+    assert all(map(np.array_equal, *counts))
     note = "{:.1f} s; {:.1f} s".format(*np.median(seconds, axis=1)[::-1])
     yield Figure("Counting 10M edges on two one-core Ray workers, times one", seconds[0] / seconds[1], note, 1.5)

@@ -63,11 +63,12 @@ def kafka():
         for name, events in (("MathOverflow", mathoverflow()), ("1M-edges", as_events(power_law_edges(10**6, 10**5)))):
             fill(topic := Topic(broker.address, name), events)
             bare = repeated(bare_loop, topic, len(events), times=2)
-            ours = ingest(Job(str(topic), f"{scratch}/{name}", {}, until_caught_up=True))
-            assert ours.new_events == len(events)
+            runs = [ingest(Job(str(topic), f"{scratch}/{name}-{run}", {}, until_caught_up=True)) for run in range(2)]
+            assert {run.new_events for run in runs} == {len(events)}
+            ours, seconds = runs[0], np.array([run.seconds for run in runs])
             stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in ours.stage_seconds.items())
-            note = f"{ours.seconds:.1f} s ({stages}); {np.median(bare):.1f} s; {work_done(ours.status)}"
-            yield Figure(f"Kafka to the store, {name}, share of a bare loop's rate", bare / ours.seconds, note, 0.25)
+            note = f"{seconds.mean():.1f} s ({stages}); {np.median(bare):.1f} s; {work_done(ours.status)}"
+            yield Figure(f"Kafka to the store, {name}, share of a bare loop's rate", bare / seconds, note, 0.25)
 
 
 def snapshots():

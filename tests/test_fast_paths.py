@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine, arrays
-from attrwalk_stream.graph.bulk import count_all
+from attrwalk_stream.graph.events import Events
+from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.prediction.forest import Forest
 from tests.support.oracles import assert_orbits_equal_orca
 from tests.support.streams import assert_same_results, engine_after, messy_stream
@@ -50,18 +52,26 @@ def test_a_scorer_trained_beside_ingest_takes_over_at_one_position_whatever_happ
     assert_same_results(engine, in_turn)
 
 
-def test_a_burst_of_expiries_is_counted_anew_exactly_wherever_batches_are_cut(monkeypatch):
-    recounts = []
-    monkeypatch.setattr("attrwalk_stream.graph.graph.BURST", 40)
-    monkeypatch.setattr("attrwalk_stream.graph.graph.count_all", lambda lists: recounts.append(1) or count_all(lists))
-    events = messy_stream(2_400, nodes=60).drop(columns="id")
-    events["ts"] += 150 * (events.index // 700)
-    whole, in_parts = engine_after(events, window=250), Engine.open(window=250)
-    assert len(recounts) >= 2
+def test_counting_anew_gives_the_same_model_as_edge_by_edge(monkeypatch):
+    events, recounts = messy_stream(2_400, nodes=60), []
+    edge_by_edge, anew = engine_after(events, window=250), Engine.open(window=250)
+    monkeypatch.setattr("attrwalk_stream.graph.graph.WORTH_A_RECOUNT", 0)
+    monkeypatch.setattr("attrwalk_stream.graph.graph.takes_less", lambda *_: recounts.append(1) or len(recounts) % 3)
     for start in range(0, len(events), 351):
-        in_parts.ingest(events[start : start + 351], sort=False)
-        assert_orbits_equal_orca(in_parts.attributes(), *in_parts.edges()[["src", "dst"]].to_numpy().T)
-    assert_same_results(whole, in_parts)
+        anew.ingest(events[start : start + 351], sort=False)
+        assert_orbits_equal_orca(anew.attributes(), *anew.edges()[["src", "dst"]].to_numpy().T)
+    assert len(recounts) >= 6
+    assert_same_results(edge_by_edge, anew)
+    assert edge_by_edge.pipeline.assignment.retyped == anew.pipeline.assignment.retyped
+
+
+def test_two_celebrities_with_the_same_fans_are_not_scanned_for_each_fan():
+    fans, graph = 30_000, Graph(False, np.zeros(0, int))
+    events = Events.adding(2 + np.arange(2 * fans) // 2, np.arange(2 * fans) % 2)
+    for start in range(0, events.size, 4_096):
+        graph.apply(events.between(start, start + 4_096), np.zeros(fans + 2, np.int32), NO_WINDOW)
+    assert graph.graphlets.scanned[0] < fans**2 / 10
+    assert sorted(set(graph.graphlets.squares.array)) == [fans - 1, fans * (fans - 1) // 2]
 
 
 def test_large_arrays_and_checkpoints_in_parts_lose_nothing(tmp_path, monkeypatch):

@@ -6,17 +6,17 @@ splits into shares of nodes whose counts add up, so no result depends on how man
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from attrwalk_stream import cluster
-from attrwalk_stream.graph.adjacency import Lists
+from attrwalk_stream.graph.adjacency import Lists, neighbours_of
 from attrwalk_stream.graph.graphlets import Counts
 from attrwalk_stream.kernels import kernel, ones, thread_count, wide
 
 EDGES_WORTH_THREADS, EDGES_WORTH_A_CLUSTER = 20_000, 250_000
+ENTRIES_PER_EDGE = 250
 
 
 class Ranked(NamedTuple):
@@ -164,7 +164,27 @@ def _over_cores(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> Ite
 
 
 def _added(shares: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
-    return [reduce(np.add, parts) for parts in zip(*shares, strict=True)]
+    sums: list[np.ndarray] = []
+    for parts in shares:
+        sums = sums or [np.zeros_like(part) for part in parts]  # a cluster's arrays are read-only
+        for total, part in zip(sums, parts, strict=True):
+            total += part
+    return sums
+
+
+@kernel
+def _lesser_degrees(lists: Lists) -> int:
+    total = 0
+    for node in range(len(lists.degree)):
+        for other in neighbours_of(lists, node):
+            total += min(lists.degree[node], lists.degree[other])
+    return total
+
+
+def takes_less(lists: Lists, edges: int, entries: float) -> bool:
+    """Whether `count_all` is about as quick as scanning so many list entries, or quicker."""
+    left = entries - ENTRIES_PER_EDGE * (edges + len(lists.degree))
+    return left > 0 and left > _lesser_degrees(lists)  # the cheap test first
 
 
 def count_all(lists: Lists) -> Counts:

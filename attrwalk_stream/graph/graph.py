@@ -3,7 +3,7 @@
 import numpy as np
 
 from attrwalk_stream.arrays import NEVER, Rows, Stateful, first_appearances
-from attrwalk_stream.graph.bulk import count_all
+from attrwalk_stream.graph.bulk import count_all, takes_less
 from attrwalk_stream.graph.events import Events, Frame, Step
 from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.history import History, advance
@@ -13,14 +13,10 @@ from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.graph.structure import Structure
 from attrwalk_stream.keys import ABSENT
 
-BURST, EDGES_PER_CHANGE_IN_BULK = 10_000, 16
-"""Where one event ends this many edges, and this large a share of all, counting everything anew is quicker."""
-
-
-def _bursts(changes: np.ndarray) -> list[tuple[int, int]]:
-    """By event, and not by step, so that how batches are cut does not matter."""
-    bounds = np.flatnonzero(np.diff(changes["event"], prepend=-1, append=-1))
-    return [(bounds[at], bounds[at + 1]) for at in np.flatnonzero(np.diff(bounds) >= BURST)]
+PROBES = (64, 512, 4_096, 32_768)
+"""After so many of a step's changes, their work is extrapolated to the rest."""
+WORTH_A_RECOUNT = 20_000_000
+"""List entries. Less takes a moment either way, and spares a small stream compiling the kernels for it."""
 
 
 class Graph(Stateful):
@@ -38,7 +34,7 @@ class Graph(Stateful):
         self.graphlets = Graphlets()
         self.history = History(undirected)
         self.affected = NodeSet()
-        """Nodes whose role may have changed since the last learning step."""
+        """Nodes that an event or an expiry has touched since the last learning step."""
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -70,27 +66,33 @@ class Graph(Stateful):
         step = self.pairs.apply(events, window)
         self.affected.add(events.src[~events.is_delete | events.traits["is_given"]])
         self.affected.add(events.dst[~events.is_delete])
+        for end in ("src", "dst"):
+            self.affected.add(step.changes[end][step.changes["flips_edge"]])
         self.history.make_room(step, len(self), len(self.pairs))
         return step
 
     def count(self, step: Step) -> None:
-        """Bring the graphlet counts up to the last step. It leaves the history alone, so both can go on at once."""
-        graphlets, table, done = self.graphlets, self.pairs.index.table, 0
-        graphlets.grow_to(len(self), len(self.pairs))
-        for start, stop in _bursts(step.changes):
-            graphlets.apply(step.changes[done:start], table, self.affected)
-            done = start
-            if EDGES_PER_CHANGE_IN_BULK * (stop - start) > graphlets.adjacency.degree.array.sum() // 2:
-                graphlets.apply(step.changes[start:stop], table, self.affected, counting=False)
-                self._count_anew()
-                done = stop
-        graphlets.apply(step.changes[done:], table, self.affected)
+        """Bring the graphlet counts up to the last step: edge by edge, or all anew where that is quicker.
 
-    def _count_anew(self) -> None:
-        before, after = self.graphlets.counts, count_all(self.graphlets.adjacency.lists)
-        self.graphlets.take_counts(after)
-        has_changed = (before.squares != after.squares) | (before.triangles != after.triangles)
-        self.affected.add(np.flatnonzero(has_changed).astype(np.int32))
+        It leaves the history alone, so both can go on at once.
+        """
+        graphlets, table, work, done = self.graphlets, self.pairs.index.table, 0, 0
+        graphlets.grow_to(len(self), len(self.pairs))
+        for probe in (probe for probe in PROBES if probe < len(step.changes)):
+            work, done = work + graphlets.apply(step.changes[done:probe], table), probe
+            expected = work * (len(step.changes) - done) / done
+            if expected > WORTH_A_RECOUNT and takes_less(
+                graphlets.adjacency.lists, self.pairs.total("edges"), expected
+            ):
+                graphlets.apply(step.changes[done:], table, counting=False)
+                graphlets.take_counts(count_all(graphlets.adjacency.lists))
+                return
+        graphlets.apply(step.changes[done:], table)
+
+    def drain_affected(self) -> np.ndarray:
+        """The nodes whose role may have changed since the last call, however their counts were made."""
+        ends = self.affected.drain()
+        return np.union1d(ends, self.graphlets.report_octaves(ends))
 
     def without_idle(self, until: int) -> Renumbering:
         """Drop the pairs whose last event is not after `until`, and the nodes that are in no other pair."""
@@ -117,7 +119,7 @@ class Graph(Stateful):
         self.indices.array[self.numbers.array] = kept.nodes.new
         self.numbers.keep(kept.nodes.old)
         self.kinds.keep(kept.nodes.old)
-        self.affected.add(kept.nodes.remaining(self.affected.drain()))
+        self.affected.renumber(kept.nodes)
         for part in (self.pairs, self.graphlets, self.history):
             part.renumber(kept)
         return kept

@@ -37,6 +37,9 @@ class Counts(NamedTuple):
     edge_triangles: np.ndarray  # by pair
 
 
+BY_NODE = Counts._fields[:4]
+
+
 class Scratch(NamedTuple):
     beside_far: np.ndarray  # by node: 1 if it is a neighbour of the far endpoint
     beside_both: np.ndarray  # by node: 1 if it is a neighbour of both endpoints
@@ -46,12 +49,12 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def _raise(counts: np.ndarray, node: int, amount: int, affected: Members) -> None:
+def _raise(counts: np.ndarray, node: int, amount: int, crossed: Members) -> None:
     before, after = counts[node], counts[node] + amount
     counts[node] = after
     # Roles read counts on a log scale, so only crossing a power of two makes a node affected.
     if before ^ after > min(before, after):
-        include(affected, node)
+        include(crossed, node)
 
 
 @kernel
@@ -96,7 +99,7 @@ def _plan_scan(lists: Lists, a: int, b: int) -> tuple[int, int, bool]:
 
 @kernel
 def _count_edge(
-    lists: Lists, table: KeyTable, counts: Counts, scratch: Scratch, affected: Members, a: int, b: int, sign: int
+    lists: Lists, table: KeyTable, counts: Counts, scratch: Scratch, crossed: Members, a: int, b: int, sign: int
 ) -> int:
     """Add (`sign` 1) or take away (-1) the subgraphs that use edge a-b, which is not in `lists`.
 
@@ -104,14 +107,15 @@ def _count_edge(
     """
     near, far, marked = _plan_scan(lists, a, b)
     if marked:
+        scratch.scanned[0] += 2 * lists.degree[far]
         for node in neighbours_of(lists, far):
             scratch.beside_far[node] = 1
 
     triangles = _shared_neighbours(lists, table, scratch, near, far, marked, scratch.common)
     for apex in scratch.common[:triangles]:
         scratch.beside_both[apex] = 1
-        _raise(counts.triangles, apex, sign, affected)
-        _raise(counts.diamond_tips, apex, sign * (triangles - 1), affected)
+        _raise(counts.triangles, apex, sign, crossed)
+        _raise(counts.diamond_tips, apex, sign * (triangles - 1), crossed)
         for end, tip in ((near, far), (far, near)):
             side = find_pair(table, end, apex)
             other_triangles = counts.edge_triangles[side] - (sign < 0)
@@ -126,15 +130,15 @@ def _count_edge(
             continue
         apexes = 0
         for third in scratch.hits[:paths]:
-            _raise(counts.squares, third, sign, affected)
+            _raise(counts.squares, third, sign, crossed)
             apexes += scratch.beside_both[third]
         squares += paths
-        _raise(counts.squares, second, sign * paths, affected)
-        _raise(counts.diamond_tips, second, sign * apexes, affected)
+        _raise(counts.squares, second, sign * paths, crossed)
+        _raise(counts.diamond_tips, second, sign * apexes, crossed)
         if scratch.beside_both[second]:
             for third in scratch.hits[:paths]:
-                _raise(counts.diamond_tips, third, sign, affected)
-            _raise(counts.cliques, second, sign * apexes, affected)
+                _raise(counts.diamond_tips, third, sign, crossed)
+            _raise(counts.cliques, second, sign * apexes, crossed)
             cliques_twice += apexes
 
     for end in (near, far):
@@ -155,7 +159,7 @@ def _apply(
     table: KeyTable,
     counts: Counts,
     scratch: Scratch,
-    affected: Members,
+    crossed: Members,
     changes: np.ndarray,
     counting: bool,
 ) -> int:
@@ -170,17 +174,15 @@ def _apply(
         elif not has_room(lists, a, b):
             return i
         if counting:
-            triangles = _count_edge(lists, table, counts, scratch, affected, a, b, sign)
+            triangles = _count_edge(lists, table, counts, scratch, crossed, a, b, sign)
             counts.edge_triangles[change.pair] += sign * triangles
-        include(affected, a)
-        include(affected, b)
         if sign > 0:
             link(lists, a, b, change.pair)
     return len(changes)
 
 
 class Graphlets(Stateful):
-    SAVED = ("adjacency", *Counts._fields, "scanned")
+    SAVED = ("adjacency", *Counts._fields, "octaves", "crossed")
 
     def __init__(self) -> None:
         self.adjacency = Adjacency()
@@ -189,6 +191,10 @@ class Graphlets(Stateful):
         self.diamond_tips = Rows(np.int64)
         self.cliques = Rows(np.int64)
         self.edge_triangles = Rows(np.int32)
+        self.octaves = Rows(np.dtype((np.uint8, len(BY_NODE))))
+        """The counts' lengths in bits, as last reported."""
+        self.crossed = NodeSet()
+        """Nodes whose octaves may have changed since. Which others it holds depends on how they were counted."""
         self.scanned = np.zeros(1, np.int64)
         self._scratch = Rows(np.uint8), Rows(np.uint8), Rows(np.uint32), Rows(np.uint32)
 
@@ -197,27 +203,42 @@ class Graphlets(Stateful):
         return Counts(*(getattr(self, name).array for name in Counts._fields))
 
     def take_counts(self, counts: Counts) -> None:
+        """In place of the kept ones, which changes were applied to without `counting`."""
         for name, values in counts._asdict().items():
             getattr(self, name).replace(values)
+        self.crossed.add(self._in_other_octaves(np.arange(len(self.octaves), dtype=np.int32)))
+
+    def report_octaves(self, ends: np.ndarray) -> np.ndarray:
+        """The nodes with a count in another octave than at the last report. `ends` are those of all changes since."""
+        nodes = self._in_other_octaves(np.union1d(ends, self.crossed.drain()))
+        self.octaves.array[nodes] = self._octaves_now(nodes)
+        return nodes
+
+    def _in_other_octaves(self, nodes: np.ndarray) -> np.ndarray:
+        return nodes[(self._octaves_now(nodes) != self.octaves.array[nodes]).any(axis=1)]
+
+    def _octaves_now(self, nodes: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.frexp(getattr(self, name).array[nodes])[1].astype(np.uint8) for name in BY_NODE])
 
     def renumber(self, kept: Renumbering) -> None:
         self.adjacency.renumber(kept)
         self.edge_triangles.keep(kept.pairs.old)
-        for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques):
-            rows.keep(kept.nodes.old)
+        self.crossed.renumber(kept.nodes)
+        for name in (*BY_NODE, "octaves"):
+            getattr(self, name).keep(kept.nodes.old)
 
     def grow_to(self, nodes: int, pairs: int) -> None:
         self.adjacency.grow_to(nodes, pairs)
         self.edge_triangles.grow_to(pairs)
-        for rows in (self.triangles, self.squares, self.diamond_tips, self.cliques, *self._scratch):
+        for rows in (*(getattr(self, name) for name in BY_NODE), self.octaves, self.crossed, *self._scratch):
             rows.grow_to(nodes)
 
-    def apply(self, changes: np.ndarray, table: KeyTable, affected: NodeSet, *, counting: bool = True) -> None:
-        """Apply edge changes, and add the nodes whose role may have changed to `affected`."""
-        scratch = Scratch._make([*(rows.array for rows in self._scratch), self.scanned])
+    def apply(self, changes: np.ndarray, table: KeyTable, *, counting: bool = True) -> int:
+        """Apply edge changes. Returns the work that it took, in list entries."""
+        scratch, before = Scratch._make([*(rows.array for rows in self._scratch), self.scanned]), int(self.scanned[0])
         while True:
-            done = _apply(self.adjacency.lists, table, self.counts, scratch, affected.members, changes, counting)
+            done = _apply(self.adjacency.lists, table, self.counts, scratch, self.crossed.members, changes, counting)
             if done == len(changes):
-                return
+                return int(self.scanned[0]) - before
             changes = changes[done:]
             self.adjacency.repack()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.arrays import Rows, Stateful
+from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.kernels import kernel
 
 
@@ -46,6 +47,9 @@ class NodeSet(Stateful):
 
     def add(self, nodes: np.ndarray) -> None:
         _include_all(self.members, nodes)
+
+    def renumber(self, kept: Kept) -> None:
+        self.add(kept.remaining(self.drain()))
 
     @property
     def nodes(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Opening a store, and writing to it in transactions."""
 
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -85,7 +86,10 @@ class Store:
                 self.lock = StoreLock(folder, Writer(is_brief=is_brief) if writing else None)
                 opened.callback(self.lock.release)
                 self._path = _database_in(folder)
-                if writing:  # a writer would fold the journal into a file that it may then refuse
+                if writing:
+                    # What a killed writer spilled may name nodes that are forgotten later.
+                    shutil.rmtree(f"{self._path}.tmp", ignore_errors=True)
+                    # A writer would fold the journal into a file that it may then refuse.
                     with duckdb.connect(self._path, read_only=True, config=_CONFIG) as self.connection:
                         self._read_head()
                 config = _WRITING if writing else _CONFIG

@@ -137,11 +137,14 @@ def test_a_closed_pipe_and_ctrl_c_are_quiet(attrwalk):
     marketplace(3_000).to_csv("events.csv", index=False)
     Engine.open(STORE).close()
     start = partial(subprocess.Popen, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job's children would ignore it
     with start([sys.executable, "-m", "attrwalk_stream", "sql", "FROM range(1000000)"]) as query:
         query.stdout.readline()
         query.stdout.close()
         assert (query.stderr.read(), query.wait()) == ("", 141)
-    with start([sys.executable, "-m", "attrwalk_stream", "evaluate", "events.csv", "--seeds", "99"]) as evaluation:
+    with start(
+        [sys.executable, "-m", "attrwalk_stream", "evaluate", "events.csv", "--seeds", "30"], preexec_fn=heeding
+    ) as evaluation:
         assert evaluation.stderr.readline().startswith("Reading")
         evaluation.send_signal(signal.SIGINT)
         assert ("Traceback" in evaluation.stderr.read(), evaluation.wait()) == (False, 130)
