@@ -57,17 +57,20 @@ def cores() -> int:
     return max(int(ray.cluster_resources().get("CPU", 0)), 1) if (ray := _ray.get()) else 0
 
 
-def spread(
-    work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any], *, writes: bool = True
-) -> Iterator[Result]:
-    """`work(*shared, item)` for each item, in order. What is shared reaches each machine once.
+def spread(work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any]) -> Iterator[Result]:
+    """`work(*shared, item)` for each item, in order."""
+    return sharing(*shared, writes=True)(work, items)
+
+
+def sharing(*shared: Any, writes: bool) -> Callable[[Callable[..., Result], Iterable[Any]], Iterator[Result]]:
+    """`spread` for several rounds of work. What is shared reaches each machine once.
 
     There it is read-only, so work that `writes` to it, if only as scratch, gets a copy.
     """
     if not (ray := _ray.get()):
-        return (work(*shared, item) for item in items)
+        return lambda work, items: (work(*shared, item) for item in items)
     task, sent = ray.remote(_run), ray.put(shared)
-    return map(ray.get, [task.remote(work, sent, item, writes) for item in items])
+    return lambda work, items: map(ray.get, [task.remote(work, sent, item, writes) for item in items])
 
 
 def _run(work: Callable[..., Result], shared: tuple[Any, ...], item: Any, writes: bool) -> Result:

@@ -6,6 +6,7 @@ splits into shares of nodes whose counts add up, so no result depends on how man
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from attrwalk_stream.kernels import kernel, ones, thread_count, wide
 
 EDGES_WORTH_THREADS, EDGES_WORTH_A_CLUSTER = 20_000, 250_000
 ENTRIES_PER_EDGE = 250
+BLOCK_BITS = 8
+"""Threads write to blocks of nodes, so that they share no cache lines."""
 
 
 class Ranked(NamedTuple):
@@ -25,7 +28,7 @@ class Ranked(NamedTuple):
     start: np.ndarray  # by node, and one more
     higher: np.ndarray  # by node: where its neighbours of higher rank begin
     neighbours: np.ndarray
-    edges: np.ndarray
+    shift: np.ndarray  # by node: added to such an entry, it numbers the edges from 0
 
 
 class Share(NamedTuple):
@@ -42,13 +45,33 @@ class Neighbourhood(NamedTuple):
 
 
 @kernel
-def _fill_ranked(lists: Lists, order: np.ndarray, rank: np.ndarray, ranked: Ranked, filled: np.ndarray) -> None:
-    for low in range(len(order)):
-        ranked.higher[low] = filled[low]
-        for entry in range(lists.start[order[low]], lists.start[order[low]] + lists.degree[order[low]]):
+def _count_lower(lists: Lists, rank: np.ndarray, lower: np.ndarray) -> None:
+    for node in range(len(rank)):
+        count = 0
+        for other in neighbours_of(lists, node):
+            count += rank[other] < rank[node]
+        lower[rank[node]] = count
+
+
+@kernel
+def _fill_ranked(
+    lists: Lists,
+    order: np.ndarray,
+    rank: np.ndarray,
+    graph: Ranked,
+    filled: np.ndarray,
+    pairs: np.ndarray,
+    share: Share,
+) -> None:
+    """The lists of a share's blocks of nodes, and the pair number of each of their edges."""
+    for node in range(len(order)):
+        for entry in range(lists.start[order[node]], lists.start[order[node]] + lists.degree[order[node]]):
             other = rank[lists.neighbours[entry]]
-            ranked.neighbours[filled[other]], ranked.edges[filled[other]] = low, lists.edges[entry]
-            filled[other] += 1
+            if np.uint32(other >> BLOCK_BITS) % np.uint32(share.stride) == share.first:
+                graph.neighbours[filled[other]] = node
+                if other < node:
+                    pairs[filled[other] + graph.shift[other]] = lists.edges[entry]
+                filled[other] += 1
 
 
 @kernel
@@ -59,9 +82,10 @@ def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
         around.place[graph.neighbours[entry]] = 1 + entry - first
     for entry in range(first, stop):
         middle = graph.neighbours[entry]
+        shift = graph.shift[middle]
         for onward in range(graph.higher[middle], graph.start[middle + 1]):
             link, place = around.links[np.uint32(found)], around.place[graph.neighbours[np.uint64(onward)]]
-            link.lower, link.upper, link.entry = entry - first, place - 1, onward  # kept only if it has a place
+            link.lower, link.upper, link.edge = entry - first, place - 1, onward + shift  # kept only with a place
             found += place > 0
     for entry in range(first, stop):
         around.place[graph.neighbours[entry]] = 0
@@ -77,8 +101,8 @@ def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np
         for word in range(size * words):
             around.bits[word] = 0
         for link in links:
-            for entry in (first + link.lower, first + link.upper, wide(link.entry)):
-                on_edge[graph.edges[entry]] += 1
+            for edge in (first + graph.shift[low] + link.lower, first + graph.shift[low] + link.upper, wide(link.edge)):
+                on_edge[edge] += 1
             for row, column in ((link.lower, link.upper), (link.upper, link.lower)):
                 around.bits[row * words + (column >> 6)] |= np.uint64(1) << np.uint64(column & 63)
         for link in links:
@@ -96,9 +120,9 @@ def _count_tips(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.
     for low in range(share.first, len(graph.higher), share.stride):
         for link in around.links[: _triangles_from(graph, low, around)]:
             lower, upper = graph.higher[low] + link.lower, graph.higher[low] + link.upper
-            tips[low] += on_edge[graph.edges[link.entry]] - 1
-            tips[graph.neighbours[lower]] += on_edge[graph.edges[upper]] - 1
-            tips[graph.neighbours[upper]] += on_edge[graph.edges[lower]] - 1
+            tips[low] += on_edge[link.edge] - 1
+            tips[graph.neighbours[lower]] += on_edge[upper + graph.shift[low]] - 1
+            tips[graph.neighbours[upper]] += on_edge[lower + graph.shift[low]] - 1
 
 
 @kernel
@@ -130,37 +154,48 @@ def _count_squares(graph: Ranked, share: Share, paths: np.ndarray, reached: np.n
 @kernel
 def _sum_by_node(graph: Ranked, on_edge: np.ndarray, sums: np.ndarray) -> None:
     for node in range(len(sums)):
-        for edge in graph.edges[graph.start[node] : graph.start[node + 1]]:
-            sums[node] += on_edge[edge]
+        for entry in range(graph.higher[node], graph.start[node + 1]):
+            sums[node] += on_edge[entry + graph.shift[node]]
+            sums[graph.neighbours[entry]] += on_edge[entry + graph.shift[node]]
 
 
 def _neighbourhood(graph: Ranked) -> Neighbourhood:
     size = int((graph.start[1:] - graph.higher).max(initial=0))
-    links = np.empty(size * size // 2 + 1, [("lower", np.int32), ("upper", np.int32), ("entry", np.int64)])
+    links = np.empty(size * size // 2 + 1, [("lower", np.int32), ("upper", np.int32), ("edge", np.int64)])
     return Neighbourhood(np.zeros(len(graph.higher), np.int32), np.empty(size * (size // 64 + 1), np.uint64), links)
 
 
-def _first_pass(graph: Ranked, pairs: int, share: Share) -> tuple[np.ndarray, ...]:
-    nodes, on_edge = len(graph.higher), np.zeros(pairs, np.int32)
+def _first_pass(graph: Ranked, share: Share) -> tuple[np.ndarray, ...]:
+    nodes, on_edge = len(graph.higher), np.zeros(len(graph.neighbours) // 2, np.int32)
     sixfold, squares = np.zeros((2, nodes), np.int64)
     _count_dense(graph, share, _neighbourhood(graph), on_edge, sixfold)
     _count_squares(graph, share, np.zeros(nodes, np.int32), np.empty(nodes + 1, np.uint32), squares)
     return on_edge, sixfold, squares
 
 
-def _second_pass(graph: Ranked, on_edge: np.ndarray, share: Share) -> tuple[np.ndarray, ...]:
-    tips = np.zeros(len(graph.higher), np.int64)
+def _second_pass(graph: Ranked, given: tuple[np.ndarray, Share]) -> tuple[np.ndarray, ...]:
+    (on_edge, share), tips = given, np.zeros(len(graph.higher), np.int64)
     _count_tips(graph, share, _neighbourhood(graph), on_edge, tips)
     return (tips,)
 
 
-def _over_cores(work: Callable[..., Any], graph: Ranked, *arguments: Any) -> Iterable[tuple[np.ndarray, ...]]:
-    """`work(graph, *arguments, share)` for each core: a cluster's, if the graph is worth sending, or this machine's."""
-    if (shares := cluster.cores()) and len(graph.edges) >= 2 * EDGES_WORTH_A_CLUSTER:
-        return cluster.spread(work, (graph, *arguments), [Share(at, shares) for at in range(shares)], writes=False)
-    shares = min(thread_count(), 1 + len(graph.edges) // (2 * EDGES_WORTH_THREADS))
-    with ThreadPoolExecutor(shares) as pool:
-        return list(pool.map(lambda at: work(graph, *arguments, Share(at, shares)), range(shares)))
+def _shares(count: int) -> list[Share]:
+    return [Share(first, count) for first in range(count)]
+
+
+def _on_threads(graph: Ranked, work: Callable[..., Any], items: list[Any]) -> list[Any]:
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(partial(work, graph), items))
+
+
+def _ranked(lists: Lists, order: np.ndarray, rank: np.ndarray, shares: list[Share]) -> tuple[Ranked, np.ndarray]:
+    """And each edge's pair number."""
+    start, lower = np.append(0, np.cumsum(lists.degree[order], dtype=np.int64)), np.empty(len(order), np.int64)
+    _count_lower(lists, rank, lower)
+    graph = Ranked(start, start[:-1] + lower, np.empty(start[-1], np.uint32), -np.cumsum(lower))
+    filled, pairs = start[:-1].copy(), np.empty(start[-1] // 2, np.int32)
+    _on_threads(graph, lambda graph, share: _fill_ranked(lists, order, rank, graph, filled, pairs, share), shares)
+    return graph, pairs
 
 
 def _added(shares: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
@@ -188,15 +223,19 @@ def takes_less(lists: Lists, edges: int, entries: float) -> bool:
 
 
 def count_all(lists: Lists) -> Counts:
-    order = np.argsort(lists.degree, kind="stable")
+    """On a cluster's cores, if there is one and the graph is worth sending, and else on this machine's."""
+    order, edges = np.argsort(lists.degree, kind="stable"), int(lists.degree.sum()) // 2
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
-    start = np.append(0, np.cumsum(lists.degree[order], dtype=np.int64))
-    graph = Ranked(start, np.empty(len(order), np.int64), np.empty(start[-1], np.uint32), np.empty(start[-1], np.int32))
-    _fill_ranked(lists, order, rank, graph, start[:-1].copy())
+    shares = _shares(min(thread_count(), 1 + edges // EDGES_WORTH_THREADS))
+    graph, pairs = _ranked(lists, order, rank, shares)
+    spread: Callable[..., Iterable[Any]] = partial(_on_threads, graph)
+    if cluster.cores() and edges >= EDGES_WORTH_A_CLUSTER:
+        spread, shares = cluster.sharing(graph, writes=False), _shares(cluster.cores())
 
-    on_edge, sixfold, squares = _added(_over_cores(_first_pass, graph, len(lists.rank)))
-    [tips] = _added(_over_cores(_second_pass, graph, on_edge))
-    twice = np.zeros(len(order), np.int64)
+    on_edge, sixfold, squares = _added(spread(_first_pass, shares))
+    [tips] = _added(spread(_second_pass, [(on_edge, share) for share in shares]))
+    twice, on_pair = np.zeros(len(order), np.int64), np.zeros(len(lists.rank), np.int32)
     _sum_by_node(graph, on_edge, twice)
-    return Counts(twice[rank] // 2, squares[rank], tips[rank], sixfold[rank] // 6, on_edge)
+    on_pair[pairs] = on_edge
+    return Counts(twice[rank] // 2, squares[rank], tips[rank], sixfold[rank] // 6, on_pair)

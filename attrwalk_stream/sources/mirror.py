@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 EVERY_SECONDS = 1.0
 LAST_TRY_SECONDS = 5.0
+FAILURES_WORTH_A_WORD = 3
+"""A new cluster refuses the first tries, while it sets up its groups."""
 
 
 class Mirror:
@@ -34,14 +36,13 @@ class Mirror:
             self._thread.join(LAST_TRY_SECONDS)
 
     def _run(self) -> None:
-        has_warned = False
+        failures = 0
         while True:
             try:
                 return self._follow()
             except SourceError as error:
-                if not has_warned:
+                if (failures := failures + 1) == FAILURES_WORTH_A_WORD:
                     log.warning("The group %s is behind the store, which loses nothing: %s", self._group, error)
-                has_warned = True
                 if self._closing.wait(EVERY_SECONDS):
                     return None
 
