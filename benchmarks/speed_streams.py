@@ -4,7 +4,7 @@ import json
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from itertools import product
+from itertools import pairwise, product
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +23,7 @@ from benchmarks.peers import peer_on
 from benchmarks.streams import path_of
 from tests.support.broker import running_broker
 
-PARTITIONS, SNAPSHOTS, PREFIX, AT_ONCE = 3, 50, 20_000, 16_384
+PARTITIONS, SNAPSHOTS, AT_ONCE = 3, 50, 16_384
 
 
 def mathoverflow():
@@ -72,18 +72,17 @@ def kafka():
 
 
 def snapshots():
-    """Of a prefix, since the peer would take hours for all."""
     warm_up()
-    events, engine = mathoverflow()[:PREFIX], Engine.open()
+    events, engine = mathoverflow(), Engine.open()
 
     def follow():
-        for start in range(0, PREFIX, PREFIX // SNAPSHOTS):
-            engine.ingest(events[start : start + PREFIX // SNAPSHOTS])
+        for start, stop in pairwise(np.linspace(0, len(events), SNAPSHOTS + 1).astype(int)):
+            engine.ingest(events[start:stop])
             engine.embeddings()
 
     ours, theirs = timed(follow)[0], peer_on("dynnode2vec", events[["src", "dst"]].to_numpy(int), 0, SNAPSHOTS)[0]
     note = f"{ours:.1f} s; {theirs:.0f} s; {work_done(engine.status())}"
-    yield Figure(f"Embeddings over 50 snapshots of {PREFIX:,} events, times dynnode2vec", theirs / ours, note, 50)
+    yield Figure("Embeddings over 50 snapshots of MathOverflow, times dynnode2vec", theirs / ours, note, 50)
 
 
 def scoring():

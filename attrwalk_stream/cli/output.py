@@ -1,6 +1,8 @@
 """Results on standard output: aligned on a terminal, CSV in a pipe, JSON on request."""
 
+import shutil
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +13,7 @@ from attrwalk_stream.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-ROWS_ON_A_TERMINAL = 200
+ROWS_ON_A_TERMINAL, NARROWEST = 200, 30
 UNREMARKABLE = (("delta", 0.5), ("p", 1), ("q", 1))
 
 
@@ -54,8 +56,11 @@ def print_aligned(table: "pa.Table") -> None:
         to_right = any(isinstance(value, int | float) for value in values)
         pads = [" " * (width - cell_len(cell)) for cell in cells]
         columns.append([pad + cell if to_right else cell + pad for cell, pad in zip(cells, pads, strict=True)])
-    for row in zip(*columns, strict=True):
-        print("  ".join(row).rstrip())
+    for at, row in enumerate(zip(*columns, strict=True)):
+        start = "".join(f"{cell}  " for cell in row[:-1])
+        room = shutil.get_terminal_size().columns - cell_len(start)
+        last = textwrap.wrap(row[-1], room) if sys.stdout.isatty() and len(row[-1]) > room >= NARROWEST else row[-1:]
+        print(start + f"\n{' ' * cell_len(start)}".join(last[:1] if at == 1 else last).rstrip())  # one line of rule
     if len(table) > len(shown):
         print(f"… and {len(table) - len(shown):,} more rows; --output, --json or a pipe gives them all")
 
