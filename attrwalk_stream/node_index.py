@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from attrwalk_stream.arrays import Rows
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import InputError, suggestion
 from attrwalk_stream.keys import ABSENT
 
 NO_KIND = ""
@@ -103,7 +103,8 @@ class NodeIndex:
     def kind_number(self, kind: str) -> int:
         if kind not in self._by_kind:
             known = ", ".join(filter(None, self.kind_names[:20]))
-            raise InputError(f"there is no kind {kind!r}; {f'there are {known}' if known else 'these nodes have none'}")
+            advice = f"{suggestion(kind, self.kind_names)}; there are {known}" if known else "; these nodes have none"
+            raise InputError(f"there is no kind {kind!r}{advice}")
         return self.kind_names.index(kind)
 
     def exactly(self, node: str, kind: str) -> int:

@@ -79,7 +79,8 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     status = engine.keeper.store.status()
     if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
-    if 2 * (late := status.get("late", 0) - before.get("late", 0)) > status["events"] - before["events"]:
+    late = status.get("late", 0) - before.get("late", 0)
+    if 2 * late > status["events"] - before["events"] and not job.source.startswith("kafka:"):
         log.warning(
             "%s of these events are older than the store's newest. If it had them, they now count twice.", f"{late:,}"
         )
