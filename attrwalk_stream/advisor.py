@@ -73,7 +73,7 @@ class Advisor:
         require_some(wish.k)
         everyone, kinds = np.sort(self._pipeline.predictor.sampler.nodes.items.array), self._graph.kinds.array
         everyone = everyone[kinds[everyone] == self._nodes.kind_number(kind)] if kind else everyone
-        askers = list(map(Asker, everyone.tolist(), kinds[everyone].tolist()))
+        askers = list(map(Asker, everyone.tolist(), kinds[everyone].tolist(), strict=True))
         others, scores, said = [everyone[:0]], [np.zeros(0)], []
         with progress("Recommending", len(askers), "nodes") as advance:
             for best in self._recommender.best_for_many(askers, wish.k, wish.new_only):

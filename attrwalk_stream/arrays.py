@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-Snapshot = dict[str, np.ndarray]
+type Snapshot = dict[str, np.ndarray]
 
 NEVER = np.iinfo(np.int64).min
 """The time of something that has not happened."""
@@ -55,7 +55,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.array)
 
-    def __deepcopy__(self, _: object) -> "Rows":
+    def __deepcopy__(self, _: object) -> Rows:
         copy = Rows(self.array.dtype, self._blank)
         copy.replace(self.array.copy())  # by default, `array` would stop being a view of the buffer
         return copy

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import Any
 
 from attrwalk_stream.errors import InputError, SourceError
-
-Result = TypeVar("Result")
 
 RAY_DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -57,12 +55,12 @@ def cores() -> int:
     return max(int(ray.cluster_resources().get("CPU", 0)), 1) if (ray := _ray.get()) else 0
 
 
-def spread(work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any]) -> Iterator[Result]:
+def spread[Result](work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any]) -> Iterator[Result]:
     """`work(*shared, item)` for each item, in order."""
     return sharing(*shared, writes=True)(work, items)
 
 
-def sharing(*shared: Any, writes: bool) -> Callable[[Callable[..., Result], Iterable[Any]], Iterator[Result]]:
+def sharing(*shared: Any, writes: bool) -> Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]:
     """`spread` for several rounds of work. What is shared reaches each machine once.
 
     There it is read-only, so work that `writes` to it, if only as scratch, gets a copy.
@@ -73,5 +71,5 @@ def sharing(*shared: Any, writes: bool) -> Callable[[Callable[..., Result], Iter
     return lambda work, items: map(ray.get, [task.remote(work, sent, item, writes) for item in items])
 
 
-def _run(work: Callable[..., Result], shared: tuple[Any, ...], item: Any, writes: bool) -> Result:
+def _run[Result](work: Callable[..., Result], shared: tuple[Any, ...], item: Any, writes: bool) -> Result:
     return work(*(deepcopy(shared) if writes else shared), item)

@@ -38,7 +38,7 @@ CHECKPOINT_SECONDS = 30.0
 WORK_PER_CHECKPOINT = 10
 """On a large graph, checkpoints are spaced so that they take at most a tenth of the time."""
 
-Statements = list[tuple[str, pa.Table]]
+type Statements = list[tuple[str, pa.Table]]
 
 
 class Keeper:
@@ -52,7 +52,7 @@ class Keeper:
         if store.head.checkpointed:
             try:
                 self.pipeline.restore(read_checkpoint(store))
-            except (KeyError, ValueError, OSError):
+            except KeyError, ValueError, OSError:
                 raise StoreError(f"the checkpoint in {store.folder} is damaged; restore a backup") from None
         for events in events_from(store, self.pipeline.position):
             self.pipeline.apply(events, self.intake.frame)

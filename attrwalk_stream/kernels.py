@@ -10,13 +10,11 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Inside a kernel: the integer as 64 bits, so that a helper is compiled once and not for each width."""
@@ -31,17 +29,17 @@ def thread_count() -> int:
     return max(min(numba.config.NUMBA_NUM_THREADS, int(wanted) if wanted.isdigit() else MOST_THREADS), 1)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk."""
     return _compile(function, inline="never")
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is pasted into the kernels that call it, which lets it return a view."""
     return _compile(function, inline="always")
 
 
-def _compile(function: Function, inline: str) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, inline: str) -> Function:
     users_folder = numba.config.CACHE_DIR
     folder = Path(users_folder or Path(inspect.getfile(function)).parent / "__pycache__")
     numba.config.CACHE_DIR = str(folder / f"kernels-{_source_digest(function)}")

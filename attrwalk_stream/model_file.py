@@ -33,23 +33,23 @@ class SavedModel:
     origin: str  # a hash that tells the network it was trained on from others
 
     @staticmethod
-    def of(model: Model, settings: Settings, ids: list[str]) -> "SavedModel":
+    def of(model: Model, settings: Settings, ids: list[str]) -> SavedModel:
         return SavedModel(model.for_another_stream(), settings.model_dump(include=set(MODELS_OWN)), origin_of(ids))
 
     @staticmethod
-    def read(path: Path) -> "SavedModel":
+    def read(path: Path) -> SavedModel:
         try:
             return SavedModel.unpacked(path.read_bytes(), str(path))
         except OSError as error:
             raise InputError(f"the model {path} cannot be read: {error.strerror}") from None
 
     @staticmethod
-    def kept_in(store: Store) -> "SavedModel | None":
+    def kept_in(store: Store) -> SavedModel | None:
         kept = store.kept_model()
         return SavedModel.unpacked(kept, f"the model in {store.folder}") if kept else None
 
     @staticmethod
-    def unpacked(data: bytes, name: str) -> "SavedModel":
+    def unpacked(data: bytes, name: str) -> SavedModel:
         try:
             arrays = dict(np.lib.npyio.NpzFile(BytesIO(data), allow_pickle=False))
             about = json.loads(arrays["about"].item())
@@ -59,7 +59,7 @@ class SavedModel:
             model.restore(arrays)
         except InputError:
             raise
-        except (BadZipFile, KeyError, ValueError, EOFError):
+        except BadZipFile, KeyError, ValueError, EOFError:
             raise InputError(f"{name} is not a model that `attrwalk export model` saved, or it is damaged") from None
         return SavedModel(model, about["settings"], about["origin"])
 
@@ -77,7 +77,7 @@ class SavedModel:
         with replacing(path) as file:
             file.write(self.packed())
 
-    def equals(self, other: "SavedModel") -> bool:
+    def equals(self, other: SavedModel) -> bool:
         theirs = other.model.snapshot()
         return all(np.array_equal(array, theirs[name]) for name, array in self.model.snapshot().items())
 

@@ -36,7 +36,7 @@ class NodeIndex:
     def numbers(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.ids)), self._free, assume_unique=True)
 
-    def names_only(self) -> "NodeIndex":
+    def names_only(self) -> NodeIndex:
         """A copy that can name numbers, but not look ids up."""
         copy = NodeIndex()
         copy.ids, copy.kinds, copy.kind_names = list(self.ids), deepcopy(self.kinds), list(self.kind_names)
@@ -85,7 +85,7 @@ class NodeIndex:
 
     def look_up(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
         rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
-        return np.fromiter(map(self.find, distinct_ids, distinct_kinds), np.int32)[rows]
+        return np.fromiter(map(self.find, distinct_ids, distinct_kinds, strict=True), np.int32)[rows]
 
     def find(self, node: str, kind: str = NO_KIND) -> int:
         """A node's number, or ABSENT. The kind may be left out where the id is of one kind only."""

@@ -96,5 +96,5 @@ def _rows(changes: Iterable[tuple[int, str, int, Any]]) -> pa.Table:
 def _column(values: list[Any]) -> pa.Array:
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # values of several types
+    except pa.ArrowException, OverflowError:  # values of several types
         return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -51,7 +51,7 @@ WALK_LENGTH = 8
 EVENTS_PER_WALK = 16
 REFIT_SAMPLE = 4_096
 
-RunTask = Callable[[str, Callable[[], Any]], Any]
+type RunTask = Callable[[str, Callable[[], Any]], Any]
 NOTHING_ASKED = Asked(
     Queries._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64)), np.zeros(0, np.int64)
 )

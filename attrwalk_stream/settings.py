@@ -26,9 +26,9 @@ SECONDS_IN: dict[str, Fraction | int] = {
     "w": 604_800,
 }
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal[".", ","]
+type TimeUnit = Literal["s", "ms", "us", "ns"]
+type DateOrder = Literal["dmy", "mdy", "ymd"]
+type DecimalMark = Literal[".", ","]
 _MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 
 METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", "weighted", "dimensions", "seed")

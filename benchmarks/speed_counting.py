@@ -81,6 +81,6 @@ def ray():
         with ray_cluster(workers) as cluster, on_ray(cluster.address):
             counts.append(count_all(lists))
             seconds.append(np.array([timed(count_all, lists)[0] for _ in range(3)]))
-    assert all(map(np.array_equal, *counts))
+    assert all(map(np.array_equal, *counts, strict=False))
     note = "{:.1f} s; {:.1f} s".format(*np.median(seconds, axis=1)[::-1])
     yield Figure("Counting 10M edges on two one-core Ray workers, times one", seconds[0] / seconds[1], note, 1.5)

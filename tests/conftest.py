@@ -37,6 +37,10 @@ def skip_or_fail(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def require_program(name):
+    return shutil.which(name) or skip_or_fail(f"this test needs {name} on PATH")
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("GRAPH_DATA", ROOT.parent / "shared" / "data")).resolve()

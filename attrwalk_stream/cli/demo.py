@@ -74,7 +74,7 @@ def demo(
     print("Or watch it live: attrwalk demo --serve")
 
 
-def _replay(events: "pd.DataFrame", folder: Path, listening: Listening) -> None:
+def _replay(events: pd.DataFrame, folder: Path, listening: Listening) -> None:
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.evaluation.run import evaluate
     from attrwalk_stream.serving.address import Address
@@ -101,7 +101,7 @@ def _replay(events: "pd.DataFrame", folder: Path, listening: Listening) -> None:
         stop.wait()
 
 
-def _roles(engine: "Engine") -> "pd.DataFrame":
+def _roles(engine: Engine) -> pd.DataFrame:
     from attrwalk_stream.sources.synthetic import planted_role
 
     nodes = engine.attributes().join(engine.roles())

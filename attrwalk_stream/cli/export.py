@@ -33,7 +33,7 @@ def write_table(table: pa.Table, path: Path) -> None:
     log.info("Wrote %s rows to %s", f"{len(table):,}", path)
 
 
-def write_word2vec(vectors: "pd.DataFrame", path: Path) -> None:
+def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
     """Where nodes have kinds, a word is kind:id."""
     words = [":".join(node) if isinstance(node, tuple) else node for node in vectors.index]
     if spaced := next((word for word in words if word.split() != [word]), None):

@@ -52,12 +52,12 @@ class GraphOptions:
 
         return configured(flags(self.method, self.reading, self.checking, self.kinds))[1]
 
-    def network(self, path: Path, nodes: Path | None = None) -> "Network":
+    def network(self, path: Path, nodes: Path | None = None) -> Network:
         from attrwalk_stream.framework.inputs import network_of
 
         return network_of(path, nodes, self.settings)
 
-    def estimator(self) -> "Role2Vec":
+    def estimator(self) -> Role2Vec:
         from attrwalk_stream.framework.role2vec import Role2Vec
         from attrwalk_stream.settings import METHOD
 
@@ -68,7 +68,7 @@ class GraphOptions:
         given = {name: value for name, value in self.settings.items() if name in METHOD} | flags(self.fitting)
         return Role2Vec(**{name: value for name, value in given.items() if value is not None})
 
-    def source(self, graph: Path | None, store: str | None, nodes: Path | None) -> tuple[Any, "Role2Vec | None"]:
+    def source(self, graph: Path | None, store: str | None, nodes: Path | None) -> tuple[Any, Role2Vec | None]:
         """What a task works on, and its model. A store has roles of its own, unless others are asked for."""
         from attrwalk_stream.whole_stream import is_store
 

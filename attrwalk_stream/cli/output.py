@@ -21,7 +21,7 @@ def print_json(value: Any) -> None:
     sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
 
 
-def deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
+def deliver(table: pa.Table, output: Path | None, as_json: bool) -> None:
     from attrwalk_stream.cli.export import write_table
 
     if output is None:
@@ -30,7 +30,7 @@ def deliver(table: "pa.Table", output: Path | None, as_json: bool) -> None:
         write_table(table, output)
 
 
-def print_table(table: "pa.Table", as_json: bool = False) -> None:
+def print_table(table: pa.Table, as_json: bool = False) -> None:
     from attrwalk_stream.cli.export import with_bytes_as_text, write_csv
 
     if as_json:
@@ -41,7 +41,7 @@ def print_table(table: "pa.Table", as_json: bool = False) -> None:
         write_csv(table, sys.stdout.buffer)
 
 
-def print_aligned(table: "pa.Table") -> None:
+def print_aligned(table: pa.Table) -> None:
     from rich.cells import cell_len
 
     from attrwalk_stream.cli.export import with_bytes_as_text
@@ -65,7 +65,7 @@ def print_aligned(table: "pa.Table") -> None:
         print(f"… and {len(table) - len(shown):,} more rows; --output, --json or a pipe gives them all")
 
 
-def _python_values(values: "pa.Table | pa.ChunkedArray") -> list[Any]:
+def _python_values(values: pa.Table | pa.ChunkedArray) -> list[Any]:
     try:
         return values.to_pylist()
     except OverflowError:

@@ -39,13 +39,13 @@ EXPORTS = {
 }
 
 
-def _query(store: str | None, query: str) -> "pa.Table":
+def _query(store: str | None, query: str) -> pa.Table:
     """The query runs in this process, so however long it takes, a writer only lends its tables."""
     from attrwalk_stream.store.access import directly_or_by_asking
     from attrwalk_stream.store.database import Store
     from attrwalk_stream.store.query import run_query
 
-    def directly() -> "pa.Table | dict[str, pa.Table]":
+    def directly() -> pa.Table | dict[str, pa.Table]:
         with Store(store_folder(store), writing=False) as opened:
             if opened.head.checkpointed == opened.head.events:
                 return run_query(opened, query, {})

@@ -32,7 +32,7 @@ HowMany = Annotated[int, Parameter(name="-k", help="How many to show.")]
 USUAL = GraphOptions()
 
 
-def _deliver(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
+def _deliver(frame: pd.DataFrame, output: Path | None, as_json: bool) -> None:
     import pyarrow as pa
 
     deliver(pa.Table.from_pandas(frame, preserve_index=False), output, as_json)

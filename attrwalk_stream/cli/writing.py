@@ -83,9 +83,7 @@ def run(
         print(summary_of(outcome))
 
 
-def start(
-    source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool
-) -> "Outcome":
+def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool) -> Outcome:
     from attrwalk_stream.sources.addresses import require_source
     from attrwalk_stream.sources.files import require_file
     from attrwalk_stream.store.lock import require_no_writer
@@ -107,7 +105,7 @@ def start(
         return ingest_flow(source, str(store), settings, until_caught_up)
 
 
-def summary_of(outcome: "Outcome") -> str:
+def summary_of(outcome: Outcome) -> str:
     counts = ", ".join(f"{outcome.status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
     return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
 

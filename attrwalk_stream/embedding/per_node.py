@@ -42,10 +42,9 @@ class PerNode:
         counts = sum(map(self._counted, batches()), np.zeros(self.role_count, np.int64))
         inputs = untrained(counts, dimensions, self.rng)
         options: dict[str, Any] = {"hs": 1, "negative": 0} if walk == "deepwalk" else {"sample": SUBSAMPLING}
-        corpus, window = (walk for walks in batches() for walk in sentences(walks)), self.effort.context
-        skip_gram(
-            inputs, np.zeros_like(inputs), counts, corpus, counts.sum(), window=window, seed=seed, **options, **RATES
-        )
+        corpus = (walk for walks in batches() for walk in sentences(walks))
+        options |= RATES | {"window": self.effort.context, "seed": seed}
+        skip_gram(inputs, np.zeros_like(inputs), counts, corpus, int(counts.sum()), **options)
         return inputs
 
     def _on_edges(self, dimensions: int, is_first_order: bool) -> np.ndarray:

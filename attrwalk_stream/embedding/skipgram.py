@@ -61,14 +61,14 @@ class RoleVectors(Stateful):
         shares = self.counts[RECEIVING] + 1e-3
         return raw - np.log((np.exp(raw) * shares).sum(axis=1, keepdims=True) / shares.sum())
 
-    def inherited(self, roles: np.ndarray, parents: np.ndarray) -> "RoleVectors":
+    def inherited(self, roles: np.ndarray, parents: np.ndarray) -> RoleVectors:
         """After a refit of φ: each role goes on from the old role that its members came from."""
         heirs = deepcopy(self)
         heirs.inputs[:, roles], heirs.contexts[:, roles] = self.inputs[:, parents], self.contexts[:, parents]
         heirs.counts[:] = 0
         return heirs
 
-    def trained(self, corpus: Corpus, seed: int) -> "RoleVectors":
+    def trained(self, corpus: Corpus, seed: int) -> RoleVectors:
         """The vectors after one pass over the corpus."""
         visits = corpus.walks[corpus.walks != ABSENT]
         size = visits.size + corpus.events.size

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from attrwalk_stream.errors import AttrwalkError
 from attrwalk_stream.progress import progress
 
 NEGATIVES, SENTENCES_AT_ONCE = 5, 1_000
@@ -43,6 +44,17 @@ def new_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
+def _word2vec() -> Any:
+    try:
+        from gensim.models import Word2Vec  # a second of start-up that reading commands never need
+    except ImportError as error:
+        raise AttrwalkError(
+            f"Skip-Gram needs gensim ({error}): run `pip install ./infra/gensim` in a clone of attrwalk-stream, "
+            "which needs a C++ compiler, or take gensim from conda-forge"
+        ) from None
+    return Word2Vec
+
+
 def skip_gram(
     inputs: np.ndarray,
     contexts: np.ndarray,
@@ -56,10 +68,9 @@ def skip_gram(
 
     Negatives are drawn by `counts`. The rows of `inputs` that are `frozen` stay as they are. `options` are gensim's.
     """
-    from gensim.models import Word2Vec  # a second of start-up that reading commands never need
-
     # One worker, since two are not reproducible. By default no subsampling, which would drop most tokens of few roles.
-    model = Word2Vec(vector_size=inputs.shape[1], sg=1, workers=1, **{"negative": NEGATIVES, "sample": 0} | options)
+    options = {"negative": NEGATIVES, "sample": 0} | options
+    model = _word2vec()(vector_size=inputs.shape[1], sg=1, workers=1, **options)
     model.wv.index_to_key = list(range(len(inputs)))
     model.wv.key_to_index = {token: token for token in model.wv.index_to_key}
     model.wv.expandos["count"] = counts

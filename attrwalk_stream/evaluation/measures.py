@@ -18,7 +18,7 @@ RANK_METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 PERIODS, CURVE_POINTS = 12, 100
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 class Cell(NamedTuple):

@@ -22,7 +22,7 @@ class Split:
     tests: np.ndarray  # the adds in it
 
     @staticmethod
-    def of(stream: Stream, on_validation: bool) -> "Split":
+    def of(stream: Stream, on_validation: bool) -> Split:
         times = stream.events.ts[stream.adds]
         if len(times) < MIN_EVENTS:
             raise InputError(f"{stream.name} has {len(times)} events, and an evaluation needs at least {MIN_EVENTS}")

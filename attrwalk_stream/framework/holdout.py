@@ -29,7 +29,7 @@ class Holdout:
     is_training: np.ndarray
 
     @staticmethod
-    def of(network: Network, seed: int, hidden_share: float = 0.5, training_share: float = 0.1) -> "Holdout":
+    def of(network: Network, seed: int, hidden_share: float = 0.5, training_share: float = 0.1) -> Holdout:
         rng, edges = np.random.default_rng(seed), network.structure.edges
         if len(edges.pairs) < FEWEST_EDGES:
             raise InputError(f"{network.name} has {len(edges.pairs)} edges, and hiding some needs {FEWEST_EDGES}")

@@ -16,7 +16,7 @@ def trained_classifier(
     """L2 logistic regression, its strength chosen by cross-validation where each class has enough examples."""
     from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
-    folds = min(5, np.unique(labels, return_counts=True)[1].min())
+    folds = min(5, int(np.unique(labels, return_counts=True)[1].min()))
     with one_thread(), warnings.catch_warnings(action="ignore"):  # the weakest penalty need not converge
         if folds < 2:
             return LogisticRegression(max_iter=rounds).fit(features, labels)

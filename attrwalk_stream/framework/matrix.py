@@ -41,9 +41,7 @@ class Matrix:
     own: OwnColumns
 
     @staticmethod
-    def fitted(
-        network: Network, given: str | Iterable[str] | None, default: str, directed: bool, seed: int
-    ) -> "Matrix":
+    def fitted(network: Network, given: str | Iterable[str] | None, default: str, directed: bool, seed: int) -> Matrix:
         """Without direction, a group leaves out its columns that have one."""
         groups = {
             name: [c for c in group if directed or not ("in_" in c or "out_" in c)] for name, group in GROUPS.items()
@@ -85,7 +83,7 @@ class Labels:
     known: list[str]
 
     @staticmethod
-    def fitted(network: Network, attribute: str | None) -> "Labels":
+    def fitted(network: Network, attribute: str | None) -> Labels:
         return Labels(attribute, Labels(attribute, []).values(network).dropna().unique().tolist())
 
     def values(self, network: Network) -> pd.Series:

@@ -46,7 +46,7 @@ class Method:
     context: int | None = None
     seed: int = 0
 
-    def fit(self, network: Network) -> "Fitted":
+    def fit(self, network: Network) -> Fitted:
         self._check(network)
         rng, matrix = np.random.default_rng(self.seed), self._matrix(network)
         x = matrix(network)

@@ -42,11 +42,11 @@ class Network:
     def attributes(self) -> dict[str, np.ndarray]:
         return structural_attributes(self.structure)
 
-    def with_events(self, events: Events) -> "Network":
+    def with_events(self, events: Events) -> Network:
         """The same nodes with other edges."""
         return replace(self, events=events)
 
-    def only(self, nodes: np.ndarray) -> "Network":
+    def only(self, nodes: np.ndarray) -> Network:
         """Without the other nodes and their events. `nodes` must ascend."""
         places = np.full(len(self), -1, np.int32)
         places[nodes] = np.arange(len(nodes))

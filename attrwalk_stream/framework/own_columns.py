@@ -32,7 +32,7 @@ class OwnColumns(Stateful):
         self.factors = np.zeros((0, 0), np.float32)
 
     @staticmethod
-    def fitted(own: pd.DataFrame, matrix: Any, seed: int) -> "OwnColumns":
+    def fitted(own: pd.DataFrame, matrix: Any, seed: int) -> OwnColumns:
         plan: dict[str, Any] = {
             "numbers": [],
             "levels": [],

@@ -47,5 +47,5 @@ def load(path: Path) -> Fitted:
         return Fitted(method, matrix or Matrix(about["columns"], own), phi, arrays["vectors"], np.zeros(0, np.int32))
     except OSError as error:
         raise InputError(f"the model {path} cannot be read: {error.strerror}") from None
-    except (BadZipFile, KeyError, ValueError, EOFError, TypeError):
+    except BadZipFile, KeyError, ValueError, EOFError, TypeError:
         raise InputError(f"{path} is not a model that Role2Vec or `attrwalk embed` saved, or it is damaged") from None

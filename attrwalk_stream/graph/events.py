@@ -20,26 +20,26 @@ class Events(NamedTuple):
     traits: np.ndarray  # TRAITS
 
     @staticmethod
-    def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> "Events":
+    def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> Events:
         given = (src, np.int32), (dst, np.int32), (ts, np.int64), (False, bool), (weight, np.float64)
         return Events._make([*(np.full(len(src), values, kind) for values, kind in given), np.zeros(len(src), TRAITS)])
 
     @staticmethod
-    def joined(parts: "list[Events]") -> "Events":
+    def joined(parts: list[Events]) -> Events:
         return Events._make(map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:
         return len(self.src)
 
-    def take(self, rows: np.ndarray | slice) -> "Events":
+    def take(self, rows: np.ndarray | slice) -> Events:
         return Events(*(column[rows] for column in self))
 
     def on_time(self, newest: int) -> np.ndarray:
         """Which of them no later timestamp has come before, here or until `newest`."""
         return self.ts >= np.maximum.accumulate(np.maximum(self.ts, newest))
 
-    def between(self, start: int, stop: int) -> "Events":
+    def between(self, start: int, stop: int) -> Events:
         return self.take(slice(start, stop))
 
 
@@ -74,6 +74,6 @@ class Step(NamedTuple):
     changes: np.ndarray  # of CHANGE, in order
 
     @staticmethod
-    def empty() -> "Step":
+    def empty() -> Step:
         events = Events.adding(np.zeros(0), np.zeros(0))
         return Step(events, np.zeros(0, np.int32), np.zeros(0, bool), np.zeros(0, CHANGE))

@@ -12,7 +12,7 @@ class Kept(NamedTuple):
     new: np.ndarray  # by old index; ABSENT for one that is dropped
 
     @staticmethod
-    def where(kept: np.ndarray) -> "Kept":
+    def where(kept: np.ndarray) -> Kept:
         return Kept(np.flatnonzero(kept), np.where(kept, np.cumsum(kept) - 1, ABSENT).astype(np.int32))
 
     def remaining(self, indices: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Structure(NamedTuple):
     graphlets: Graphlets
 
     @staticmethod
-    def after(events: Events, nodes: int, undirected: bool, window: int = NO_WINDOW) -> "Structure":
+    def after(events: Events, nodes: int, undirected: bool, window: int = NO_WINDOW) -> Structure:
         """What these events leave, by the same rules as on a stream, but counted at once."""
         structure = Structure(Pairs(undirected), Graphlets())
         structure.pairs.apply(events, window)

@@ -11,7 +11,7 @@ SETTLED_EVENTS = 100_000
 """Until then the graph grows so fast that roles and accuracy always move."""
 REPEAT_SECONDS = 600.0
 
-Alert = Callable[[str, dict[str, Any]], None]
+type Alert = Callable[[str, dict[str, Any]], None]
 
 
 def stay_silent(name: str, details: dict[str, Any]) -> None:

@@ -24,7 +24,7 @@ class Leaders(NamedTuple):
     roles: np.ndarray
 
     @staticmethod
-    def of(graph: Graph, shortlist: Shortlist, model: Model) -> "Leaders":
+    def of(graph: Graph, shortlist: Shortlist, model: Model) -> Leaders:
         nodes = shortlist.with_newcomers(graph, graph.affected.nodes)
         return Leaders(nodes, model.phi(cached_bins(graph, nodes)))
 

@@ -68,7 +68,7 @@ class Queries(NamedTuple):
     dst: np.ndarray
     ts: np.ndarray  # int64; never before the newest event
 
-    def take(self, rows: np.ndarray | slice) -> "Queries":
+    def take(self, rows: np.ndarray | slice) -> Queries:
         return Queries(*(column[rows] for column in self))
 
 
@@ -77,7 +77,7 @@ class Described(NamedTuple):
     src_bins: np.ndarray
     dst_bins: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> "Described":
+    def take(self, rows: np.ndarray | slice) -> Described:
         return Described(*(table[rows] for table in self))
 
     def column(self, name: str) -> np.ndarray:

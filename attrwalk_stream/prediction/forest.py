@@ -27,7 +27,7 @@ class Forest(NamedTuple):
     leaves: np.ndarray  # [tree, leaf from the left]
 
     @staticmethod
-    def parse(model: str) -> "Forest":
+    def parse(model: str) -> Forest:
         """From LightGBM's text format."""
         trees = model.partition("end of trees")[0].split("\nTree=")[1:]
         splits: list[tuple[int, float, int, bool]] = []

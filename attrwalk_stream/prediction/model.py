@@ -24,11 +24,11 @@ class Model(Stateful):
         """The newest timestamp that it has learned from. It may score only later ones."""
 
     @staticmethod
-    def untrained(settings: Settings) -> "Model":
+    def untrained(settings: Settings) -> Model:
         phi = unfitted_phi(settings.phi, len(chosen_columns(settings)), settings.max_roles, settings.delta)
         return Model(phi, RoleVectors(settings.max_roles, settings.dimensions, settings.seed), Scorer())
 
-    def for_another_stream(self) -> "Model":
+    def for_another_stream(self) -> Model:
         return Model(self.phi, self.roles, self.scorer)
 
     def score(self, pairs: Described) -> np.ndarray:

@@ -19,7 +19,7 @@ from attrwalk_stream.prediction.sampling import Sampler
 
 PAIRS_AT_ONCE = 8_192
 
-Judge = Callable[[Model, Described], np.ndarray]
+type Judge = Callable[[Model, Described], np.ndarray]
 """Gives a number, or a row of them, for each pair."""
 
 

@@ -36,7 +36,7 @@ class Eligible(NamedTuple):
     ts: np.ndarray
     kinds: np.ndarray  # of the destinations
 
-    def take(self, rows: np.ndarray) -> "Eligible":
+    def take(self, rows: np.ndarray) -> Eligible:
         return Eligible(*(column[rows] for column in self))
 
 

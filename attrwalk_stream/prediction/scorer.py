@@ -64,7 +64,7 @@ RULE = {
 """Log-odds per log count: recent partners first, then partners' partners, then the popular."""
 RULE_BASE = -2.0
 
-Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
+type Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
 
 
 def _lightgbm() -> Any:
@@ -98,7 +98,7 @@ class Scorer(Stateful):
         weights: np.ndarray,
         seed: int,
         threads: int,
-    ) -> "Scorer":
+    ) -> Scorer:
         """Choice minimises `objective`, and timing the weighted logistic loss."""
         lightgbm, choices = _lightgbm(), np.zeros(len(features))
 

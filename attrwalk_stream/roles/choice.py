@@ -22,7 +22,7 @@ class Choice(NamedTuple):
         return self.own is None or own in self.own
 
     @staticmethod
-    def parse(given: str | Iterable[str], groups: Mapping[str, list[str]], own: Collection[str] = ()) -> "Choice":
+    def parse(given: str | Iterable[str], groups: Mapping[str, list[str]], own: Collection[str] = ()) -> Choice:
         """From names of groups, of their columns, and `own` or `own.NAME`. A known `own` name needs no prefix."""
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else list(map(str, given))
         known = {name: [name] for group in groups.values() for name in group} | dict(groups)

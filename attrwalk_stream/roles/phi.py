@@ -84,12 +84,12 @@ class NearestCentre(Stateful):
         self.pulls, self.offsets = np.ascontiguousarray(pulls, np.float32), offsets.astype(np.float32)
 
     @staticmethod
-    def among(centres: np.ndarray) -> "NearestCentre":
+    def among(centres: np.ndarray) -> NearestCentre:
         """By plain Euclidean distance."""
         return NearestCentre(centres.T, -(centres**2).sum(axis=1) / 2)
 
     @staticmethod
-    def only(columns: int) -> "NearestCentre":
+    def only(columns: int) -> NearestCentre:
         return NearestCentre(np.zeros((columns, 1)), np.zeros(1))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

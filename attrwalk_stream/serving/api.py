@@ -20,7 +20,7 @@ from attrwalk_stream.serving.pulse import Pulse
 from attrwalk_stream.serving.values import Values
 from attrwalk_stream.store.reports import kept_reports
 
-Ask = Callable[[str, Values], Values]
+type Ask = Callable[[str, Values], Values]
 NodeId = Annotated[str, Query(min_length=1, max_length=schemas.LONGEST_ID, description="The node's id.")]
 Kind = Annotated[str | None, Query(max_length=schemas.LONGEST_ID, description="Where several kinds have this id.")]
 HowMany = Annotated[int, Query(ge=1, le=schemas.MOST_RESULTS)]

@@ -6,7 +6,7 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
-Values = dict[str, Any]
+type Values = dict[str, Any]
 
 
 def records(table: pa.Table | pd.DataFrame) -> list[Values]:

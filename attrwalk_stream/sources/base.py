@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from attrwalk_stream.sources.clock import Clock
 
-Positions = dict[str, Any]
+type Positions = dict[str, Any]
 """How far each source has been read: JSON values, under keys that the source chooses."""
 
 

@@ -26,8 +26,8 @@ _KONECT_BANNER = re.compile(r"[%#] ?(?P<form>sym|asym|bip) \w+\s*")
 _DEFAULT_COLUMNS = {2: ("src", "dst"), 3: ("src", "dst", "ts"), 4: ("src", "dst", "weight", "ts")}
 _USE_COLUMNS = "name the columns in order with --columns, such as"
 
-Sample = list[list[str]]
-Numbered = dict[int, list[str]]
+type Sample = list[list[str]]
+type Numbered = dict[int, list[str]]
 
 
 class Layout(NamedTuple):

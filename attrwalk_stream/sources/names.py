@@ -31,7 +31,7 @@ class FieldPaths(NamedTuple):
     required: bool
 
     @staticmethod
-    def parse(text: str) -> "FieldPaths":
+    def parse(text: str) -> FieldPaths:
         if text == "none":
             return FieldPaths((), required=False)
         return FieldPaths(tuple(path.strip() for path in text.removesuffix("?").split("|")), not text.endswith("?"))

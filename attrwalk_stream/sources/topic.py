@@ -31,7 +31,7 @@ class Topic:
     name: str
 
     @staticmethod
-    def parse(address: str) -> "Topic":
+    def parse(address: str) -> Topic:
         match = re.fullmatch(r"kafka://([^/@\s]+)/([\w.-]{1,249})", address, re.ASCII)
         ports = re.findall(r":([^:,\]]*)(?:,|$)", match[1]) if match else []
         if not match or not all(port.isdigit() and 0 < int(port) < 65_536 for port in ports):

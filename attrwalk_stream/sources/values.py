@@ -64,7 +64,7 @@ def text_of_array(array: pa.Array | pa.ChunkedArray, *, is_id: bool) -> tuple[pa
         return pa.nulls(len(array), TEXT), flags(array.is_valid())
     try:
         return array.cast(TEXT), unusable
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return pa.nulls(len(array), TEXT), flags(array.is_valid())
 
 

@@ -6,19 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from attrwalk_stream.errors import StoreError, WriterGoneError
 from attrwalk_stream.store.channel import ask
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.lock import StoreBusyError
 
-Result = TypeVar("Result")
-
 WAIT_FOR_WRITER_SECONDS = 900
 
 
-def directly_or_by_asking(directly: Callable[[], Result], name: str, **arguments: Any) -> Result:
+def directly_or_by_asking[Result](directly: Callable[[], Result], name: str, **arguments: Any) -> Result:
     """Do something on an idle store, or have its writer do it. One that is starting or stopping is waited for."""
     deadline = time.monotonic() + WAIT_FOR_WRITER_SECONDS
     while time.monotonic() < deadline:

@@ -17,7 +17,7 @@ from attrwalk_stream.store.lock import Writer
 TOKEN_SECONDS = 5
 _TABLE = 1
 
-Perform = Callable[[str, dict[str, Any]], Any]
+type Perform = Callable[[str, dict[str, Any]], Any]
 
 
 def _packed(table: Any) -> msgspec.msgpack.Ext:
@@ -88,7 +88,7 @@ def ask(writer: Writer, name: str, patience: float | None = None, /, **arguments
             answer = _received(reply.read())
         except TimeoutError:
             raise
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             raise errors.WriterGoneError from None
     if "error" in answer:
         raise getattr(errors, answer["error"])(answer["message"])

@@ -111,7 +111,7 @@ class Store:
     def status(self) -> dict[str, Any]:
         return self.head.status() | {"store_bytes": sum(size for size, _ in file_marks(self.folder))}
 
-    def read(self, query: str, *parameters: object) -> "pa.Table":
+    def read(self, query: str, *parameters: object) -> pa.Table:
         with self.explaining_errors("read"):
             return self.connection.sql(query, params=parameters).to_arrow_table()
 
@@ -123,7 +123,7 @@ class Store:
     def kept_model(self) -> bytes | None:
         return next(iter(self.read("FROM internal.given_model")["data"].to_pylist()), None)
 
-    def commit(self, head: Head, statements: Sequence[tuple[str, "pa.Table"]]) -> None:
+    def commit(self, head: Head, statements: Sequence[tuple[str, pa.Table]]) -> None:
         """Run each statement on its table `incoming`, and move the head with its source positions: all or none."""
         with self.transaction(head):
             for statement, rows in statements:
@@ -192,7 +192,7 @@ class Store:
         with self.caching_little():
             pass
 
-    def execute_with(self, statement: str, incoming: "pa.Table | pa.RecordBatchReader") -> None:
+    def execute_with(self, statement: str, incoming: pa.Table | pa.RecordBatchReader) -> None:
         self.connection.register("incoming", incoming)
         self.connection.execute(statement)
         self.connection.unregister("incoming")

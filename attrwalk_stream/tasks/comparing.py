@@ -18,7 +18,7 @@ MOST_WINDOWS = 1_000
 BLUR = 0.05
 """Of the mean squared distance between two nodes. Near roles share members, or a slight change would seem large."""
 
-Graphs = Sequence[Any] | Mapping[Any, Any]
+type Graphs = Sequence[Any] | Mapping[Any, Any]
 
 
 def graph_vectors(graphs: Graphs, *, model: Role2Vec | None = None) -> pd.DataFrame:

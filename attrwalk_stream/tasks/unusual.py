@@ -97,7 +97,7 @@ class Evidence:
     phi: Phi
 
     @staticmethod
-    def of(engine: Engine, most: int = MOST_EVENTS) -> "Evidence":
+    def of(engine: Engine, most: int = MOST_EVENTS) -> Evidence:
         pipeline, trails = engine.pipeline, engine.pipeline.assignment.trails
         return Evidence(
             events=engine.keeper.store.read(RECENT_ADDS, max(pipeline.position - most, 0)),

@@ -16,15 +16,13 @@ from attrwalk_stream import Engine
 from attrwalk_stream.cli import COMMANDS, app
 from attrwalk_stream.settings import Settings, configured
 from attrwalk_stream.sources.topic import Topic
-from tests.conftest import ROOT
+from tests.conftest import ROOT, require_program
 from tests.support.broker import send
 from tests.support.servers import command
 
 PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-OF_OTHER_TESTS = re.compile(
-    r"uv run|pip install|python examples|infra/kafka|prefect |attrwalk deploy|export |.* --ray "
-)
+OF_OTHER_TESTS = re.compile(r"uv |pip install|python examples|infra/kafka|prefect |attrwalk deploy|export |.* --ray ")
 NEEDS_DOCKER = "docker "
 
 
@@ -58,6 +56,7 @@ def follow(page, attrwalk, broker_address=None):
                 if words[:2] == ["attrwalk", "serve"]:
                     _, url = servers.enter_context(command(*(word for word in words[1:] if word != "&")))
                 elif words[0] == "curl":
+                    require_program("curl")
                     asked = [word.replace("http://127.0.0.1:8000/", url) for word in words[1:]]
                     printed.append(subprocess.check_output(["curl", "-sS", "--fail", "--noproxy", "*", *asked]))
                 else:

@@ -1,16 +1,18 @@
-"""The built wheel works in a clean environment outside the checkout, and reaches nothing but this machine."""
+"""The README's ways to install work outside the checkout. The wheel reaches nothing but this machine."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import httpx
+import pytest
 
 from attrwalk_stream.sources.synthetic import marketplace
-from tests.conftest import ROOT, skip_or_fail
+from tests.conftest import ROOT, require_program, skip_or_fail
 from tests.support.servers import command
 
 WATCH = """
@@ -27,15 +29,53 @@ sys.addaudithook(watch)
 """
 
 
-def test_the_wheel_runs_the_demo_a_file_the_report_and_the_dashboard(tmp_path, monkeypatch):
-    if not (uv := os.environ.get("UV") or shutil.which("uv")):
-        skip_or_fail("building the wheel needs uv on PATH")
+@pytest.fixture
+def uv(tmp_path, monkeypatch):
+    """Runs uv in an empty folder."""
+    program = os.environ.get("UV") or require_program("uv")
     monkeypatch.chdir(tmp_path)
-    subprocess.run([uv, "build", "-q", "--wheel", "-o", ".", ROOT], check=True)
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+
+    def run(*arguments, check=True, **variables):
+        done = subprocess.run([program, *arguments], env=os.environ | variables, capture_output=True, text=True)
+        assert done.returncode == 0 or not check, done.stderr
+        return done
+
+    return run
+
+
+def test_a_git_url_installs_in_one_step_and_runs_the_demo(uv, tmp_path):
+    git = require_program("git")
+    shutil.copytree(ROOT, "origin", ignore=shutil.ignore_patterns(".*", "__pycache__", "uv.lock"))
+    for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
+        subprocess.run([git, "-C", "origin", *words.split()], check=True, capture_output=True)
+    uv("venv", "--python", "3.14")
+    uv("pip", "install", f"git+{(tmp_path / 'origin').as_uri()}")
+    assert "Likeliest next links" in subprocess.check_output([".venv/bin/attrwalk", "demo", "--no-prefect"], text=True)
+
+
+def test_a_missing_compiler_is_named_with_what_to_install(uv):
+    shutil.copytree(ROOT / "infra/gensim", "recipe")
+    failed = uv("build", "--wheel", "recipe", check=False, CXX="no-such-compiler")
+    assert failed.returncode != 0
+    assert "no-such-compiler was not found" in failed.stderr
+    assert "apt install g++" in failed.stderr
+
+
+def test_a_missing_gensim_is_named_with_what_to_install(attrwalk, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim.models", None)
+    marketplace(100).to_csv("events.csv", index=False)
+    assert "pip install ./infra/gensim" in attrwalk.refusal("run", "events.csv", "--no-prefect")
+
+
+def test_the_wheel_runs_the_demo_a_file_the_report_and_the_dashboard_on_the_newest_python(uv, tmp_path):
+    if uv("venv", "--python", "3.15", "clean", check=False).returncode:
+        skip_or_fail("uv finds no Python 3.15")
+    uv("build", "--wheel", "-o", ".", ROOT)
     [wheel] = Path().glob("*.whl")
     assert "attrwalk_stream/py.typed" in zipfile.ZipFile(wheel).namelist()
-    subprocess.run([uv, "venv", "-q", "clean"], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "-p", "clean", "-c", ROOT / "constraints.txt", wheel], check=True)
+    uv("pip", "install", "-p", "clean", ROOT / "infra/gensim")
+    uv("pip", "install", "-p", "clean", wheel)
     [packages], contacted = Path("clean").glob("lib/*/site-packages"), tmp_path / "contacted"
     (packages / "sitecustomize.py").write_text(WATCH.format(log=str(contacted)))  # in Prefect's server too
     program = str(tmp_path / "clean/bin/attrwalk")

@@ -1,6 +1,7 @@
 """Starts the real Kafka broker of infra/kafka."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -17,7 +18,11 @@ USER, PASSWORD = "reader", "correct-horse-battery"
 
 def missing_tools():
     missing = [tool for tool in ("java", "mvn", "openssl") if not shutil.which(tool)]
-    return missing and f"the Kafka broker needs {' and '.join(missing)} on PATH"
+    if missing:
+        return f"the Kafka broker needs {' and '.join(missing)} on PATH"
+    about = subprocess.check_output(["mvn", "--batch-mode", "--version"], text=True)
+    major, minor, java = map(int, re.search(r"Maven (\d+)\.(\d+).*Java version: (\d+)", about, re.DOTALL).groups())
+    return None if (major, minor) >= (3, 10) and java >= 25 else "the Kafka broker needs Java 25 and Maven 3.10"
 
 
 def free_port():

@@ -127,7 +127,7 @@ def _takes_writes(topic):
     try:
         topic.create_if_missing(3)
         return len(topic.present_end()[1]) == 3
-    except (SourceError, KafkaError):
+    except SourceError, KafkaError:
         time.sleep(0.5)
         return False
 
