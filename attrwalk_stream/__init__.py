@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from attrwalk_stream.cluster import on_ray
 from attrwalk_stream.errors import AttrwalkError
+from attrwalk_stream.system.cluster import on_ray
 
 if TYPE_CHECKING:
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.evaluation.run import evaluate
-    from attrwalk_stream.framework.role2vec import Role2Vec
+    from attrwalk_stream.static.role2vec import Role2Vec
 
 __all__ = ["AttrwalkError", "Engine", "Role2Vec", "evaluate", "on_ray"]
-_HOMES = {"Engine": "engine", "Role2Vec": "framework.role2vec", "evaluate": "evaluation.run"}
+_HOMES = {"Engine": "engine", "Role2Vec": "static.role2vec", "evaluate": "evaluation.run"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+REBUILD_ADVICE = "`attrwalk rebuild --into NEW` makes a new store from the same events under other settings"
+
 
 class AttrwalkError(Exception):
     """Base of every error that is the input's fault or the environment's, not a bug."""
@@ -30,10 +32,6 @@ class StoreError(AttrwalkError):
 
 class WriterGoneError(StoreError):
     """The writer that was asked has stopped, so the store itself can be tried."""
-
-
-class UnknownOperationError(StoreError):
-    """The writer that was asked cannot do that."""
 
 
 def require_some(k: int) -> None:

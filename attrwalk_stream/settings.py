@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.errors import REBUILD_ADVICE, InputError, suggestion
 
 SETTINGS_FILE, PREFIX = Path("attrwalk.toml"), "ATTRWALK_"
 EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
@@ -41,7 +41,6 @@ RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     IS_STATIC: ClassVar[bool] = False
-    SEEKS_TIME: ClassVar[bool] = True
 
     window: str | None = None
     retention: str | None = None
@@ -90,13 +89,6 @@ class Settings(BaseModel):
     @classmethod
     def _join_attributes(cls, names: Any) -> Any:
         return ",".join(map(str, names)) if isinstance(names, list | tuple) else names
-
-    @field_validator("retention")
-    @classmethod
-    def _require_window(cls, retention: str | None, about: ValidationInfo) -> str | None:
-        if retention and not about.data.get("window"):
-            raise ValueError("it needs a window; without one, everything is kept")
-        return retention
 
     @field_validator("window", "retention")
     @classmethod
@@ -179,15 +171,9 @@ def parse_window(window: str) -> tuple[Fraction, bool]:
 
 
 class StaticSettings(Settings):
-    """For a graph that stands still: any φ and walk will do, and a third column without a name is a weight."""
+    """For a graph that stands still: any φ and walk will do."""
 
     IS_STATIC = True
-
-
-class PairSettings(Settings):
-    """For pairs to score, where only a column that is named so is the time."""
-
-    SEEKS_TIME = False
 
 
 def settings_for_store(
@@ -198,15 +184,18 @@ def settings_for_store(
         settings = kind(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
     except ValidationError as error:
         raise _explained(error) from None
-    _check_method(settings)
+    _check_together(settings)
     for name, was in remembered.items():
         now = getattr(settings, name)
         if now != was and not (name in ("window", "retention") and was and parse_window(now) == parse_window(was)):
-            raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; use a new store")
+            raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; {REBUILD_ADVICE}")
     return settings
 
 
-def _check_method(settings: Settings) -> None:
+def _check_together(settings: Settings) -> None:
+    """Check settings that depend on each other, once those that a store remembers have joined them."""
+    if settings.retention and not settings.window:
+        raise InputError("setting retention: it needs a window; without one, everything is kept")
     if (settings.phi == "label") != bool(settings.label):
         raise InputError("phi = label and label = NAME go together: the label names the attribute that is the role")
     if (settings.p, settings.q) != (1, 1) and settings.walk != "node2vec":

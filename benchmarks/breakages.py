@@ -30,7 +30,10 @@ BREAKAGES = {
         "prediction/features.py", "ts <= past.now[0].newest", "ts < past.now[0].newest", "prediction/test_scoring.py"
     ),
     "The offset commit": Breakage(
-        "intake.py", "before.positions | batch.positions,", "before.positions,", "sources/test_kafka.py -k second_run"
+        "ingest/ingestor.py",
+        "before.positions | batch.positions,",
+        "before.positions,",
+        "connectors/test_kafka.py -k second_run",
     ),
     "The warm start": Breakage(
         "embedding/skipgram.py",
@@ -40,17 +43,17 @@ BREAKAGES = {
     ),
     "The window's far end": Breakage("graph/pairs.py", "heap[0].ts <= cutoff", "heap[0].ts < cutoff", "test_engine.py"),
     "Dropping duplicates": Breakage(
-        "sources/admission.py", "seen.second_halves[number] == second", "False", "test_engine.py"
+        "ingest/admission.py", "seen.second_halves[number] == second", "False", "test_engine.py"
     ),
     "Replaying the log": Breakage(
-        "keeper.py", "events_from(store, self.pipeline.position)", "()", "store/test_commits.py"
+        "runtime/recovery.py", "logged_events(store, pipeline.position, position)", "()", "store/test_commits.py"
     ),
     "Roles keep their ids": Breakage("roles/phi.py", "maximize=True", "maximize=False", "roles/test_assignment.py"),
     "Ties rank in the middle": Breakage(
         "prediction/metrics.py", "0.5 * (rivals ==", "0.0 * (rivals ==", "evaluation/test_protocols.py"
     ),
     "Day or month first": Breakage(
-        "sources/dates.py", '"dmy" if is_day_first else "mdy"', '"dmy"', "sources/test_spellings.py"
+        "formats/dates.py", '"dmy" if is_day_first else "mdy"', '"dmy"', "formats/test_spellings.py"
     ),
     "Formulas are defused": Breakage("cli/export.py", '0, 0, "\'"', '0, 0, ""', "cli -k spreadsheet"),
     "The token is checked": Breakage(

@@ -6,7 +6,7 @@ python -m benchmarks.faults
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.connectors.kafka.topic import Topic
 from tests.support.broker import running_broker
 from tests.support.faults import run_faults
 

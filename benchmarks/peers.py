@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 from attrwalk_stream import Role2Vec
-from attrwalk_stream.framework.holdout import Holdout
-from attrwalk_stream.framework.inputs import network_of
+from attrwalk_stream.static.holdout import Holdout
+from attrwalk_stream.static.inputs import network_of
 from benchmarks.static_links import GRAPHS
 from benchmarks.streams import DATA, print_header, print_row
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from attrwalk_stream import Engine
 from attrwalk_stream.evaluation.split import Split
-from attrwalk_stream.whole_stream import load
+from attrwalk_stream.runtime.event_stream import load
 from benchmarks.streams import STREAMS, path_of, print_header, print_row, settings_of
 
 K, SAMPLED, SCORED_WHOLE_EVERY, OVERLAP_FLOOR = 10, 1_000, 8, 0.95

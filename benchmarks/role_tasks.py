@@ -15,9 +15,9 @@ from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross
 from sklearn.svm import SVC
 
 from attrwalk_stream import Engine, Role2Vec, tasks
-from attrwalk_stream.framework.inputs import network_of
-from attrwalk_stream.framework.logistic import trained_classifier
-from attrwalk_stream.tasks.classifying import scaled
+from attrwalk_stream.analysis.classification import scaled
+from attrwalk_stream.static.inputs import network_of
+from attrwalk_stream.static.logistic import trained_classifier
 from benchmarks.graphs import power_law_edges
 from benchmarks.streams import DATA
 

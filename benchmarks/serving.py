@@ -18,8 +18,8 @@ import httpx
 import numpy as np
 
 from attrwalk_stream import Engine
-from attrwalk_stream.sources.producer import open_producer, send_all
-from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.connectors.kafka.producer import open_producer, send_all
+from attrwalk_stream.connectors.kafka.topic import Topic
 from benchmarks.graphs import as_events, power_law_edges
 from benchmarks.streams import print_header, print_row
 from tests.support.broker import running_broker

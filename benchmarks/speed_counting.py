@@ -3,7 +3,6 @@
 import numpy as np
 
 from attrwalk_stream import Engine, on_ray
-from attrwalk_stream.framework.inputs import network_of
 from attrwalk_stream.graph.bulk import count_all
 from attrwalk_stream.graph.events import Events
 from attrwalk_stream.graph.graph import Graph
@@ -13,6 +12,7 @@ from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.graph.structure import Structure
 from attrwalk_stream.roles.columns import chosen_columns
 from attrwalk_stream.settings import Settings
+from attrwalk_stream.static.inputs import network_of
 from benchmarks.figures import Figure, repeated, timed
 from benchmarks.graphs import as_events, power_law_edges
 from benchmarks.streams import DATA

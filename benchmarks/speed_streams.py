@@ -14,9 +14,10 @@ import pandas as pd
 from kafka import KafkaConsumer, TopicPartition
 
 from attrwalk_stream import Engine
+from attrwalk_stream.connectors.kafka.producer import open_producer, send_all
+from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.orchestration.loop import Job, ingest
-from attrwalk_stream.sources.producer import open_producer, send_all
-from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 from benchmarks.figures import Figure, repeated, timed
 from benchmarks.graphs import SHAPES, as_events, power_law_edges
 from benchmarks.peers import peer_on
@@ -63,7 +64,10 @@ def kafka():
         for name, events in (("MathOverflow", mathoverflow()), ("1M-edges", as_events(power_law_edges(10**6, 10**5)))):
             fill(topic := Topic(broker.address, name), events)
             bare = repeated(bare_loop, topic, len(events), times=2)
-            runs = [ingest(Job(str(topic), f"{scratch}/{name}-{run}", {}, until_caught_up=True)) for run in range(2)]
+            with tuned_for_reading_ahead():  # as the command is
+                runs = [
+                    ingest(Job(str(topic), f"{scratch}/{name}-{run}", {}, until_caught_up=True)) for run in range(2)
+                ]
             assert {run.new_events for run in runs} == {len(events)}
             ours, seconds = runs[0], np.array([run.seconds for run in runs])
             stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in ours.stage_seconds.items())

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.connectors.synthetic import marketplace
 
 
 def messages(events):

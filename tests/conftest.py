@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from attrwalk_stream.cli import main
-from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.connectors.kafka.topic import Topic
 from tests.support.broker import missing_tools, running_broker
 
 ROOT = Path(__file__).parent.parent

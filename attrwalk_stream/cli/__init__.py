@@ -10,8 +10,8 @@ from typing import Any
 from cyclopts import App, CycloptsError
 
 from attrwalk_stream.cli import demo, evaluating, operating, reading, serving, tasks, writing
-from attrwalk_stream.cluster import on_ray
 from attrwalk_stream.errors import AttrwalkError, InputError
+from attrwalk_stream.system.cluster import on_ray
 
 app = App(
     name="attrwalk",
@@ -22,7 +22,8 @@ app = App(
 COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, serving.serve, writing.preview, writing.produce]
 COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
 COMMANDS += [tasks.embed, tasks.roles, tasks.similar, tasks.classify, tasks.match, tasks.compare, tasks.anomalies]
-COMMANDS += [operating.deploy, operating.backup, operating.replay, operating.refit, operating.compact, operating.forget]
+COMMANDS += [operating.deploy, operating.backup, operating.rebuild, operating.replay, operating.refit]
+COMMANDS += [operating.compact, operating.forget]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 

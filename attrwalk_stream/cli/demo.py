@@ -1,5 +1,7 @@
 """The whole product on a synthetic stream."""
 
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -45,9 +47,9 @@ def demo(
     """
     import pyarrow as pa
 
+    from attrwalk_stream.connectors.synthetic import marketplace
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.errors import InputError
-    from attrwalk_stream.sources.synthetic import marketplace
 
     if store and Path(store).is_dir() and any(Path(store).iterdir()):
         raise InputError(f"{store} is not empty, and the demo's synthetic events must not mix with real ones")
@@ -75,34 +77,33 @@ def demo(
 
 
 def _replay(events: pd.DataFrame, folder: Path, listening: Listening) -> None:
-    from attrwalk_stream.engine import Engine
     from attrwalk_stream.evaluation.run import evaluate
+    from attrwalk_stream.queries.dispatch import dispatch, open_writer
     from attrwalk_stream.serving.address import Address
-    from attrwalk_stream.serving.answers import Answers
     from attrwalk_stream.serving.server import serving
-    from attrwalk_stream.signals import stop_signal
     from attrwalk_stream.store.reports import next_report
+    from attrwalk_stream.system.signals import stop_signal
 
     address = Address(**listening.address(USUAL_PORT))
     with (
         address.bound() as listener,
         stop_signal() as stop,
-        Engine.open(folder, max_roles=SETTINGS["max_roles"]) as engine,
-        serving(Answers(engine), folder, address, listener),
+        closing((answers := open_writer(folder, {"max_roles": SETTINGS["max_roles"]})).coordinator) as coordinator,
+        serving(partial(dispatch, answers), folder, address, listener),
     ):
         for first in range(0, len(events), REPLAYED_AT_ONCE):
-            engine.ingest(events[first : first + REPLAYED_AT_ONCE])
-            engine.note_source("a synthetic marketplace", "caught up", 0)
+            coordinator.ingest(events[first : first + REPLAYED_AT_ONCE])
+            coordinator.note_source("a synthetic marketplace", "caught up", 0)
             if stop.wait(REPLAY_PAUSE_SECONDS):
                 return
-        engine.source_status = {"stage_seconds": engine.source_status["stage_seconds"]}
+        coordinator.source_status = {"stage_seconds": coordinator.source_status["stage_seconds"]}
         evaluate(events, seeds=1, max_roles=SETTINGS["max_roles"]).write_report(next_report(folder))
         print("The stream has ended, and its report is in the dashboard. Ctrl-C stops the server.", flush=True)
         stop.wait()
 
 
 def _roles(engine: Engine) -> pd.DataFrame:
-    from attrwalk_stream.sources.synthetic import planted_role
+    from attrwalk_stream.connectors.synthetic import planted_role
 
     nodes = engine.attributes().join(engine.roles())
     nodes["planted"] = nodes.index.map(planted_role)

@@ -19,8 +19,8 @@ from attrwalk_stream.cli.options import (
     flags,
 )
 from attrwalk_stream.cli.output import print_aligned, print_json
-from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.atomic_write import require_place_for
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from attrwalk_stream.drafts import replacing, require_place_for
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.atomic_write import atomic_write, require_place_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ def write_table(table: pa.Table, path: Path) -> None:
     writers = {".csv": write_csv, ".parquet": pyarrow.parquet.write_table}
     require_place_for(path, *writers)
     try:
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             writers[path.suffix.lower()](table, file)
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be written: {error}") from None
@@ -40,7 +40,7 @@ def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
         raise InputError(f"word2vec's format cannot hold the id {spaced!r}, which has a space; write .csv or .parquet")
     rows, places = np.unique(vectors.to_numpy(), axis=0, return_inverse=True)
     texts = [" ".join(map(str, row)) for row in rows]
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
         file.writelines(f"{word} {texts[place]}\n".encode() for word, place in zip(words, places.tolist(), strict=True))
     log.info("Wrote %s rows to %s", f"{len(words):,}", path)
@@ -52,7 +52,7 @@ def write_latex(rows: list[dict[str, str]], path: Path) -> None:
 
     alignment = "l" + "r" * (len(rows[0]) - 1)
     text = pd.DataFrame(rows).to_latex(index=False, escape=True, na_rep="", column_format=alignment)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(text.replace("±", r"$\pm$").encode())
     log.info("Wrote the table to %s", path)
 
@@ -64,13 +64,18 @@ def write_csv(table: pa.Table, file: IO[bytes]) -> None:
         if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
             column = pa.array(list(map(_as_text, column.to_pylist())), pa.string())
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            risky = pc.and_not(*(pc.match_substring_regex(column, text) for text in (_FORMULA, _SIGNED_NUMBER)))
+            risky = are_formulas(column)
             defused += pc.sum(risky, min_count=0).as_py()
             column = pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
         columns.append(column)
     pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), file)
     if defused:
         log.warning("%d values that look like formulas got a leading '; Parquet and JSON keep them exactly", defused)
+
+
+def are_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return which texts a spreadsheet would run."""
+    return pc.and_not(*(pc.match_substring_regex(column, text) for text in (_FORMULA, _SIGNED_NUMBER)))
 
 
 def _as_text(value: object) -> str | None:

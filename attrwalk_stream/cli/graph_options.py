@@ -10,8 +10,8 @@ from attrwalk_stream.cli.options import Checking, MethodOptions, Reading, Switch
 from attrwalk_stream.errors import InputError
 
 if TYPE_CHECKING:
-    from attrwalk_stream.framework.network import Network
-    from attrwalk_stream.framework.role2vec import Role2Vec
+    from attrwalk_stream.static.network import Network
+    from attrwalk_stream.static.role2vec import Role2Vec
 
 NodesOption = Annotated[Path | None, Parameter(help="A table of your own node attributes, with ids in a column node.")]
 GraphArgument = Annotated[
@@ -53,13 +53,13 @@ class GraphOptions:
         return configured(flags(self.method, self.reading, self.checking, self.kinds))[1]
 
     def network(self, path: Path, nodes: Path | None = None) -> Network:
-        from attrwalk_stream.framework.inputs import network_of
+        from attrwalk_stream.static.inputs import network_of
 
         return network_of(path, nodes, self.settings)
 
     def estimator(self) -> Role2Vec:
-        from attrwalk_stream.framework.role2vec import Role2Vec
         from attrwalk_stream.settings import METHOD
+        from attrwalk_stream.static.role2vec import Role2Vec
 
         if self.model and self._chooses_a_method:
             raise InputError("a saved model is not fitted again, so leave out the options that would shape it")
@@ -70,7 +70,7 @@ class GraphOptions:
 
     def source(self, graph: Path | None, store: str | None, nodes: Path | None) -> tuple[Any, Role2Vec | None]:
         """What a task works on, and its model. A store has roles of its own, unless others are asked for."""
-        from attrwalk_stream.whole_stream import is_store
+        from attrwalk_stream.store.files import is_store
 
         path = graph_or_store(graph, store)
         if is_store(path) and not (nodes or self.model or self._chooses_a_method):
@@ -84,7 +84,7 @@ class GraphOptions:
 
 def graph_or_store(graph: Path | None, store: str | None) -> Path:
     from attrwalk_stream.cli.options import store_folder
-    from attrwalk_stream.whole_stream import is_store
+    from attrwalk_stream.store.files import is_store
 
     if graph and store:
         raise InputError("give a file or --store, not both")

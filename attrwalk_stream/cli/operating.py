@@ -62,9 +62,9 @@ def deploy(
     upkeep_every
         Give free space back.
     """
+    from attrwalk_stream.connectors.addresses import STDIN, require_source
     from attrwalk_stream.orchestration import deployments
     from attrwalk_stream.settings import configured
-    from attrwalk_stream.sources.addresses import STDIN, require_source
 
     folder, settings = configured(flags(shaping, reading, checking, kafka) | {"store": store})
     if source == STDIN or settings.get("accept_gap"):
@@ -108,12 +108,49 @@ def backup(destination: Path, /, *, store: StoreOption = None, as_json: JsonOpti
     _tell(status, f"Copied {status['events']:,} events to {destination}.", as_json)
 
 
+def rebuild(
+    *,
+    into: Path,
+    store: StoreOption = None,
+    model: str | None = None,
+    as_json: JsonOption = False,
+    shaping: Shaping | None = None,
+    checking: Checking | None = None,
+) -> None:
+    """Make a new store from the same events under other settings. It keeps the sources' positions.
+
+    Settings that are not given stay as they were. The value none removes a window, retention, label or attributes.
+
+    Example: `attrwalk rebuild --store messages --into messages-30d --window 30d`
+
+    Parameters
+    ----------
+    into
+        A new folder. The old store is not changed.
+    model
+        Use this saved model, and train nothing; or none, to train in place of the one that the store was given.
+    """
+    from attrwalk_stream.cli.writing import contents_of
+    from attrwalk_stream.queries.events import warn_if_pruned
+    from attrwalk_stream.runtime import rebuild as rebuilding
+    from attrwalk_stream.settings import configured
+    from attrwalk_stream.store.access import snapshot
+
+    given = flags(shaping, checking)
+    removed = {name: given.pop(name) for name in rebuilding.REMOVABLE if given.get(name) == rebuilding.NONE}
+    folder, settings = configured(given | {"store": store})
+    with snapshot(folder) as old:
+        warn_if_pruned(old.head)
+        status = rebuilding.rebuild(old, into, settings | removed, model)
+    _tell(status, f"Rebuilt {folder} into {into}, which has {contents_of(status)}.", as_json)
+
+
 def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Refit the roles and retrain the scorer now.
 
     Example: `attrwalk refit --store messages`
     """
-    from attrwalk_stream.operations import perform
+    from attrwalk_stream.queries.client import perform
 
     status = perform(store_folder(store), "refit")
     _tell(status, f"Refitted {status['roles']:,} roles at {status['events']:,} events.", as_json)
@@ -124,7 +161,7 @@ def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
 
     Example: `attrwalk compact --store messages`
     """
-    from attrwalk_stream.operations import perform
+    from attrwalk_stream.queries.client import perform
 
     status = perform(store_folder(store), "compact")
     _tell(status, f"The store takes {status['store_bytes'] / 2**20:,.1f} MiB.", as_json)
@@ -142,7 +179,7 @@ def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, 
     kind
         The node's kind, where nodes of several kinds have this id.
     """
-    from attrwalk_stream.operations import perform
+    from attrwalk_stream.queries.client import perform
 
     events = perform(store_folder(store), "forget", node=node, kind=kind)
     _tell({"node": node, "events": events}, f"Erased {node!r} and its {events:,} events.", as_json)
@@ -153,7 +190,7 @@ def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: R
 
     Example: `attrwalk replay --fields src=payer.id,dst=payee.id --store payments`
     """
-    from attrwalk_stream.operations import perform
+    from attrwalk_stream.queries.client import perform
     from attrwalk_stream.settings import configured
     from attrwalk_stream.store.access import status_of
 

@@ -70,7 +70,7 @@ class MethodOptions:
     """node2vec's return parameter. Default: 1."""
     q: Annotated[float | None, Parameter(name=["--q", "-q"])] = None
     """node2vec's in-out parameter. Default: 1."""
-    weighted: Switch = None
+    weighted: bool | None = None
     """Walks follow the weights, which must not be negative."""
     dimensions: int | None = None
     """The length of a role's vector. Default: 32."""
@@ -85,13 +85,13 @@ class Shaping:
     """Edges expire this long after their last add, such as 30d. Default: never."""
     retention: str | None = None
     """How long the log, pairs' history and idle nodes are kept. Default: twice the window."""
-    undirected: Switch = None
+    undirected: bool | None = None
     """a→b and b→a are the same."""
     bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
-    structural: Switch = None
+    structural: bool | None = None
     """Roles come from the graph's structure alone, without recent activity."""
-    directed_walks: Switch = None
+    directed_walks: bool | None = None
     """Walks follow the events' direction."""
     method: MethodOptions | None = None
 

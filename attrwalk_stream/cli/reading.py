@@ -17,50 +17,16 @@ from attrwalk_stream.cli.options import (
     store_folder,
 )
 from attrwalk_stream.cli.output import deliver, print_json, print_status
-from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.atomic_write import require_place_for
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    pass
 
 log = logging.getLogger(__name__)
 
 PAIRS_FOR_THE_WRITER = 50_000
 """More would hold ingest up, and are scored on a copy of the store."""
-EXPORTS = {
-    "attributes": "FROM node_attributes",
-    "roles": "FROM node_roles",
-    "embeddings": """
-        SELECT * EXCLUDE (role, place) FROM (SELECT *, row_number() OVER () AS place FROM node_roles)
-        JOIN role_vectors USING (role) ORDER BY place
-    """,
-    "edges": "FROM edges",
-    "dead-letters": "FROM dead_letters",
-}
-
-
-def _query(store: str | None, query: str) -> pa.Table:
-    """The query runs in this process, so however long it takes, a writer only lends its tables."""
-    from attrwalk_stream.store.access import directly_or_by_asking
-    from attrwalk_stream.store.database import Store
-    from attrwalk_stream.store.query import run_query
-
-    def directly() -> pa.Table | dict[str, pa.Table]:
-        with Store(store_folder(store), writing=False) as opened:
-            if opened.head.checkpointed == opened.head.events:
-                return run_query(opened, query, {})
-            from attrwalk_stream.engine import Engine  # the last run was killed, so its tables are behind its log
-
-            return Engine(opened, {}).perform("tables", {"query": query})
-
-    found = directly_or_by_asking(directly, "tables", query=query)
-    if not isinstance(found, dict):
-        return found
-    with Store(None, writing=False) as empty:
-        empty.connection.execute(
-            "DROP VIEW dead_letters; DROP SCHEMA internal CASCADE"
-        )  # or they would answer, wrongly
-        return run_query(empty, query, found)
 
 
 def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
@@ -108,8 +74,9 @@ def recommend(
     """
     import pyarrow as pa
 
-    from attrwalk_stream.engine import NEWCOMER, Engine
-    from attrwalk_stream.operations import perform
+    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.queries.client import perform
+    from attrwalk_stream.queries.links import NEWCOMER
 
     if every_node == (node is not None):
         raise InputError("give either a node or --all")
@@ -118,11 +85,10 @@ def recommend(
         engine = Engine.open(store_folder(store), read_only=True)
         best = engine.recommend_all(k, kind=kind, new_only=new_only, explain=explain)
     else:
-        table, is_known = perform(
-            store_folder(store), "recommend", node=node, kind=kind, wish=[min(k, 2**31), new_only, explain]
-        )
-        best = table.to_pandas()
-        if not is_known:
+        wanted = {"node": node, "kind": kind, "k": min(k, 2**31), "new_only": new_only, "explain": explain}
+        answer = perform(store_folder(store), "recommend", **wanted)
+        best = answer["results"].to_pandas()
+        if not answer["known"]:
             log.warning(NEWCOMER, node)
     if explain and not (as_json and output is None):
         best["reasons"] = best["reasons"].map("; ".join).astype(str)
@@ -147,25 +113,22 @@ def score(
     pairs
         A file with src, dst and optionally ts, or - for standard input.
     """
-    from attrwalk_stream.engine import Engine
-    from attrwalk_stream.operations import perform
-    from attrwalk_stream.settings import PairSettings, configured, settings_for_store
-    from attrwalk_stream.sources.pair_files import read_pairs
+    from attrwalk_stream.connectors.files.pairs import read_pairs
+    from attrwalk_stream.queries.client import perform, perform_on_a_snapshot
+    from attrwalk_stream.settings import configured, settings_for_store
 
     folder, given = configured({"store": store} | flags(reading))
-    raw, place = read_pairs(pairs, settings_for_store(given, {}, PairSettings), flags(reading))
-    if len(raw) > PAIRS_FOR_THE_WRITER:
-        scores, strangers = Engine.open(folder, read_only=True).perform("score", {"pairs": raw, "place": place})
-    else:
-        scores, strangers = perform(folder, "score", pairs=raw, place=place)
-    if strangers:
+    raw, place = read_pairs(pairs, settings_for_store(given, {}), flags(reading))
+    ask = perform_on_a_snapshot if len(raw) > PAIRS_FOR_THE_WRITER else perform
+    answer = ask(folder, "score_records", raw=raw, place=place, list_unknown=True)
+    if strangers := answer["unknown"]:
         log.warning("Ids without events, such as %r, are scored as newcomers: %d", strangers[0], len(strangers))
     shown = [name for name in ("src_kind", "dst_kind", "ts") if raw[name].null_count < len(raw)]
-    deliver(raw.select(["src", "dst", *shown]).append_column("score", scores["score"]), output, as_json)
+    deliver(raw.select(["src", "dst", *shown]).append_column("score", answer["scores"]["score"]), output, as_json)
 
 
 def export(
-    what: Literal["attributes", "roles", "embeddings", "edges", "dead-letters", "model"],
+    what: Literal["attributes", "roles", "embeddings", "edges", "dead-letters", "events", "model"],
     /,
     *,
     output: OutputOption = None,
@@ -179,17 +142,25 @@ def export(
     Parameters
     ----------
     what
-        The table. Or the model, as an .npz file for --model on another network.
+        The table. Or the events, which `run` reads back, also as .jsonl. Or the model, as an .npz file for --model on
+        another network.
     """
-    if what != "model":
-        deliver(_query(store, EXPORTS[what]), output, as_json)
-        return
-    from attrwalk_stream.engine import Engine
+    from attrwalk_stream.queries.client import run_sql
+    from attrwalk_stream.store.user_sql import EXPORTS
 
-    if output is None:
-        raise InputError("say where to save the model, as in -o model.npz")
-    require_place_for(output, ".npz")
-    Engine.open(store_folder(store), read_only=True).save_model(output)
+    if what == "events":
+        from attrwalk_stream.cli.event_export import export_events
+
+        export_events(store_folder(store), output, as_json)
+    elif what == "model":
+        from attrwalk_stream.engine import Engine
+
+        if output is None:
+            raise InputError("say where to save the model, as in -o model.npz")
+        require_place_for(output, ".npz")
+        Engine.open(store_folder(store), read_only=True).save_model(output)
+    else:
+        deliver(run_sql(store_folder(store), EXPORTS[what]), output, as_json)
 
 
 def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None, as_json: JsonOption = False) -> None:
@@ -202,4 +173,6 @@ def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None
     query
         One SELECT over node_attributes, node_roles, role_vectors, edges, live_accuracy and dead_letters.
     """
-    deliver(_query(store, query), output, as_json)
+    from attrwalk_stream.queries.client import run_sql
+
+    deliver(run_sql(store_folder(store), query), output, as_json)

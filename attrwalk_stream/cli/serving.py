@@ -11,13 +11,13 @@ def serve(*, store: StoreOption = None, listening: Listening | None = None) -> N
     Example: `attrwalk serve --store messages --port 8000`
     """
     from attrwalk_stream.serving.address import Address
-    from attrwalk_stream.signals import stop_signal
-    from attrwalk_stream.store.database import require_store
+    from attrwalk_stream.store.files import require_store
+    from attrwalk_stream.system.signals import stop_signal
 
     folder, address = store_folder(store), Address(**(listening or Listening()).address(USUAL_PORT))
     require_store(folder)
     with address.bound() as listener:
-        from attrwalk_stream.serving.following import Follower
+        from attrwalk_stream.serving.follower import Follower
         from attrwalk_stream.serving.server import serving
 
         follower = Follower(folder)

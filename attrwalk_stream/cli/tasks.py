@@ -19,8 +19,8 @@ from attrwalk_stream.cli.options import (
     flags,
 )
 from attrwalk_stream.cli.output import deliver
-from attrwalk_stream.drafts import require_place_for
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.atomic_write import require_place_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,13 +98,13 @@ def roles(
         Give each node's role instead.
     """
     from attrwalk_stream import tasks
-    from attrwalk_stream.tasks.census import census_of
+    from attrwalk_stream.analysis.node_profiles import profiles_of
 
     require_place_for(output, *TABLES)
     source, model = options.source(graph, store, nodes)
     if members:
-        census = census_of(source, model)
-        _deliver(census.names(slice(None)).assign(role=census.roles), output, as_json)
+        profiles = profiles_of(source, model)
+        _deliver(profiles.names(slice(None)).assign(role=profiles.roles), output, as_json)
     else:
         _deliver(tasks.roles(source, model=model), output, as_json)
 
@@ -236,7 +236,7 @@ def compare(
         Give each graph's vector instead.
     """
     from attrwalk_stream import tasks
-    from attrwalk_stream.framework.inputs import network_of_events
+    from attrwalk_stream.static.inputs import network_of_events
 
     require_place_for(output, *TABLES)
     if (len(graphs) > 1) == bool(every) or (store and graphs):
@@ -286,8 +286,8 @@ def anomalies(
         Give every event with its score, in order.
     """
     from attrwalk_stream import tasks
+    from attrwalk_stream.analysis.anomalies import TYPES
     from attrwalk_stream.settings import configured
-    from attrwalk_stream.tasks.unusual import TYPES
 
     require_place_for(output, *TABLES)
     settings, types = configured(flags(shaping, reading, checking))[1], only or TYPES

@@ -1,6 +1,7 @@
 """Commands that move events: into a store, or into a topic."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +22,7 @@ from attrwalk_stream.cli.options import (
     flags,
 )
 from attrwalk_stream.cli.output import print_json, print_table
+from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 
 if TYPE_CHECKING:
     from attrwalk_stream.orchestration.loop import Outcome
@@ -75,7 +77,8 @@ def run(
 
         settings = {"batch_size": BATCH_WHILE_SERVING} | settings | {"address": listening.address()}
         Address(**settings["address"]).bound().close()  # fails before a store is made or Prefect is started
-    outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
+    with tuned_for_reading_ahead() if source.startswith("kafka:") else nullcontext():
+        outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
         print_json(outcome.status | timing | {"was_stopped": outcome.was_stopped})
@@ -84,8 +87,8 @@ def run(
 
 
 def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool) -> Outcome:
-    from attrwalk_stream.sources.addresses import require_source
-    from attrwalk_stream.sources.files import require_file
+    from attrwalk_stream.connectors.addresses import require_source
+    from attrwalk_stream.formats.files import require_file
     from attrwalk_stream.store.lock import require_no_writer
 
     require_source(source)
@@ -105,8 +108,12 @@ def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up
         return ingest_flow(source, str(store), settings, until_caught_up)
 
 
+def contents_of(status: dict[str, Any]) -> str:
+    return ", ".join(f"{status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
+
+
 def summary_of(outcome: Outcome) -> str:
-    counts = ", ".join(f"{outcome.status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
+    counts = contents_of(outcome.status)
     return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
 
 
@@ -131,8 +138,8 @@ def preview(
     count
         How many records.
     """
+    from attrwalk_stream.connectors.preview import first_records
     from attrwalk_stream.settings import configured, settings_for_store
-    from attrwalk_stream.sources.preview import first_records
 
     given = configured(flags(reading, checking, kinds))[1]
     print_table(first_records(source, settings_for_store(given, {}), count), as_json)
@@ -164,10 +171,10 @@ def produce(
     partitions
         Of a topic that has to be created.
     """
-    from attrwalk_stream.progress import progress
+    from attrwalk_stream.connectors.kafka import producer
+    from attrwalk_stream.connectors.kafka.topic import Topic
     from attrwalk_stream.settings import configured, settings_for_store
-    from attrwalk_stream.sources import producer
-    from attrwalk_stream.sources.topic import Topic
+    from attrwalk_stream.system.progress import progress
 
     destination = Topic.parse(topic)
     events = producer.events_in(file, settings_for_store(configured(flags(reading, checking))[1], {}))

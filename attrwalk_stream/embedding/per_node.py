@@ -1,16 +1,18 @@
 """DeepWalk, node2vec and LINE as their papers have them: what is left when each node is its own role."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
 from attrwalk_stream.embedding.walks import Walker, as_roles, sentences
 from attrwalk_stream.embedding.word2vec import Effort, new_seed, skip_gram, untrained
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.system.progress import progress
 
-WALKS_AT_ONCE = 4_096
+WALKS_AT_ONCE, SENTENCES_PER_REPORT = 4_096, 1_000
 RATES: dict[str, Any] = {"alpha": 0.025, "min_alpha": 0.0001}
 SUBSAMPLING = 1e-3
 
@@ -44,7 +46,8 @@ class PerNode:
         options: dict[str, Any] = {"hs": 1, "negative": 0} if walk == "deepwalk" else {"sample": SUBSAMPLING}
         corpus = (walk for walks in batches() for walk in sentences(walks))
         options |= RATES | {"window": self.effort.context, "seed": seed}
-        skip_gram(inputs, np.zeros_like(inputs), counts, corpus, int(counts.sum()), **options)
+        with progress("Training", size := int(counts.sum()), "tokens") as advance:
+            skip_gram(inputs, np.zeros_like(inputs), counts, _reported(corpus, advance), size, **options)
         return inputs
 
     def _on_edges(self, dimensions: int, is_first_order: bool) -> np.ndarray:
@@ -60,8 +63,16 @@ class PerNode:
             counts, frozen = np.append(np.zeros(roles), self._counted(edges[:, 1])), np.arange(2 * roles) >= roles
             contexts, edges = np.zeros_like(inputs), edges + np.array([0, roles], np.int32)
         corpus = (edge for part in np.array_split(edges, 1 + count // 2**16) for edge in part.tolist())
-        skip_gram(inputs, contexts, counts, corpus, edges.size, frozen, window=1, seed=new_seed(self.rng), **RATES)
+        options = RATES | {"window": 1, "seed": new_seed(self.rng)}
+        with progress("Training", edges.size, "tokens") as advance:
+            skip_gram(inputs, contexts, counts, _reported(corpus, advance), edges.size, frozen, **options)
         return inputs[:roles]
 
     def _counted(self, walks: np.ndarray) -> np.ndarray:
         return np.bincount(walks[walks != ABSENT], minlength=self.role_count)
+
+
+def _reported(corpus: Iterable[list[int]], advance: Callable[[int], None]) -> Iterator[list[int]]:
+    for some in batched(corpus, SENTENCES_PER_REPORT, strict=False):
+        yield from some
+        advance(sum(map(len, some)))

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.embedding.walks import sentences
 from attrwalk_stream.embedding.word2vec import skip_gram
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.state import Learned
 
 WINDOW = 1
 LEARNING_RATE = 0.0125
@@ -33,7 +33,7 @@ class Corpus(NamedTuple):
     bystanders: np.ndarray  # nodes that could as well have been those destinations
 
 
-class RoleVectors(Stateful):
+class RoleVectors(Learned):
     """Skip-Gram's weights, by [token kind, role id]. They never change: training returns new ones."""
 
     SAVED = ("inputs", "contexts", "counts", "own_bonus", "tokens")
@@ -63,10 +63,10 @@ class RoleVectors(Stateful):
 
     def inherited(self, roles: np.ndarray, parents: np.ndarray) -> RoleVectors:
         """After a refit of φ: each role goes on from the old role that its members came from."""
-        heirs = deepcopy(self)
-        heirs.inputs[:, roles], heirs.contexts[:, roles] = self.inputs[:, parents], self.contexts[:, parents]
-        heirs.counts[:] = 0
-        return heirs
+        after = deepcopy(self)
+        after.inputs[:, roles], after.contexts[:, roles] = self.inputs[:, parents], self.contexts[:, parents]
+        after.counts[:] = 0
+        return after
 
     def trained(self, corpus: Corpus, seed: int) -> RoleVectors:
         """The vectors after one pass over the corpus."""

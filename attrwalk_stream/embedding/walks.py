@@ -8,8 +8,8 @@ import numpy as np
 from attrwalk_stream.graph.adjacency import Lists
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.structure import Structure
-from attrwalk_stream.kernels import kernel, uniform, wide
-from attrwalk_stream.keys import ABSENT, KeyTable
+from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable
+from attrwalk_stream.numeric.kernels import borrowed, kernel, uniform, wide
 
 SHARE_FROM_ANYWHERE = 0.2
 """Walks that start far from any change, so that quiet parts of the graph are not forgotten."""
@@ -89,6 +89,7 @@ def _step(ways: Ways, before: int, node: int, seed: int, counter: int) -> int:
 
 @kernel
 def _walk(ways: Ways, seed: int, walks: np.ndarray) -> None:
+    ways = borrowed(ways)
     length = walks.shape[1]
     # All walks take each step together, so that their cache misses overlap.
     for step in range(1, length):

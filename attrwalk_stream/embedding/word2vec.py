@@ -1,16 +1,14 @@
 """gensim's Skip-Gram, on weights that we own and tokens that are their rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from attrwalk_stream.errors import AttrwalkError
-from attrwalk_stream.progress import progress
 
-NEGATIVES, SENTENCES_AT_ONCE = 5, 1_000
+NEGATIVES = 5
 
 
 @dataclass(frozen=True)
@@ -23,16 +21,12 @@ class Effort:
 
 @dataclass(frozen=True)
 class _OnePass:
-    """gensim refuses a generator, lest it need a second pass."""
+    """Wraps a generator, which gensim refuses because it might need a second pass."""
 
     sentences: Iterable[list[int]]
-    advance: Callable[[int], None]
 
     def __iter__(self) -> Iterator[list[int]]:
-        sentences = iter(self.sentences)
-        while some := list(islice(sentences, SENTENCES_AT_ONCE)):
-            yield from some
-            self.advance(sum(map(len, some)))
+        return iter(self.sentences)
 
 
 def untrained(counts: np.ndarray, dimensions: int, rng: np.random.Generator) -> np.ndarray:
@@ -88,8 +82,7 @@ def skip_gram(
     else:
         model.make_cum_table()
         model.syn1neg = contexts
-    with progress("Training", size, "tokens") as advance:
-        trained, given = model.train(_OnePass(sentences, advance), total_words=size, epochs=1)
+    trained, given = model.train(_OnePass(sentences), total_words=size, epochs=1)
     if trained != given and not model.sample:
         raise RuntimeError(f"gensim trained on {trained} of {given} tokens")
     return trained

@@ -8,8 +8,8 @@ import numpy as np
 
 from attrwalk_stream.evaluation.negatives import BATCH, Pairs
 from attrwalk_stream.evaluation.split import Split
-from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.whole_stream import Stream
+from attrwalk_stream.numeric.kernels import kernel, wide
+from attrwalk_stream.runtime.event_stream import Stream
 
 EDGEBANK_MEMORIES = ("unlimited", "time window", "repeat interval", "repeat threshold")
 HEURISTICS = ("recency", "popularity", "adamic_adar")

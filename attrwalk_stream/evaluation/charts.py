@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from attrwalk_stream.evaluation.contestants import MODELS
+from attrwalk_stream.evaluation.ablations import MODELS
 from attrwalk_stream.evaluation.measures import Row
 from attrwalk_stream.evaluation.verdict import NAMES, figure
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import first_appearances
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.split import Split
-from attrwalk_stream.keys import halves
-from attrwalk_stream.prediction.absent import draw_absent
-from attrwalk_stream.whole_stream import Stream
+from attrwalk_stream.numeric.arrays import first_appearances
+from attrwalk_stream.numeric.hash_index import halves
+from attrwalk_stream.prediction.negative_sampling import draw_non_links
+from attrwalk_stream.runtime.event_stream import Stream
 
 BATCH = 200
 MOST_CANDIDATES = 1_000
@@ -41,7 +41,7 @@ def random_negatives(stream: Stream, tests: np.ndarray, among: np.ndarray, rng: 
     return Pairs(stream.events.src[tests], dst, tests)
 
 
-def absent_pairs(
+def non_links(
     stream: Stream,
     sources: np.ndarray,
     destinations: np.ndarray,
@@ -55,7 +55,7 @@ def absent_pairs(
         src, dst = sources[drawn // len(destinations)], destinations[drawn % len(destinations)]
         return np.setdiff1d(stream.pair_keys(src, dst)[src != dst], present)
 
-    found = draw_absent(len(sources) * len(destinations), usable, count, max(4 * (count + len(present)), 1_000), rng)
+    found = draw_non_links(len(sources) * len(destinations), usable, count, max(4 * (count + len(present)), 1_000), rng)
     if not len(found):
         raise InputError(
             f"{stream.name} is so dense that all pairs occur in one batch, so there is no negative to draw"
@@ -83,7 +83,7 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
         for link in np.unique(links, axis=0):
             rows = (links == link).all(axis=1)
             sources, destinations = (nodes[kinds[nodes] == kind] for nodes, kind in zip(ends, link, strict=True))
-            filled[rows] = np.resize(absent_pairs(stream, sources, destinations, during, rows.sum(), rng), rows.sum())
+            filled[rows] = np.resize(non_links(stream, sources, destinations, during, rows.sum(), rng), rows.sum())
         drawn += [some, filled]
     return Pairs(*halves(np.concatenate(drawn)), split.tests)
 
@@ -102,9 +102,9 @@ class Rivals:
                 nodes = rng.choice(nodes, MOST_CANDIDATES, replace=False)
             ts, src = events.ts[event], events.src[event]
             same = events.between(np.searchsorted(events.ts, ts), np.searchsorted(events.ts, ts, "right"))
-            true = same.dst[(same.src == src) & ~same.is_delete]
+            true = same.dst[(same.src == src) & same.is_add]
             if self._stream.settings.undirected:
-                true = np.append(true, same.src[(same.dst == src) & ~same.is_delete])
+                true = np.append(true, same.src[(same.dst == src) & same.is_add])
             found.append(nodes[~np.isin(nodes, true)])
         owners = tests.repeat([len(nodes) for nodes in found])
         return Pairs(events.src[owners], np.concatenate(found), owners)

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from attrwalk_stream.evaluation import charts, static, verdict
-from attrwalk_stream.evaluation.contestants import MODELS, SCRATCH_PASSES
+from attrwalk_stream.evaluation.ablations import MODELS, SCRATCH_PASSES
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
 from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from attrwalk_stream import tables
 from attrwalk_stream.evaluation.measures import Row
-from attrwalk_stream.pipeline import Pipeline
-from attrwalk_stream.whole_stream import Stream
+from attrwalk_stream.runtime import tables
+from attrwalk_stream.runtime.event_stream import Stream
+from attrwalk_stream.runtime.pipeline import Pipeline
 
 EXAMPLES = 3
 

@@ -12,8 +12,6 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream import cluster
-from attrwalk_stream.drafts import replacing
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation import measures, static
 from attrwalk_stream.evaluation.baselines import Heuristics
@@ -21,12 +19,14 @@ from attrwalk_stream.evaluation.role_summary import role_summary
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.trial import Scores, Trial
 from attrwalk_stream.evaluation.verdict import verdict
-from attrwalk_stream.model_file import SavedModel, origin_of
-from attrwalk_stream.pipeline import RunTask, run_directly
 from attrwalk_stream.prediction.model import Model
-from attrwalk_stream.progress import progress
+from attrwalk_stream.runtime.event_stream import Stream, load
+from attrwalk_stream.runtime.pipeline import RunTask, run_directly
+from attrwalk_stream.runtime.saved_model import SavedModel, origin_of
 from attrwalk_stream.settings import SHAPING
-from attrwalk_stream.whole_stream import Stream, load
+from attrwalk_stream.system import cluster
+from attrwalk_stream.system.atomic_write import atomic_write
+from attrwalk_stream.system.progress import progress
 
 Protocol = Literal["temporal", "ranking", "static"]
 Part = Literal["test", "validation"]
@@ -50,7 +50,7 @@ class Evaluation:
         from attrwalk_stream.evaluation.report import html
 
         page = html(self.data)
-        with replacing(Path(path)) as file:
+        with atomic_write(Path(path)) as file:
             file.write(page.encode())
 
     def save_model(self, path: str | PathLike[str]) -> None:

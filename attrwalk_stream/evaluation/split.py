@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.whole_stream import Stream
+from attrwalk_stream.runtime.event_stream import Stream
 
 CUTS = (0.70, 0.85)
 WITHHELD_SHARE = 0.1

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream import cluster
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.measures import Row
-from attrwalk_stream.framework.holdout import OPERATORS, Holdout
-from attrwalk_stream.framework.inputs import network_of
-from attrwalk_stream.framework.method import Method
-from attrwalk_stream.framework.network import Network
-from attrwalk_stream.framework.pair_features import pair_features
-from attrwalk_stream.framework.tuning import tuned
-from attrwalk_stream.pipeline import RunTask, run_directly
-from attrwalk_stream.progress import progress
-from attrwalk_stream.whole_stream import fingerprint
+from attrwalk_stream.runtime.event_stream import fingerprint
+from attrwalk_stream.runtime.pipeline import RunTask, run_directly
+from attrwalk_stream.static.holdout import OPERATORS, Holdout
+from attrwalk_stream.static.inputs import network_of
+from attrwalk_stream.static.method import Method
+from attrwalk_stream.static.network import Network
+from attrwalk_stream.static.pair_features import pair_features
+from attrwalk_stream.static.tuning import tuned
+from attrwalk_stream.system import cluster
+from attrwalk_stream.system.progress import progress
 
 NAMES = {
     "full": "Roles and pair features",

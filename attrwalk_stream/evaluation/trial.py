@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.evaluation.ablations import MODELS, Ablations, PipelineWithAblations
 from attrwalk_stream.evaluation.baselines import BASELINES, EdgeBank, Heuristics
-from attrwalk_stream.evaluation.contestants import MODELS, Contest, Contestants
 from attrwalk_stream.evaluation.negatives import Pairs, Rivals, earlier_negatives, random_negatives
 from attrwalk_stream.evaluation.split import Split
-from attrwalk_stream.pipeline import Pipeline
-from attrwalk_stream.prediction.features import Described, Queries
+from attrwalk_stream.prediction.features import PairFeatures, Queries
 from attrwalk_stream.prediction.metrics import ranks
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Asked, Judge
 from attrwalk_stream.prediction.training import MIN_EXAMPLES
-from attrwalk_stream.stopwatch import Stopwatch
-from attrwalk_stream.whole_stream import Stream
+from attrwalk_stream.runtime.event_stream import Stream
+from attrwalk_stream.runtime.pipeline import Pipeline
+from attrwalk_stream.system.stopwatch import Stopwatch
 
 COLUMNS = (*MODELS, *BASELINES)
 TESTS_AT_ONCE, RANKED_AT_ONCE = 4_096, 48
@@ -54,7 +54,7 @@ class Trial:
     ) -> None:
         self.stream, self.split, self._advance = stream, split, advance
         self.settings = stream.settings.model_copy(update={"seed": seed})
-        self._contestants = Contestants(self.settings)
+        self._ablations = Ablations(self.settings)
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
         self.training = split.training(stream, training_rng)
         seen = stream.events.take(np.intersect1d(self.training, stream.adds))
@@ -78,7 +78,7 @@ class Trial:
 
     def trained(self) -> Model:
         """The product after the training events. Only its last scorer would be used, so only that is trained."""
-        learner = Contest(self.settings, self._contestants, judged_from=0)
+        learner = PipelineWithAblations(self.settings, self._ablations, judged_from=0)
         learner.next_scorer = NEVER_DUE
         learner.apply(self.stream.events.take(self.training), self.stream.frame)
         learner.step(retrain=True)
@@ -87,10 +87,10 @@ class Trial:
     def frozen(self, model: Model) -> Pipeline:
         return self._up_to_the_tests(Pipeline(self.settings, Stopwatch(), model))
 
-    def online(self, with_ablation: bool) -> Contest:
-        contest = Contest(self.settings, self._contestants if with_ablation else None, self.split.start)
-        self._up_to_the_tests(contest)
-        return contest
+    def online(self, with_ablation: bool) -> PipelineWithAblations:
+        pipeline = PipelineWithAblations(self.settings, self._ablations if with_ablation else None, self.split.start)
+        self._up_to_the_tests(pipeline)
+        return pipeline
 
     def judged(self, pipeline: Pipeline, ranked: np.ndarray) -> Scores:
         """Every contestant's and baseline's scores, and their ranks of the test events `ranked`."""
@@ -102,7 +102,7 @@ class Trial:
             groups = [Pairs(*(column[start:stop] for column in pairs)) for pairs in self.questions.values()]
             chosen = tests[ranked[(ranked >= start) & (ranked < stop)]]
             groups += [rivals.of(chosen, self._rivals_rng)] if len(chosen) else []
-            answers = self._answers(pipeline, groups, tests[stop - 1] + 1, self._contestants)
+            answers = self._answers(pipeline, groups, tests[stop - 1] + 1, self._ablations)
             scored = [
                 np.hstack([own, *(some.score(pairs) for some in self._baselines)])
                 for own, pairs in zip(answers, groups, strict=True)
@@ -150,5 +150,5 @@ class Trial:
         return np.split(answers, np.cumsum([len(pairs.events) for pairs in groups])[:-1])
 
 
-def _full_and_roles(model: Model, pairs: Described) -> np.ndarray:
+def _full_and_roles(model: Model, pairs: PairFeatures) -> np.ndarray:
     return np.column_stack([model.score(pairs), model.affinities[model.roles_of(pairs)]])

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.renumbering import Renumbering
-from attrwalk_stream.kernels import inlined, kernel, wide
-from attrwalk_stream.keys import ABSENT, KeyTable
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable
+from attrwalk_stream.numeric.kernels import borrowed, inlined, kernel, wide
+from attrwalk_stream.numeric.state import Stateful
 
 
 class Lists(NamedTuple):
@@ -81,6 +82,7 @@ def _copy_lists(source: Lists, target: Lists) -> None:
 
 @kernel
 def _link_all(lists: Lists, low: np.ndarray, high: np.ndarray, pairs: np.ndarray) -> None:
+    lists = borrowed(lists)
     for at in range(len(pairs)):
         link(lists, wide(low[at]), wide(high[at]), pairs[at])
 

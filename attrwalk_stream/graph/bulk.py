@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream import cluster
 from attrwalk_stream.graph.adjacency import Lists, neighbours_of
 from attrwalk_stream.graph.graphlets import Counts
-from attrwalk_stream.kernels import kernel, ones, thread_count, wide
+from attrwalk_stream.numeric.kernels import borrowed, kernel, ones, thread_count, wide
+from attrwalk_stream.system import cluster
 
 EDGES_WORTH_THREADS, EDGES_WORTH_A_CLUSTER = 20_000, 250_000
 ENTRIES_PER_EDGE = 250
@@ -95,6 +95,7 @@ def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
 @kernel
 def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.ndarray, sixfold: np.ndarray) -> None:
     """Triangles by edge, and six times the 4-cliques by node."""
+    graph, around = borrowed((graph, around))
     for low in range(share.first, len(graph.higher), share.stride):
         first, size = graph.higher[low], graph.start[low + 1] - graph.higher[low]
         links, words = around.links[: _triangles_from(graph, low, around)], (size + 63) >> 6
@@ -117,6 +118,7 @@ def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np
 
 @kernel
 def _count_tips(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.ndarray, tips: np.ndarray) -> None:
+    graph, around = borrowed((graph, around))
     for low in range(share.first, len(graph.higher), share.stride):
         for link in around.links[: _triangles_from(graph, low, around)]:
             lower, upper = graph.higher[low] + link.lower, graph.higher[low] + link.upper
@@ -128,6 +130,7 @@ def _count_tips(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.
 @kernel
 def _count_squares(graph: Ranked, share: Share, paths: np.ndarray, reached: np.ndarray, squares: np.ndarray) -> None:
     """Any two paths from a top node down to the same opposite node make a 4-cycle."""
+    graph = borrowed(graph)
     for top in range(share.first, len(graph.higher), share.stride):
         sides, count = graph.neighbours[graph.start[top] : graph.higher[top]], 0
         for side in sides:

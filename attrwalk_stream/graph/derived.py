@@ -5,7 +5,7 @@ import numpy as np
 from attrwalk_stream.graph.adjacency import Lists, neighbours_of
 from attrwalk_stream.graph.orbits import all_orbits
 from attrwalk_stream.graph.structure import Structure
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.kernels import kernel
 
 MOTIFS = {
     "edge": (0,),

@@ -4,24 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+ADD, DELETE, SET = range(3)
+"""What an event does: add an edge, delete one, or set a node's attributes. The log stores these numbers."""
 SKETCH_COLUMNS = 16
 TRAITS = np.dtype([("is_given", np.bool_), ("label", np.uint8), ("sketch", np.uint8, SKETCH_COLUMNS)])
 """All of a node's own attributes, as φ reads them."""
 
 
 class Events(NamedTuple):
-    """A node event is written as the delete of that node's loop, which changes no edge, with its new `traits`."""
+    """Columns of events. A node event has its node at both ends, and the node's new `traits`."""
 
     src: np.ndarray  # int32
     dst: np.ndarray  # int32
     ts: np.ndarray  # int64
-    is_delete: np.ndarray  # bool
+    op: np.ndarray  # uint8: ADD, DELETE or SET
     weight: np.ndarray  # float64
     traits: np.ndarray  # TRAITS
 
     @staticmethod
     def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> Events:
-        given = (src, np.int32), (dst, np.int32), (ts, np.int64), (False, bool), (weight, np.float64)
+        given = (src, np.int32), (dst, np.int32), (ts, np.int64), (ADD, np.uint8), (weight, np.float64)
         return Events._make([*(np.full(len(src), values, kind) for values, kind in given), np.zeros(len(src), TRAITS)])
 
     @staticmethod
@@ -31,6 +33,10 @@ class Events(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.src)
+
+    @property
+    def is_add(self) -> np.ndarray:
+        return self.op == ADD
 
     def take(self, rows: np.ndarray | slice) -> Events:
         return Events(*(column[rows] for column in self))
@@ -70,7 +76,7 @@ class Step(NamedTuple):
 
     events: Events
     pairs: np.ndarray  # each event's pair number
-    echoes: np.ndarray  # by event: an add whose pair had one at this very time already
+    same_time_repeats: np.ndarray  # by event: an add whose pair had one at this very time already
     changes: np.ndarray  # of CHANGE, in order
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.kernels import kernel
 
 EXPIRY = np.dtype([("ts", np.int64), ("arc", np.int64)])
 

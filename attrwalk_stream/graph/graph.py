@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Rows, Stateful, first_appearances
 from attrwalk_stream.graph.bulk import count_all, takes_less
-from attrwalk_stream.graph.events import Events, Frame, Step
+from attrwalk_stream.graph.events import DELETE, Events, Frame, Step
 from attrwalk_stream.graph.graphlets import Graphlets
 from attrwalk_stream.graph.history import History, advance
 from attrwalk_stream.graph.node_set import NodeSet
 from attrwalk_stream.graph.pairs import Pairs
 from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.graph.structure import Structure
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.arrays import NEVER, Rows, first_appearances
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.state import Stateful
 
 PROBES = (64, 512, 4_096, 32_768)
 """After so many of a step's changes, their work is extrapolated to the rest."""
@@ -64,8 +65,8 @@ class Graph(Stateful):
         events = events._replace(src=self.indices.array[events.src], dst=self.indices.array[events.dst])
         self.affected.grow_to(len(self))
         step = self.pairs.apply(events, window)
-        self.affected.add(events.src[~events.is_delete | events.traits["is_given"]])
-        self.affected.add(events.dst[~events.is_delete])
+        self.affected.add(events.src[events.op != DELETE])
+        self.affected.add(events.dst[events.is_add])
         for end in ("src", "dst"):
             self.affected.add(step.changes[end][step.changes["flips_edge"]])
         self.history.make_room(step, len(self), len(self.pairs))
@@ -109,7 +110,7 @@ class Graph(Stateful):
         own = (src == node) | (dst == node)
         if len(live := arcs[own & self.pairs.arcs.array["live"]]):
             ends = self.numbers.array[src[live]], self.numbers.array[dst[live]]
-            deletes = Events.adding(*ends, self.history.newest)._replace(is_delete=np.ones(len(live), bool))
+            deletes = Events.adding(*ends, self.history.newest)._replace(op=np.full(len(live), DELETE, np.uint8))
             step = self.apply(deletes, frame.kinds, frame.window)  # first, since it may move the history's arrays
             advance(self.history.past, step, 0, len(live), 0)
         return self._renumbered(np.arange(len(self)) != node, ~own[::2])

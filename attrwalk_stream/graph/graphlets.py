@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.adjacency import (
     Adjacency,
     Lists,
@@ -22,8 +21,10 @@ from attrwalk_stream.graph.adjacency import (
 from attrwalk_stream.graph.node_set import Members, NodeSet, include
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.renumbering import Renumbering
-from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.keys import KeyTable
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.hash_index import KeyTable
+from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
+from attrwalk_stream.numeric.state import Stateful
 
 LOOKUP_COST = 24
 """A hash lookup takes about as long as scanning this many list entries."""
@@ -164,6 +165,7 @@ def _apply(
     counting: bool,
 ) -> int:
     """Apply changes until the pool of lists is full. Returns how many were applied."""
+    lists, table, counts, scratch, crossed = borrowed((lists, table, counts, scratch, crossed))
     for i in range(len(changes)):
         change = changes[i]
         if not change.flips_edge:
@@ -206,19 +208,19 @@ class Graphlets(Stateful):
         """In place of the kept ones, which changes were applied to without `counting`."""
         for name, values in counts._asdict().items():
             getattr(self, name).replace(values)
-        self.crossed.add(self._in_other_octaves(np.arange(len(self.octaves), dtype=np.int32)))
+        self.crossed.add(self._in_other_octaves(np.arange(len(self.octaves), dtype=np.int32))[0])
 
     def report_octaves(self, ends: np.ndarray) -> np.ndarray:
         """The nodes with a count in another octave than at the last report. `ends` are those of all changes since."""
-        nodes = self._in_other_octaves(np.union1d(ends, self.crossed.drain()))
-        self.octaves.array[nodes] = self._octaves_now(nodes)
+        nodes, octaves = self._in_other_octaves(np.union1d(ends, self.crossed.drain()))
+        self.octaves.array[nodes] = octaves
         return nodes
 
-    def _in_other_octaves(self, nodes: np.ndarray) -> np.ndarray:
-        return nodes[(self._octaves_now(nodes) != self.octaves.array[nodes]).any(axis=1)]
-
-    def _octaves_now(self, nodes: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.frexp(getattr(self, name).array[nodes])[1].astype(np.uint8) for name in BY_NODE])
+    def _in_other_octaves(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return those of the nodes whose octaves differ from the last report, and their octaves now."""
+        now = np.column_stack([np.frexp(getattr(self, name).array[nodes])[1].astype(np.uint8) for name in BY_NODE])
+        differs = (now != self.octaves.array[nodes]).any(axis=1)
+        return nodes[differs], now[differs]
 
     def renumber(self, kept: Renumbering) -> None:
         self.adjacency.renumber(kept)

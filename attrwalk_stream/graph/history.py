@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Rows, Stateful
 from attrwalk_stream.graph.derived import BESIDE
-from attrwalk_stream.graph.events import TRAITS, Step
-from attrwalk_stream.graph.habits import HABITS, TURN, note_turn
+from attrwalk_stream.graph.events import ADD, SET, TRAITS, Step
 from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit, read
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
 from attrwalk_stream.graph.renumbering import Kept, Renumbering
+from attrwalk_stream.graph.running_shares import RECENCY, SHARES, update_shares
 from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed
-from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.arrays import NEVER, Rows
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.kernels import kernel, wide
+from attrwalk_stream.numeric.state import Stateful
 
 RECENT_PARTNERS = 16
 SLOW_BINS = len(LOCAL_ORBITS) + len(BESIDE.names or ())
@@ -26,9 +27,9 @@ NODE = np.dtype(
         ("sent", TALLY),
         ("received", TALLY),
         ("met", TALLY),  # received, and the first from that partner
-        ("habits", HABITS),
-        ("first_beat", np.int64),
-        ("partner_beats", np.int64, RECENT_PARTNERS),
+        ("shares", SHARES),
+        ("first_ordinal", np.int64),
+        ("partner_ordinals", np.int64, RECENT_PARTNERS),
         ("partners", np.int32, RECENT_PARTNERS),  # distinct, in either direction, latest first
         ("partner_rarities", np.float32, RECENT_PARTNERS),  # falls with the partner's degree at the time
         ("partner_count", np.int32),
@@ -41,10 +42,10 @@ NODE = np.dtype(
     ],
     align=True,
 )
-ARC = np.dtype([("tally", TALLY), ("turn", TURN), ("twin", np.int32), ("live", np.bool_)])
+ARC = np.dtype([("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_)])
 """One direction of a pair. It has a record only once an event has gone that way, which for many never does."""
 
-NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "beat", "adds")])
+NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "ordinal", "adds")])
 
 
 class Past(NamedTuple):
@@ -56,9 +57,9 @@ class Past(NamedTuple):
 
 
 @kernel
-def beat_at(past: Past, ts: int) -> int:
+def ordinal_at(past: Past, ts: int) -> int:
     """The beat of a time that is not before the newest."""
-    return past.now[0].adds if ts > past.now[0].newest else past.now[0].beat
+    return past.now[0].adds if ts > past.now[0].newest else past.now[0].ordinal
 
 
 @kernel
@@ -67,7 +68,7 @@ def arc_of(past: Past, pair: int, src: int, dst: int) -> int:
 
 
 @kernel
-def _note_partner(node: Any, partner: int, degree: int, beat: int) -> None:
+def _note_partner(node: Any, partner: int, degree: int, ordinal: int) -> None:
     at = 0
     while at < node.partner_count and node.partners[at] != partner:
         at += 1
@@ -75,44 +76,44 @@ def _note_partner(node: Any, partner: int, degree: int, beat: int) -> None:
         node.partner_count += 1
     else:
         at = min(at, RECENT_PARTNERS - 1)
-        if node.partner_beats[at] > beat:
+        if node.partner_ordinals[at] > ordinal:
             return
-    while at and node.partner_beats[at - 1] <= beat:
-        node.partners[at], node.partner_beats[at] = node.partners[at - 1], node.partner_beats[at - 1]
+    while at and node.partner_ordinals[at - 1] <= ordinal:
+        node.partners[at], node.partner_ordinals[at] = node.partners[at - 1], node.partner_ordinals[at - 1]
         node.partner_rarities[at] = node.partner_rarities[at - 1]
         at -= 1
-    node.partners[at], node.partner_beats[at] = partner, beat
+    node.partners[at], node.partner_ordinals[at] = partner, ordinal
     node.partner_rarities[at] = 1.0 / math.sqrt(1 + degree)
 
 
 @kernel
-def _note_sent(sender: Any, receiver: Any, arc: Any, reverse: Any, ts: int, beat: int) -> None:
-    add_event(sender.sent, ts, beat)
-    add_event(receiver.received, ts, beat)
+def _note_sent(sender: Any, receiver: Any, arc: Any, reverse: Any, ts: int, ordinal: int) -> None:
+    add_event(sender.sent, ts, ordinal)
+    add_event(receiver.received, ts, ordinal)
     if arc.tally.count == 0:
-        add_event(receiver.met, ts, beat)
-    note_turn(sender, receiver, arc, reverse)
-    add_event(arc.tally, ts, beat)
+        add_event(receiver.met, ts, ordinal)
+    update_shares(sender, receiver, arc, reverse)
+    add_event(arc.tally, ts, ordinal)
 
 
 @kernel
 def _note_add(past: Past, src: int, dst: int, pair: int, ts: int) -> None:
     now = past.now[0]
-    beat = now.beat
+    ordinal = now.ordinal
     if ts < now.newest:
         # A late event's beat is not kept anywhere: place it by the stream's average rate.
         share = (float(now.newest) - float(ts)) / max(float(now.newest) - float(now.first_ts), 1.0)
-        beat -= int(now.beat * min(share, 1000.0))
+        ordinal -= int(now.ordinal * min(share, 1000.0))
     for end, other in ((src, dst), (dst, src)):
         node = edit(past.nodes, end)
-        if node.sent.count + node.received.count == 0 or beat < node.first_beat:
-            node.first_beat = beat
+        if node.sent.count + node.received.count == 0 or ordinal < node.first_ordinal:
+            node.first_ordinal = ordinal
         if end != other:
-            _note_partner(node, other, wide(past.nodes.records[other].degree), beat)
+            _note_partner(node, other, wide(past.nodes.records[other].degree), ordinal)
     nodes, forward = past.nodes.records, edit(past.arcs, arc_of(past, pair, src, dst))
-    _note_sent(nodes[src], nodes[dst], forward, read(past.arcs, arc_of(past, pair, dst, src), False), ts, beat)
+    _note_sent(nodes[src], nodes[dst], forward, read(past.arcs, arc_of(past, pair, dst, src), False), ts, ordinal)
     if past.undirected and src != dst:
-        _note_sent(nodes[dst], nodes[src], edit(past.arcs, arc_of(past, pair, dst, src)), forward, ts, beat)
+        _note_sent(nodes[dst], nodes[src], edit(past.arcs, arc_of(past, pair, dst, src)), forward, ts, ordinal)
     now.adds += 1
 
 
@@ -140,12 +141,12 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         if events.ts[i] > now.newest:
             if now.newest == NEVER:
                 now.first_ts = events.ts[i]
-            now.newest, now.beat = events.ts[i], now.adds
+            now.newest, now.ordinal = events.ts[i], now.adds
             past.nodes.size[0] = past.arcs.size[0] = 1
-        if not events.is_delete[i]:
+        if events.op[i] == ADD:
             src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
             _note_add(past, src, dst, pair, events.ts[i])
-        elif events.traits[i].is_given:
+        elif events.op[i] == SET:
             edit(past.nodes, wide(events.src[i])).traits = events.traits[i]
         while change < len(step.changes) and step.changes[change].event == i:
             _note_change(past, step.changes[change])
@@ -162,12 +163,12 @@ def _set_slow_bins(table: Journaled, nodes: np.ndarray, bins: np.ndarray) -> Non
 
 
 @kernel
-def _read_activity(records: np.ndarray, nodes: np.ndarray, beat: int, activity: np.ndarray) -> None:
+def _read_activity(records: np.ndarray, nodes: np.ndarray, ordinal: int, activity: np.ndarray) -> None:
     for i in range(len(nodes)):
         node = records[nodes[i]]
         for series, tally in enumerate((node.sent, node.received, node.met)):
             for scale in range(len(HALF_LIVES)):
-                activity[i, series, scale] = decayed(tally, scale, beat)
+                activity[i, series, scale] = decayed(tally, scale, ordinal)
 
 
 @kernel
@@ -184,7 +185,7 @@ def _give_places(places: np.ndarray, step: Step, undirected: bool, count: int) -
     for i in range(len(events.src)):
         for downward in range(2):
             is_used = downward == (events.src[i] > events.dst[i]) or (undirected and events.src[i] != events.dst[i])
-            if is_used and not events.is_delete[i] and places[step.pairs[i], downward] == ABSENT:
+            if is_used and events.op[i] == ADD and places[step.pairs[i], downward] == ABSENT:
                 places[step.pairs[i], downward], count = count, count + 1
     return count
 
@@ -196,7 +197,7 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
         for rank in range(count):
             if new[node.partners[rank]] != ABSENT:
                 at = node.partner_count
-                node.partners[at], node.partner_beats[at] = new[node.partners[rank]], node.partner_beats[rank]
+                node.partners[at], node.partner_ordinals[at] = new[node.partners[rank]], node.partner_ordinals[rank]
                 node.partner_rarities[at] = node.partner_rarities[rank]
                 node.partner_count += 1
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.renumbering import Kept
-from attrwalk_stream.kernels import kernel
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.kernels import kernel
+from attrwalk_stream.numeric.state import Stateful
 
 
 class Journaled(NamedTuple):

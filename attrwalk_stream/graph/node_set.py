@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.renumbering import Kept
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.kernels import kernel
+from attrwalk_stream.numeric.state import Stateful
 
 
 class Members(NamedTuple):

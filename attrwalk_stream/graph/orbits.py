@@ -8,7 +8,7 @@ import numpy as np
 
 from attrwalk_stream.graph.adjacency import Lists, neighbours_of
 from attrwalk_stream.graph.graphlets import Counts, Graphlets
-from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.numeric.kernels import kernel, wide
 
 ORBITS = 15
 PATH_END = 4

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Rows, Stateful
-from attrwalk_stream.graph.events import CHANGE, Events, Step
+from attrwalk_stream.graph.events import CHANGE, DELETE, SET, Events, Step
 from attrwalk_stream.graph.expiry import EXPIRY, pop, push
 from attrwalk_stream.graph.renumbering import Renumbering
-from attrwalk_stream.kernels import kernel
-from attrwalk_stream.keys import ABSENT, KeyIndex, KeyTable, find, halves
+from attrwalk_stream.numeric.arrays import NEVER, Rows
+from attrwalk_stream.numeric.hash_index import ABSENT, KeyIndex, KeyTable, find, halves
+from attrwalk_stream.numeric.kernels import borrowed, kernel
+from attrwalk_stream.numeric.state import Stateful
 
 ARC = np.dtype(
     [
@@ -89,6 +90,7 @@ def _expire(state: PairArrays, cutoff: int, event: int, changes: np.ndarray, cha
 @kernel
 def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
     """Apply the events and fill `step.changes`. Returns how many there are."""
+    state, step = borrowed((state, step))
     events, totals, changed = step.events, state.totals[0], 0
     for i in range(len(events.src)):
         ts = events.ts[i]
@@ -99,14 +101,16 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
 
         arc = 2 * step.pairs[i] + (events.src[i] > events.dst[i] and not undirected)
         record = state.arcs[arc]
-        if events.is_delete[i]:
+        if events.op[i] == SET:  # the marker on the node's own loop keeps the node until the retention has passed
             state.deleted_at[arc] = max(state.deleted_at[arc], ts)
-            totals.absent_deletes += not record.live and not events.traits[i].is_given
+        elif events.op[i] == DELETE:
+            state.deleted_at[arc] = max(state.deleted_at[arc], ts)
+            totals.absent_deletes += not record.live
             if record.live and ts >= record.added_at:
                 _flip(state, arc, i, step.changes[changed])
                 changed += 1
         elif arc >= len(state.deleted_at) or ts >= state.deleted_at[arc]:
-            step.echoes[i] = ts == record.added_at
+            step.same_time_repeats[i] = ts == record.added_at
             record.added_at = max(record.added_at, ts)
             if not record.live and ts > cutoff and events.src[i] != events.dst[i]:
                 _flip(state, arc, i, step.changes[changed])
@@ -144,7 +148,7 @@ class Pairs(Stateful):
         _pair_keys(events.src, events.dst, keys)
         pairs = self.index.intern(keys)
         self.arcs.grow_to(2 * len(self))
-        self.deleted_at.grow_to(2 * (1 + int(pairs[events.is_delete].max(initial=-1))))
+        self.deleted_at.grow_to(2 * (1 + int(pairs[~events.is_add].max(initial=-1))))
         if window != NO_WINDOW:
             self.heap.grow_to(self.total("queued") + events.size)
         changes = np.empty(events.size + len(self.heap), CHANGE)  # only the pages that are written cost anything

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.hash_index import ABSENT
 
 
 class Kept(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.kernels import kernel
 
 HALF_LIVES = (10, 100, 1_000, 10_000, 100_000)
 MOST_HALVINGS = 60
@@ -19,7 +19,7 @@ TALLY = np.dtype(
     [
         ("count", np.int64),
         ("last_ts", np.int64),
-        ("last_beat", np.int64),
+        ("last_ordinal", np.int64),
         ("moments", np.uint32),  # how often its time moved on
         ("decayed", np.float32, len(HALF_LIVES)),  # as of `last_beat`
     ]
@@ -27,25 +27,27 @@ TALLY = np.dtype(
 
 
 @kernel
-def fading(beats: int, scale: int) -> float:
+def fading(elapsed: int, scale: int) -> float:
     """The share that is left after `beats`, at the `scale`-th half-life."""
-    if beats >= MOST_HALVINGS * HALF_LIVES[scale]:
+    if elapsed >= MOST_HALVINGS * HALF_LIVES[scale]:
         return 0.0
-    return _LEFT[scale, 0, beats & 255] * _LEFT[scale, 1, (beats >> 8) & 255] * _LEFT[scale, 2, (beats >> 16) & 255]
+    return (
+        _LEFT[scale, 0, elapsed & 255] * _LEFT[scale, 1, (elapsed >> 8) & 255] * _LEFT[scale, 2, (elapsed >> 16) & 255]
+    )
 
 
 @kernel
-def decayed(tally: Any, scale: int, beat: int) -> float:
-    return tally.decayed[scale] * fading(max(beat - tally.last_beat, 0), scale) if tally.count else 0.0
+def decayed(tally: Any, scale: int, ordinal: int) -> float:
+    return tally.decayed[scale] * fading(max(ordinal - tally.last_ordinal, 0), scale) if tally.count else 0.0
 
 
 @kernel
-def add_event(tally: Any, ts: int, beat: int) -> None:
+def add_event(tally: Any, ts: int, ordinal: int) -> None:
     if tally.count == 0:
-        tally.last_ts, tally.last_beat = ts, beat
-    latest = max(beat, tally.last_beat)
+        tally.last_ts, tally.last_ordinal = ts, ordinal
+    latest = max(ordinal, tally.last_ordinal)
     for scale in range(len(HALF_LIVES)):
-        tally.decayed[scale] = decayed(tally, scale, latest) + fading(latest - beat, scale)
-    tally.moments += beat > tally.last_beat
+        tally.decayed[scale] = decayed(tally, scale, latest) + fading(latest - ordinal, scale)
+    tally.moments += ordinal > tally.last_ordinal
     tally.count += 1
-    tally.last_ts, tally.last_beat = max(ts, tally.last_ts), latest
+    tally.last_ts, tally.last_ordinal = max(ts, tally.last_ts), latest

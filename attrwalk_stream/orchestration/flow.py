@@ -2,20 +2,23 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.events import emit_event
+from prefect.runtime import deployment
 
+from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.errors import BrokerAwayError, SourceError
 from attrwalk_stream.orchestration.loop import Job, Outcome, ingest
 from attrwalk_stream.orchestration.tasks import run_as_task
-from attrwalk_stream.sources.topic import Topic
 from attrwalk_stream.store.access import status_of
-from attrwalk_stream.store.database import FILE_NAME
+from attrwalk_stream.store.files import is_store
 from attrwalk_stream.store.lock import StoreBusyError
+from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 
 COUNTS = ("events", "nodes", "edges", "roles", "dead_letters", "duplicates", "tombstones", "refits", "tokens")
 POLL_SECONDS, RETRY_SECONDS = 1.0, 5.0
@@ -48,7 +51,7 @@ def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = Non
     """Bring a store up to the source's present end. If its writer is reading that source, wait for it to."""
     is_done = _writer_has_caught_up(source)
     while True:
-        status = status_of(Path(store)) if Path(store, FILE_NAME).exists() else {}
+        status = status_of(Path(store)) if is_store(store) else {}
         if status.get("reading") == source:
             if is_done(status):
                 return
@@ -83,7 +86,9 @@ def _reported(job: Job) -> Outcome:
     def alert(name: str, details: dict[str, Any]) -> None:
         emit_event(name, resource, payload=details)
 
-    outcome = ingest(job, run_as_task, alert)
+    # A deployment's run has a process of its own. Any other caller's process is not ours to tune.
+    with tuned_for_reading_ahead() if deployment.id and job.source.startswith("kafka:") else nullcontext():
+        outcome = ingest(job, run_as_task, alert)
     measures = {
         "new_events": outcome.new_events,
         **{name: outcome.status.get(name, 0) for name in COUNTS},

@@ -5,21 +5,23 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from attrwalk_stream.engine import Engine
+from attrwalk_stream.connectors.addresses import open_source
+from attrwalk_stream.connectors.source import Source
 from attrwalk_stream.errors import SourceError
+from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.orchestration.alerts import Alert, Watch, stay_silent
 from attrwalk_stream.orchestration.publisher import Publisher, result_topics
-from attrwalk_stream.pipeline import RunTask, run_directly
-from attrwalk_stream.progress import progress
+from attrwalk_stream.queries.dispatch import dispatch, open_writer
+from attrwalk_stream.runtime.coordinator import Coordinator
+from attrwalk_stream.runtime.pipeline import RunTask, run_directly
 from attrwalk_stream.serving.address import Address
-from attrwalk_stream.signals import stop_signal
-from attrwalk_stream.sources.addresses import open_source
-from attrwalk_stream.sources.base import Batch, Source
+from attrwalk_stream.system.progress import progress
+from attrwalk_stream.system.signals import stop_signal
 
 log = logging.getLogger(__name__)
 
@@ -48,35 +50,30 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     """Each checkpoint-sized piece of work goes through `run_task`."""
     started, given = monotonic(), dict(job.settings)
     nodes, address = given.pop("nodes", None), given.pop("address", None)
-    with (
-        stop_signal() as stop,
-        Engine.open(job.store, is_brief=job.is_brief, **given) as engine,
-        ExitStack() as opened,
-    ):
-        before, intake, stopwatch = engine.status(), engine.intake, engine.keeper.stopwatch
-        engine.pipeline.run_task = run_task
-        topics = result_topics(engine.settings.result_topics, job.source)
-        settings = engine.settings.model_copy(
-            update={"group": engine.settings.group or f"attrwalk-{engine.keeper.store.head.id}"}
-        )
+    with stop_signal() as stop, ExitStack() as opened:
+        answers = open_writer(Path(job.store), given, is_brief=job.is_brief)
+        coordinator = opened.enter_context(closing(answers.coordinator))
+        before, ingestor, stopwatch = coordinator.status(), coordinator.ingestor, coordinator.stopwatch
+        coordinator.pipeline.run_task = run_task
+        topics = result_topics(coordinator.settings.result_topics, job.source)
+        group = coordinator.settings.group or f"attrwalk-{coordinator.store.head.id}"
+        settings = coordinator.settings.model_copy(update={"group": group})
         with stopwatch.stage("read"):
-            source = open_source(job.source, settings, intake.clock, intake.positions, job.until_caught_up)
+            source = open_source(job.source, settings, ingestor.clock, ingestor.positions, job.until_caught_up)
         opened.enter_context(closing(source))
-        engine.note_source(job.source, "lagging", source.remaining or 0)
-        answers = cache(partial(_answers, engine))
-        engine.more_operations["answer"] = lambda question, arguments: answers()(question, arguments)
+        coordinator.note_source(job.source, "lagging", source.remaining or 0)
         if address:
             from attrwalk_stream.serving.server import serving
 
-            opened.enter_context(serving(answers(), Path(job.store), Address(**address)))
-        publisher = opened.enter_context(closing(Publisher(engine, topics)))
+            opened.enter_context(serving(partial(dispatch, answers), Path(job.store), Address(**address)))
+        publisher = opened.enter_context(closing(Publisher(coordinator, topics)))
         advance = opened.enter_context(progress("Ingesting", source.remaining))
-        loop = _Loop(job, engine, source, publisher, Watch(alert, before), stop, advance, nodes)
+        loop = _Loop(job, coordinator, source, publisher, Watch(alert, before), stop, advance, nodes)
         while not loop.is_over:
             run_task("consume", loop.until_a_checkpoint_is_due)
-            run_task("checkpoint", engine.checkpoint)
+            run_task("checkpoint", coordinator.checkpoint)
 
-    status = engine.keeper.store.status()
+    status = coordinator.store.status()
     if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
     late = status.get("late", 0) - before.get("late", 0)
@@ -84,7 +81,7 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
         log.warning(
             "%s of these events are older than the store's newest. If it had them, they now count twice.", f"{late:,}"
         )
-    for name in intake.own.never_given():
+    for name in ingestor.own.never_given():
         log.warning("No node has the attribute %r that the settings name", name)
     if status.get("held"):
         log.warning("The last events are more than a window ahead. They are kept, and count once others confirm them.")
@@ -94,16 +91,10 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     return Outcome(status["events"] - before["events"], seconds, dict(stopwatch.seconds), status, stop.is_set())
 
 
-def _answers(engine: Engine) -> Callable[[str, dict[str, Any]], Any]:
-    from attrwalk_stream.serving.answers import Answers  # only a run that is asked pays for loading the tasks
-
-    return Answers(engine)
-
-
 @dataclass
 class _Loop:
     job: Job
-    engine: Engine
+    coordinator: Coordinator
     source: Source
     publisher: Publisher
     watch: Watch
@@ -113,25 +104,27 @@ class _Loop:
     is_over: bool = False
 
     def until_a_checkpoint_is_due(self) -> None:
-        keeper = self.engine.keeper
-        while not self.is_over and not keeper.checkpoint_is_due:
-            with keeper.stopwatch.stage("read"):
+        coordinator = self.coordinator
+        while not self.is_over and not coordinator.checkpoint_is_due:
+            with coordinator.stopwatch.stage("read"):
                 batch = self.source.next_batch()
             if self.nodes and (len(batch.records) or batch.is_last):
-                self.engine.intake.check(batch)
-                log.info("Nodes with new attributes: %s", f"{self.engine.set_attributes(self.nodes, ahead_of=batch):,}")
+                self.coordinator.ingestor.check(batch)
+                log.info(
+                    "Nodes with new attributes: %s", f"{self.coordinator.set_attributes(self.nodes, batch.records):,}"
+                )
                 self.nodes = None
-            self.engine.consume(batch)
+            self.coordinator.consume(batch)
             self.source.committed(batch)
             self._report(batch)
-            with keeper.stopwatch.stage("publish"):
+            with coordinator.stopwatch.stage("publish"):
                 self._publish()
             self.is_over = batch.is_last or self.stop.is_set()
 
     def _report(self, batch: Batch) -> None:
         state = "stalled" if batch.is_stalled else "lagging" if batch.lag else "caught up"
-        self.engine.note_source(batch.source, state, batch.lag)
-        self.watch.look_at(self.engine.status())
+        self.coordinator.note_source(batch.source, state, batch.lag)
+        self.watch.look_at(self.coordinator.status())
         self.advance(len(batch.records))
 
     def _publish(self) -> None:
@@ -143,7 +136,7 @@ class _Loop:
                 if self.job.until_caught_up or not self.job.source.startswith("kafka:"):
                     raise
                 log.warning("Results cannot be sent (%s); they are kept, and ingest waits", error)
-                self.engine.source_status = self.engine.source_status | {"source": "stalled"}
-                self.watch.look_at(self.engine.status())
+                self.coordinator.source_status = self.coordinator.source_status | {"source": "stalled"}
+                self.watch.look_at(self.coordinator.status())
                 if self.stop.wait(RETRY_SECONDS):
                     return None

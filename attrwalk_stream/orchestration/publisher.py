@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from attrwalk_stream.engine import Engine
+from attrwalk_stream.connectors.kafka.producer import open_producer, send_all
+from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.errors import InputError, SourceError
-from attrwalk_stream.sources.producer import open_producer, send_all
-from attrwalk_stream.sources.topic import Topic
+from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.store import outbox
 
 PARTITIONS = 3
@@ -25,25 +25,25 @@ def result_topics(names: dict[str, str], source: str) -> dict[str, Topic]:
 
 
 class Publisher:
-    def __init__(self, engine: Engine, topics: dict[str, Topic]) -> None:
-        self._engine, self._topics = engine, topics
+    def __init__(self, coordinator: Coordinator, topics: dict[str, Topic]) -> None:
+        self._coordinator, self._topics = coordinator, topics
         self._producers: dict[str, Any] = {}
         self._drained_at = -1
         for topic in topics.values():
             topic.create_if_missing(PARTITIONS)
 
     def drain(self) -> None:
-        keeper = self._engine.keeper
-        while self._topics and self._drained_at != keeper.version:
-            with self._engine.turn:
-                rows, version = outbox.waiting(keeper.store, self._topics), keeper.version
+        coordinator = self._coordinator
+        while self._topics and self._drained_at != coordinator.version:
+            with coordinator.lock:
+                rows, version = outbox.waiting(coordinator.store, self._topics), coordinator.version
             for stream, topic in self._topics.items():
                 own = [row for row in rows.to_pylist() if row["stream"] == stream]
                 if own:
                     self._send(topic, [(row["key"].encode(), row["value"].encode()) for row in own])
-            with self._engine.turn:
+            with coordinator.lock:
                 if len(rows):
-                    outbox.mark_sent(keeper.store, rows)
+                    outbox.mark_sent(coordinator.store, rows)
             self._drained_at = version if len(rows) < outbox.AT_ONCE else -1
 
     def close(self) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
-from attrwalk_stream.operations import perform
+from attrwalk_stream.queries.client import perform
 from attrwalk_stream.store.access import status_of
-from attrwalk_stream.store.database import require_store
+from attrwalk_stream.store.files import require_store
 from attrwalk_stream.store.reports import next_report
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.prediction.features import Described
+from attrwalk_stream.numeric.state import Stateful
+from attrwalk_stream.prediction.features import PairFeatures
 from attrwalk_stream.prediction.metrics import average_precision, ranks
 from attrwalk_stream.prediction.model import Model
 
@@ -17,9 +17,9 @@ MEASURES = [f"{judge}{metric}" for judge in JUDGES for metric in ("ap", "mrr")]
 READING = np.dtype([("events", np.int64), ("ts", np.int64), *((name, np.float64) for name in MEASURES)])
 
 
-def model_and_baseline(model: Model, pairs: Described) -> np.ndarray:
+def model_and_baseline(model: Model, pairs: PairFeatures) -> np.ndarray:
     """The baseline is recency: the latest partners first, then whoever last received an event."""
-    pair, node = (1 / (2 + pairs.column(f"{part}_beats_since").astype(float)) for part in ("forward", "dst_received"))
+    pair, node = (1 / (2 + pairs.column(f"{part}_events_since").astype(float)) for part in ("forward", "dst_received"))
     return np.column_stack([model.score(pairs), np.where(np.isnan(pair), np.nan_to_num(node), 1 + pair)])
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.history import RECENT_PARTNERS
-from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.keys import ABSENT, KeyTable, slot_of
+from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable, slot_of
+from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
@@ -55,6 +55,7 @@ def further(graph: Graph, nodes: np.ndarray, weights: np.ndarray) -> tuple[np.nd
 def _add_paths(
     records: np.ndarray, nodes: np.ndarray, weights: np.ndarray, reached: KeyTable, totals: np.ndarray
 ) -> int:
+    reached = borrowed(reached)
     count = 0
     for at in range(len(nodes)):
         node = records[nodes[at]]

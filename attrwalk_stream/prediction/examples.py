@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
-from attrwalk_stream.prediction.features import HISTORY_FEATURES, Described
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.state import Learned, SavedState
+from attrwalk_stream.prediction.features import HISTORY_FEATURES, PairFeatures
 
 CAPACITY, MEAN_AGE = 32_000, 6_000
 SLOTS = 5
@@ -28,10 +29,12 @@ class Ends(NamedTuple):
     dst_bins: np.ndarray
 
 
-class Examples(Stateful):
-    SAVED = ("history", "src_bins", "dst_bins", "is_false", "choices", "added")
+class Examples(Learned):
+    SAVED = ("features", "history", "src_bins", "dst_bins", "is_false", "choices", "added")
 
     def __init__(self, columns: int) -> None:
+        self.features = ",".join(HISTORY_FEATURES)
+        """The names of `history`'s columns, by which saved examples are read."""
         self.history = Rows(np.dtype((np.float32, (SLOTS, len(HISTORY_FEATURES)))))
         self.src_bins, self.dst_bins = (Rows(np.dtype((np.uint8, (SLOTS, columns)))) for _ in range(2))
         self.is_false, self.choices = Rows(np.dtype((np.bool_, SLOTS))), Rows(np.int32)
@@ -41,15 +44,28 @@ class Examples(Stateful):
         return len(self.choices)
 
     @property
-    def pairs(self) -> Described:
+    def pairs(self) -> PairFeatures:
         """`SLOTS` rows for each example."""
         tables = self.history.array, self.src_bins.array, self.dst_bins.array
-        return Described(*(table.reshape(-1, table.shape[-1]) for table in tables))
+        return PairFeatures(*(table.reshape(-1, table.shape[-1]) for table in tables))
+
+    def _restore_fields(self, saved: SavedState) -> None:
+        """Features that were added since the examples were saved start as NaN, which the trees read as missing."""
+        current, names = self.features, saved.text("features").split(",")
+        if names != HISTORY_FEATURES:
+            history = saved.take("history", self.history.array)
+            columns = np.full((*history.shape[:-1], len(HISTORY_FEATURES)), np.nan, np.float32)
+            for column, name in enumerate(HISTORY_FEATURES):
+                if name in names:
+                    columns[..., column] = history[..., names.index(name)]
+            saved.arrays[f"{saved.prefix}history"] = columns
+        super()._restore_fields(saved)
+        self.features = current
 
     def column(self, name: str) -> np.ndarray:
         return self.history.array[:, :, HISTORY_FEATURES.index(name)]
 
-    def add(self, pairs: Described, draws: Draws) -> None:
+    def add(self, pairs: PairFeatures, draws: Draws) -> None:
         """Add examples, in place of the oldest once there are `CAPACITY`."""
         places = (self.added + np.arange(len(draws.choices))) % CAPACITY
         self.added += len(places)

@@ -6,17 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows
-from attrwalk_stream.graph.events import Step
-from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.graph.habits import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
-from attrwalk_stream.graph.history import Past, advance, arc_of, beat_at
+from attrwalk_stream.graph.history import Past, arc_of, ordinal_at
 from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
+from attrwalk_stream.graph.running_shares import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
 from attrwalk_stream.graph.tally import HALF_LIVES, decayed
-from attrwalk_stream.kernels import kernel, wide
-from attrwalk_stream.keys import ABSENT, KeyTable
-from attrwalk_stream.prediction.paths import PATHS, REACH, spread, write_paths
+from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable
+from attrwalk_stream.numeric.kernels import kernel, wide
+from attrwalk_stream.prediction.paths import PATHS, spread, write_paths
 from attrwalk_stream.roles.bins import write_bins
 
 
@@ -24,7 +21,7 @@ def _numbers(names: str) -> list[tuple[str, Any]]:
     return [(name, np.float32) for name in names.split()]
 
 
-_TALLY = [*_numbers("beats_since time_since"), ("decayed", np.float32, len(HALF_LIVES))]
+_TALLY = [*_numbers("events_since time_since"), ("decayed", np.float32, len(HALF_LIVES))]
 _NODE = [*_numbers("degree in_degree age idle repeat_rate replying"), ("sent", _TALLY), ("received", _TALLY)]
 _ARC = [*_numbers("count live received_since share_of_receiver"), ("tally", _TALLY)]
 ROW = np.dtype(
@@ -72,13 +69,13 @@ class Queries(NamedTuple):
         return Queries(*(column[rows] for column in self))
 
 
-class Described(NamedTuple):
+class PairFeatures(NamedTuple):
     history: np.ndarray  # [query, HISTORY_FEATURES]
     src_bins: np.ndarray
     dst_bins: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> Described:
-        return Described(*(table[rows] for table in self))
+    def take(self, rows: np.ndarray | slice) -> PairFeatures:
+        return PairFeatures(*(table[rows] for table in self))
 
     def column(self, name: str) -> np.ndarray:
         return self.history[:, HISTORY_FEATURES.index(name)]
@@ -86,17 +83,17 @@ class Described(NamedTuple):
 
 class Moment(NamedTuple):
     ts: int
-    beat: int
+    ordinal: int
     before_newest: bool
     ticks_per_second: int
 
 
 @kernel
 def _write_tally(tally: Any, at: Moment, out: Any) -> None:
-    out.beats_since = at.beat - tally.last_beat if tally.count else np.nan
+    out.events_since = at.ordinal - tally.last_ordinal if tally.count else np.nan
     out.time_since = (float(at.ts) - float(tally.last_ts)) / at.ticks_per_second if tally.count else np.nan
     for scale in range(len(HALF_LIVES)):
-        out.decayed[scale] = decayed(tally, scale, at.beat)
+        out.decayed[scale] = decayed(tally, scale, at.ordinal)
 
 
 @kernel
@@ -105,25 +102,25 @@ def _write_node(node: Any, at: Moment, out: Any) -> None:
     _write_tally(node.sent, at, out.sent)
     _write_tally(node.received, at, out.received)
     out.degree, out.in_degree = node.degree, node.in_degree
-    out.age = at.beat - node.first_beat if events else np.nan
-    out.idle = np.fmin(out.sent.beats_since, out.received.beats_since)
+    out.age = at.ordinal - node.first_ordinal if events else np.nan
+    out.idle = np.fmin(out.sent.events_since, out.received.events_since)
     out.repeat_rate = events / max(node.degree, 1)
-    out.replying = share(node.habits.replying, node.sent.count, MEDIUM)
+    out.replying = share(node.shares.replying, node.sent.count, MEDIUM)
 
 
 @kernel
 def _write_source(node: Any, at: Moment, out: Any) -> None:
     _write_node(node, at, out)
     out.out_degree, out.recent_partners = node.out_degree, node.partner_count
-    out.loyalty = share(node.habits.loyalty, node.sent.count, MEDIUM)
+    out.loyalty = share(node.shares.loyalty, node.sent.count, MEDIUM)
     for scale in range(len(OWN_HALF_LIVES)):
-        out.novelty[scale] = share(node.habits.novelty[scale], node.sent.count, scale)
+        out.novelty[scale] = share(node.shares.novelty[scale], node.sent.count, scale)
 
 
 @kernel
 def _write_destination(node: Any, at: Moment, out: Any) -> None:
     _write_node(node, at, out)
-    out.attraction = share(node.habits.attraction, node.received.count, MEDIUM)
+    out.attraction = share(node.shares.attraction, node.received.count, MEDIUM)
     _write_tally(node.met, at, out.met)
 
 
@@ -131,9 +128,9 @@ def _write_destination(node: Any, at: Moment, out: Any) -> None:
 def _write_arc(arc: Any, sender: Any, receiver: Any, receiver_index: int, at: Moment, out: Any) -> None:
     _write_tally(arc.tally, at, out.tally)
     out.count, out.live = arc.tally.count, arc.live
-    received = since(receiver.received.count, arc.turn.received)
+    received = since(receiver.received.count, arc.recency.received)
     out.received_since = received if arc.tally.count else np.nan
-    out.share_of_receiver = arc.turn.of_receiver * left_after(received, SLOW) if arc.tally.count else 0.0
+    out.share_of_receiver = arc.recency.of_receiver * left_after(received, SLOW) if arc.tally.count else 0.0
     out.partner_rank = np.nan
     for rank in range(sender.partner_count):
         if sender.partners[rank] == receiver_index:
@@ -144,20 +141,18 @@ def _write_arc(arc: Any, sender: Any, receiver: Any, receiver_index: int, at: Mo
 def _write_standing(arc: Any, src: Any, out: Any) -> None:
     """Where the pair stands among what the source has sent."""
     forward, known = out.forward, arc.tally.count > 0
-    forward.moments_since = since(src.sent.moments, arc.turn.sent_moments) if known else np.nan
-    forward.lag = forward.tally.beats_since - out.src.sent.beats_since
-    out.backward.lead = out.src.sent.beats_since - out.backward.tally.beats_since
+    forward.moments_since = since(src.sent.moments, arc.recency.sent_moments) if known else np.nan
+    forward.lag = forward.tally.events_since - out.src.sent.events_since
+    out.backward.lead = out.src.sent.events_since - out.backward.tally.events_since
     forward.recent_share = forward.tally.decayed[_RECENT] / (out.src.sent.decayed[_RECENT] + 1e-9)
     forward.lasting_share = forward.tally.decayed[_LASTING] / (out.src.sent.decayed[_LASTING] + 1e-9)
-    sent = since(src.sent.count, arc.turn.sent)
+    sent = since(src.sent.count, arc.recency.sent)
     for scale in range(len(OWN_HALF_LIVES)):
-        running = arc.turn.of_sender[scale] * left_after(sent, scale) if known else 0.0
+        running = arc.recency.of_sender[scale] * left_after(sent, scale) if known else 0.0
         out.share_of_sender[scale] = share(running, src.sent.count, scale) if known else 0.0
 
 
 class Workspace(NamedTuple):
-    order: np.ndarray  # the queries, by the event that they precede
-    before: np.ndarray  # by query: that event
     reach: np.ndarray  # by node, of REACH
     columns: np.ndarray  # of the bins
     rows: np.ndarray  # by query, of ROW
@@ -166,17 +161,17 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def _describe(
-    past: Past, table: KeyTable, step: Step, queries: Queries, ticks_per_second: int, work: Workspace, stamp: int
+def write_features(
+    past: Past, table: KeyTable, queries: Queries, order: np.ndarray, per_second: int, work: Workspace, stamp: int
 ) -> None:
-    recorded = change = wide(0)
-    first = wide(-1)  # of a run of queries with one source and moment, which share that source's work
-    for i in work.order:
-        if work.before[i] > recorded:
-            change = advance(past, step, recorded, work.before[i], change)
-            recorded, first = work.before[i], wide(-1)
+    """Fill the rows of the queries in `order` from the history as it stands. The history is only read.
+
+    This call uses the stamps of `work.reach` after `stamp`, at most one for each query.
+    """
+    first = wide(-1)  # of a run of queries with one source and time, which share that source's work
+    for i in order:
         ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
-        at = Moment(ts, beat_at(past, ts), ts <= past.now[0].newest, ticks_per_second)
+        at = Moment(ts, ordinal_at(past, ts), ts <= past.now[0].newest, per_second)
         src = read(past.nodes, src_index, at.before_newest)
         if dst_index < ABSENT:
             dst_index = wide(src.partners[-dst_index % src.partner_count]) if src.partner_count else ABSENT
@@ -191,10 +186,10 @@ def _describe(
         else:
             first, stamp = i, stamp + 1
             _write_source(src, at, row.src)
-            write_bins(src, at.beat, work.columns, work.src_bins[i])
-            spread(past.nodes, src_index, at.beat, at.before_newest, work.reach, stamp)
+            write_bins(src, at.ordinal, work.columns, work.src_bins[i])
+            spread(past.nodes, src_index, at.ordinal, at.before_newest, work.reach, stamp)
         _write_destination(dst, at, row.dst)
-        write_bins(dst, at.beat, work.columns, work.dst_bins[i])
+        write_bins(dst, at.ordinal, work.columns, work.dst_bins[i])
 
         forward = read(past.arcs, arc_of(past, pair, src_index, dst_index), at.before_newest)
         backward = read(past.arcs, arc_of(past, pair, dst_index, src_index), at.before_newest)
@@ -202,21 +197,4 @@ def _describe(
         _write_arc(backward, dst, src, src_index, at, row.backward)
         _write_standing(forward, src, row)
         row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # two strangers look alike too
-        write_paths(dst, at.beat, work.reach, stamp, row.paths)
-    advance(past, step, recorded, len(step.events.src), change)
-
-
-class Describer:
-    def __init__(self) -> None:
-        self._reach = Rows(REACH)
-        self._stamp = 0
-
-    def along(self, graph: Graph, step: Step, queries: Queries, before: np.ndarray, per_second: int) -> Described:
-        """Record a step in the graph's history, and describe query i just before event `before[i]`."""
-        count = len(queries.src)
-        rows, bins = np.empty(count, ROW), np.empty((2, count, len(graph.columns)), np.uint8)
-        self._reach.grow_to(len(graph))
-        work = Workspace(np.argsort(before, kind="stable"), before, self._reach.array, graph.columns, rows, *bins)
-        _describe(graph.history.past, graph.pairs.index.table, step, queries, per_second, work, self._stamp)
-        self._stamp += count
-        return Described(rows.view(np.float32).reshape(count, len(HISTORY_FEATURES)), bins[0], bins[1])
+        write_paths(dst, at.ordinal, work.reach, stamp, row.paths)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.kernels import kernel, ones
+from attrwalk_stream.numeric.kernels import borrowed, kernel, ones
 
 BLOCK, MOST_LEAVES = 256, 32
 SPLIT = np.dtype(
@@ -39,6 +39,12 @@ class Forest(NamedTuple):
             leaves[number, : len(values)] = values
             ends.append(len(splits))
         return Forest(np.array(splits, SPLIT), np.array(ends), leaves)
+
+    def reading(self, columns: np.ndarray) -> Forest:
+        """Return the same trees for an input in which their feature i is column `columns[i]`."""
+        splits = self.splits.copy()
+        splits["feature"] = columns[splits["feature"]]
+        return self._replace(splits=splits)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """The raw score of each row of float32 features."""
@@ -70,6 +76,7 @@ def _at_most(threshold: float) -> float:
 def _add_trees(
     forest: Forest, features: np.ndarray, columns: np.ndarray, closed: np.ndarray, scores: np.ndarray
 ) -> None:
+    forest, columns, scores = borrowed((forest, columns, scores))
     for first in range(0, len(features), BLOCK):
         size, start = min(BLOCK, len(features) - first), 0
         for row in range(size):

@@ -4,41 +4,51 @@ from functools import cached_property
 
 import numpy as np
 
-from attrwalk_stream.arrays import NEVER, Stateful
 from attrwalk_stream.embedding.skipgram import RoleVectors
-from attrwalk_stream.prediction.features import Described
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.numeric.state import Stateful
+from attrwalk_stream.prediction.features import PairFeatures
 from attrwalk_stream.prediction.role_features import role_feature_table
 from attrwalk_stream.prediction.scorer import Scorer
-from attrwalk_stream.roles.columns import chosen_columns
-from attrwalk_stream.roles.kinds import unfitted_phi
+from attrwalk_stream.roles.columns import ALL_NAMES, chosen_columns
+from attrwalk_stream.roles.factory import unfitted_phi
 from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
 
 
 class Model(Stateful):
-    SAVED = ("phi", "roles", "scorer", "as_of")
+    SAVED = ("attributes", "phi", "roles", "scorer", "as_of")
 
-    def __init__(self, phi: Phi, roles: RoleVectors, scorer: Scorer, as_of: int = NEVER) -> None:
+    def __init__(self, attributes: str, phi: Phi, roles: RoleVectors, scorer: Scorer, as_of: int = NEVER) -> None:
+        self.attributes = attributes
+        """The names of the columns that φ reads, separated by commas."""
         self.phi, self.roles, self.scorer = phi, roles, scorer
         self.as_of = as_of
         """The newest timestamp that it has learned from. It may score only later ones."""
 
     @staticmethod
-    def untrained(settings: Settings) -> Model:
-        phi = unfitted_phi(settings.phi, len(chosen_columns(settings)), settings.max_roles, settings.delta)
-        return Model(phi, RoleVectors(settings.max_roles, settings.dimensions, settings.seed), Scorer())
+    def untrained(settings: Settings, columns: np.ndarray | None = None) -> Model:
+        """By default, φ reads the columns that the settings choose."""
+        columns = chosen_columns(settings) if columns is None else columns
+        phi = unfitted_phi(settings.phi, len(columns), settings.max_roles, settings.delta)
+        vectors = RoleVectors(settings.max_roles, settings.dimensions, settings.seed)
+        return Model(",".join(ALL_NAMES[column] for column in columns), phi, vectors, Scorer())
+
+    @property
+    def columns(self) -> np.ndarray:
+        return np.array([ALL_NAMES.index(name) for name in self.attributes.split(",")])
 
     def for_another_stream(self) -> Model:
-        return Model(self.phi, self.roles, self.scorer)
+        return Model(self.attributes, self.phi, self.roles, self.scorer)
 
-    def score(self, pairs: Described) -> np.ndarray:
+    def score(self, pairs: PairFeatures) -> np.ndarray:
         return self.scorer(self.features(pairs))
 
-    def features(self, pairs: Described, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+    def features(self, pairs: PairFeatures, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
         """The scorer's input."""
         return np.hstack([pairs.history, self._role_features[roles or self.roles_of(pairs)]])
 
-    def roles_of(self, pairs: Described) -> tuple[np.ndarray, np.ndarray]:
+    def roles_of(self, pairs: PairFeatures) -> tuple[np.ndarray, np.ndarray]:
         """The two ends are typed when they are asked about, so a node never seen has a role too."""
         return self.phi(pairs.src_bins), self.phi(pairs.dst_bins)
 

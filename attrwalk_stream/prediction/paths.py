@@ -11,7 +11,7 @@ import numpy as np
 
 from attrwalk_stream.graph.history import RECENT_PARTNERS
 from attrwalk_stream.graph.journal import Journaled, read
-from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.numeric.kernels import kernel, wide
 
 _WEIGHTS = np.dtype([(name, np.float32) for name in ("count", "fresh", "latest", "rare")])
 """Paths counted plainly, by how recent their steps are in beats and in rank, and by their middles' low degree."""
@@ -23,8 +23,8 @@ _BY_RANK = 1 / np.arange(1, 1 + RECENT_PARTNERS, dtype=np.float32)
 
 
 @kernel
-def _freshness(node: Any, rank: int, beat: int) -> float:
-    return np.float32(10) / np.sqrt(np.float32(100 + beat - node.partner_beats[rank]))
+def _freshness(node: Any, rank: int, ordinal: int) -> float:
+    return np.float32(10) / np.sqrt(np.float32(100 + ordinal - node.partner_ordinals[rank]))
 
 
 @kernel
@@ -51,26 +51,30 @@ def _reached(reach: np.ndarray, node: int, stamp: int) -> Any:
 
 
 @kernel
-def spread(nodes: Journaled, src_index: int, beat: int, before_newest: bool, reach: np.ndarray, stamp: int) -> None:
+def spread(nodes: Journaled, src_index: int, ordinal: int, before_newest: bool, reach: np.ndarray, stamp: int) -> None:
     src = read(nodes, src_index, before_newest)
     for rank in range(src.partner_count):
         index = wide(src.partners[rank])
         second = read(nodes, index, before_newest)
-        fresh, latest, rare = _freshness(src, rank, beat), _BY_RANK[rank], np.float32(1 / math.sqrt(1 + second.degree))
+        fresh, latest, rare = (
+            _freshness(src, rank, ordinal),
+            _BY_RANK[rank],
+            np.float32(1 / math.sqrt(1 + second.degree)),
+        )
         _add(_reached(reach, index, stamp).one, _ONE, fresh, latest, rare)
         for onward in range(second.partner_count):
             if second.partners[onward] != src_index:
                 third = _reached(reach, wide(second.partners[onward]), stamp)
-                _add(third.two, _ONE, fresh * _freshness(second, onward, beat), latest * _BY_RANK[onward], rare)
+                _add(third.two, _ONE, fresh * _freshness(second, onward, ordinal), latest * _BY_RANK[onward], rare)
 
 
 @kernel
-def write_paths(dst: Any, beat: int, reach: np.ndarray, stamp: int, out: Any) -> None:
+def write_paths(dst: Any, ordinal: int, reach: np.ndarray, stamp: int, out: Any) -> None:
     _clear(out.two)
     _clear(out.three)
     for rank in range(dst.partner_count):
         entry = reach[dst.partners[rank]]
         if entry.stamp == stamp:
-            fresh, latest, rare = _freshness(dst, rank, beat), _BY_RANK[rank], dst.partner_rarities[rank]
+            fresh, latest, rare = _freshness(dst, rank, ordinal), _BY_RANK[rank], dst.partner_rarities[rank]
             _add(out.two, entry.one.count, entry.one.fresh * fresh, entry.one.latest * latest, entry.one.rare * rare)
             _add(out.three, entry.two.count, entry.two.fresh * fresh, entry.two.latest * latest, entry.two.rare * rare)

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Snapshot, Stateful, first_appearances
 from attrwalk_stream.graph.renumbering import Kept
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.arrays import Rows, first_appearances
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.state import SavedState, Stateful
 
 
 class Pool(Stateful):
@@ -57,8 +58,8 @@ class Pool(Stateful):
         self.kinds.keep(rows)
         self._file_anew()
 
-    def restore(self, arrays: Snapshot, prefix: str = "") -> None:
-        super().restore(arrays, prefix)
+    def restore(self, saved: SavedState) -> None:
+        super().restore(saved)
         self._file_anew()
 
     def _file_anew(self) -> None:

@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.kernels import thread_count
+from attrwalk_stream.numeric.kernels import thread_count
+from attrwalk_stream.numeric.state import Stateful
 from attrwalk_stream.prediction.accuracy import LiveAccuracy, model_and_baseline
 from attrwalk_stream.prediction.examples import Examples
-from attrwalk_stream.prediction.features import Described, Describer, Queries
+from attrwalk_stream.prediction.features import PairFeatures, Queries
 from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.point_in_time import FeatureExtractor
 from attrwalk_stream.prediction.sampling import Sampler
 
 PAIRS_AT_ONCE = 8_192
 
-type Judge = Callable[[Model, Described], np.ndarray]
+type Judge = Callable[[Model, PairFeatures], np.ndarray]
 """Gives a number, or a row of them, for each pair."""
 
 
@@ -41,7 +42,7 @@ class Predictor(Stateful):
         self.sampler = Sampler(seed)
         self.examples = Examples(columns)
         self.accuracy = LiveAccuracy()
-        self._describers = [Describer()]  # each thread needs scratch of its own
+        self._extractors = [FeatureExtractor()]  # each thread needs scratch of its own
 
     def adopt(self, model: Model) -> None:
         if model.as_of > self.model.as_of:
@@ -65,7 +66,7 @@ class Predictor(Stateful):
         order, scores = np.argsort(queries.src, kind="stable"), np.empty(len(queries.src))  # a source's work is shared
         parts = np.array_split(order, 1 + len(order) // PAIRS_AT_ONCE)
         threads = min(thread_count(), len(parts))
-        self._describers += [Describer() for _ in range(threads - len(self._describers))]
+        self._extractors += [FeatureExtractor() for _ in range(threads - len(self._extractors))]
 
         def fill(thread: int) -> None:
             for rows in parts[thread::threads]:
@@ -80,12 +81,12 @@ class Predictor(Stateful):
                 list(pool.map(fill, range(threads)))
         return scores
 
-    def describe(self, graph: Graph, queries: Queries, per_second: int) -> Described:
-        return self._describers[0].along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
+    def describe(self, graph: Graph, queries: Queries, per_second: int) -> PairFeatures:
+        return self._extractors[0].along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
 
     def _along(
         self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked], thread: int = 0
-    ) -> tuple[Described, list[np.ndarray]]:
+    ) -> tuple[PairFeatures, list[np.ndarray]]:
         """One pass over a step for all of these. Undirected pairs are judged both ways round, and get the mean."""
         groups = [described, *judged]
         if graph.pairs.undirected:
@@ -93,7 +94,7 @@ class Predictor(Stateful):
                 one._replace(queries=Queries(one.queries.dst, one.queries.src, one.queries.ts)) for one in judged
             ]
         queries = Queries._make(map(np.concatenate, zip(*(group.queries for group in groups), strict=True)))
-        pairs = self._describers[thread].along(
+        pairs = self._extractors[thread].along(
             graph, step, queries, np.concatenate([g.before for g in groups]), per_second
         )
         ends = np.cumsum([len(group.before) for group in groups])
@@ -101,7 +102,7 @@ class Predictor(Stateful):
         answers = [self._judged(group, part) for group, part in zip(groups[1:], parts[1:], strict=True)]
         return parts[0], [np.mean(answers[at :: len(judged)], axis=0) for at in range(len(judged))]
 
-    def _judged(self, asked: Asked, pairs: Described) -> np.ndarray:
+    def _judged(self, asked: Asked, pairs: PairFeatures) -> np.ndarray:
         later = asked.queries.ts > self.model.as_of
         if not len(later):
             return np.zeros(0)

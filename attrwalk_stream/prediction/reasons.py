@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.prediction.features import Described
+from attrwalk_stream.prediction.features import PairFeatures
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.scorer import FEATURES
 
@@ -28,14 +28,14 @@ def _count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
 
 
-def _ago(beats: float) -> str:
-    return "just now" if beats <= 1 else f"{_count(beats, 'event')} ago"
+def _ago(elapsed: float) -> str:
+    return "just now" if elapsed <= 1 else f"{_count(elapsed, 'event')} ago"
 
 
 def _sent(facts: Facts, way: str, sender: str, receiver: str) -> str | None:
-    count, beats = facts.features[f"{way}_count"], facts.features[f"{way}_beats_since"]
+    count, elapsed = facts.features[f"{way}_count"], facts.features[f"{way}_events_since"]
     verb = "has met" if facts.undirected else "has sent to"
-    return f"{sender} {verb} {receiver} ({_count(count, 'time')}, last {_ago(beats)})" if count else None
+    return f"{sender} {verb} {receiver} ({_count(count, 'time')}, last {_ago(elapsed)})" if count else None
 
 
 def _forward(facts: Facts) -> str | None:
@@ -84,7 +84,7 @@ _MEMBERS = np.array([[name.startswith(prefixes) for prefixes in GROUPS] for name
 
 
 def reasons(
-    model: Model, pairs: Described, sources: list[str], destinations: list[str], undirected: bool
+    model: Model, pairs: PairFeatures, sources: list[str], destinations: list[str], undirected: bool
 ) -> list[list[str]]:
     if not sources:
         return []

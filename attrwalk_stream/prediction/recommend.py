@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream import cluster
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import candidates
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.predictor import Predictor
 from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
+from attrwalk_stream.system import cluster
 
 SCORED_WHOLE = 1_000
 """Up to this many possible partners, finding candidates would save nothing."""
@@ -23,7 +23,7 @@ USUAL_K = 10
 SHARES_PER_CORE = 2
 
 
-class Asker(NamedTuple):
+class Requester(NamedTuple):
     node: int  # may be ABSENT
     kind: int | None  # may be unknown, for such a node
 
@@ -42,9 +42,9 @@ class Recommender:
     def __init__(self, graph: Graph, predictor: Predictor, shortlist: Shortlist, ticks_per_second: int) -> None:
         self._graph, self._predictor, self._shortlist, self._per_second = graph, predictor, shortlist, ticks_per_second
 
-    def best(self, askers: Sequence[Asker], k: int, new_only: bool) -> Iterator[Recommended]:
-        for start in range(0, len(askers), NODES_AT_ONCE):
-            asked = [self._queries(asker, k, new_only) for asker in askers[start : start + NODES_AT_ONCE]]
+    def best(self, requesters: Sequence[Requester], k: int, new_only: bool) -> Iterator[Recommended]:
+        for start in range(0, len(requesters), NODES_AT_ONCE):
+            asked = [self._queries(requester, k, new_only) for requester in requesters[start : start + NODES_AT_ONCE]]
             together = Queries._make(map(np.concatenate, zip(*(queries for _, queries in asked), strict=True)))
             remaining = self._predictor.score(self._graph, together, self._per_second)
             for others, queries in asked:
@@ -52,25 +52,29 @@ class Recommender:
                 best = np.argsort(-scores, kind="stable")[:k]
                 yield Recommended(others[best], scores[best], queries.take(best))
 
-    def best_for_many(self, askers: Sequence[Asker], k: int, new_only: bool) -> Iterator[Recommended]:
+    def best_for_many(self, requesters: Sequence[Requester], k: int, new_only: bool) -> Iterator[Recommended]:
         """The same, on a cluster if there is one."""
         if not cluster.cores():
-            return self.best(askers, k, new_only)
-        size = 1 + len(askers) // (SHARES_PER_CORE * cluster.cores())
-        shares = [askers[start : start + size] for start in range(0, len(askers), size)]
+            return self.best(requesters, k, new_only)
+        size = 1 + len(requesters) // (SHARES_PER_CORE * cluster.cores())
+        shares = [requesters[start : start + size] for start in range(0, len(requesters), size)]
         return chain.from_iterable(cluster.spread(Recommender._listed, (self, k, new_only), shares))
 
-    def _listed(self, k: int, new_only: bool, askers: Sequence[Asker]) -> list[Recommended]:
-        return list(self.best(askers, k, new_only))
+    def _listed(self, k: int, new_only: bool, requesters: Sequence[Requester]) -> list[Recommended]:
+        return list(self.best(requesters, k, new_only))
 
-    def _queries(self, asker: Asker, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
+    def _queries(self, requester: Requester, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
         sampler = self._predictor.sampler
-        kinds, inward = sampler.kinds_linked_from(asker.kind), False
-        if not kinds and asker.kind is not None:  # a kind that only receives, such as items, gets its likeliest senders
-            kinds, inward = sampler.kinds_linked_to(asker.kind), True
-        left_out = np.sort(np.append(self._linked(asker.node, inward) if new_only else [], asker.node)).astype(np.int32)
-        others = self._candidates(asker.node, kinds, inward, left_out, k)
-        own = np.full(len(others), asker.node, np.int32)
+        kinds, inward = sampler.kinds_linked_from(requester.kind), False
+        if (
+            not kinds and requester.kind is not None
+        ):  # a kind that only receives, such as items, gets its likeliest senders
+            kinds, inward = sampler.kinds_linked_to(requester.kind), True
+        left_out = np.sort(np.append(self._linked(requester.node, inward) if new_only else [], requester.node)).astype(
+            np.int32
+        )
+        others = self._candidates(requester.node, kinds, inward, left_out, k)
+        own = np.full(len(others), requester.node, np.int32)
         src, dst = (others, own) if inward else (own, others)
         return others, Queries(src, dst, np.full(len(own), self._graph.history.newest + 1))
 

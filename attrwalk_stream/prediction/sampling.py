@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.graph.events import Step
+from attrwalk_stream.graph.events import DELETE, Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
-from attrwalk_stream.kernels import kernel, uniform
-from attrwalk_stream.keys import ABSENT
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.numeric.kernels import kernel, uniform
+from attrwalk_stream.numeric.state import Stateful
 from attrwalk_stream.prediction.examples import EARLIER, Draws
 from attrwalk_stream.prediction.features import Queries, any_partner
 from attrwalk_stream.prediction.pools import Pool
@@ -88,13 +88,13 @@ class Sampler(Stateful):
         """Note a step that begins at `position` and is not yet in the history."""
         events, kinds = step.events, graph.kinds.array
         on_time = events.on_time(graph.history.newest)
-        adds = np.flatnonzero(~events.is_delete)
+        adds = np.flatnonzero(events.is_add)
         src, dst = events.src[adds], events.dst[adds]
         if graph.pairs.undirected:
             turned = self._chances(_TURN, position + adds)[:, 0] < 0.5
             src, dst = np.where(turned, dst, src), np.where(turned, src, dst)
 
-        named = np.flatnonzero(~events.is_delete | events.traits["is_given"])
+        named = np.flatnonzero(events.op != DELETE)
         ends = np.column_stack([events.src, events.dst])
         ends[adds] = np.column_stack([src, dst])
         self.nodes.add(ends[named].ravel(), kinds[ends[named].ravel()], named.repeat(2))
@@ -102,7 +102,7 @@ class Sampler(Stateful):
         self.arcs.add(2 * step.pairs[adds] + (src > dst), kinds[dst], adds)
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])
         return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(
-            (on_time & ~step.echoes)[adds]
+            (on_time & ~step.same_time_repeats)[adds]
         )
 
     def examples(self, graph: Graph, eligible: Eligible) -> tuple[Sample, Draws]:

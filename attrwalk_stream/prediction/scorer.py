@@ -4,18 +4,19 @@ There are two sets of trees. *Choice* says whom the source would pick. *Timing* 
 the source is about to act at all; it rises with choice, so it never reorders one source's destinations.
 """
 
-import os
+import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.errors import AttrwalkError
+from attrwalk_stream.numeric.state import Learned, OutdatedError, SavedState
 from attrwalk_stream.prediction.features import HISTORY_FEATURES
 from attrwalk_stream.prediction.forest import Forest
 from attrwalk_stream.prediction.role_features import ROLE_FEATURES
+from attrwalk_stream.system.environment import environment_defaults
 
 FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
@@ -67,18 +68,19 @@ RULE_BASE = -2.0
 type Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
 
 
+@cache
 def _lightgbm() -> Any:
     # By default its threads spin while they wait, which on a busy machine makes training a hundred times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     try:
-        import lightgbm
+        with environment_defaults({"GOMP_SPINCOUNT": "2000"}):  # OpenMP reads it once, when it is loaded
+            import lightgbm
     except OSError as error:
         raise AttrwalkError(f"LightGBM needs OpenMP ({error}): install libgomp1, or libomp from Homebrew") from None
     return lightgbm
 
 
-class Scorer(Stateful):
-    """It never changes: training returns another."""
+class Scorer(Learned):
+    """Immutable: training returns a new one. Its trees find their features by name."""
 
     SAVED = ("choice", "timing")
 
@@ -128,13 +130,32 @@ class Scorer(Stateful):
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """What each feature adds to the log-odds of each pair's choice."""
         if self.is_trained:
-            return self.booster.predict(features, pred_contrib=True)[:, :-1]
+            columns, shares = self._columns, np.zeros(features.shape)
+            shares[:, columns] = self.booster.predict(features[:, columns], pred_contrib=True)[:, :-1]
+            return shares
         terms = _rule_terms(features)
         return np.column_stack([terms.get(name, np.zeros(len(features))) for name in FEATURES])
 
+    def _restore_fields(self, saved: SavedState) -> None:
+        super()._restore_fields(saved)
+        if gone := [name for name in self._feature_names if name not in FEATURES]:
+            raise OutdatedError(f"the scorer reads the feature {gone[0]}, which no longer exists")
+
+    @property
+    def _feature_names(self) -> list[str]:
+        listed = re.search(r"^feature_names=(.*)", self.choice, re.MULTILINE)
+        return listed[1].split() if listed else []
+
+    @property
+    def _columns(self) -> np.ndarray:
+        """For each feature that the trees were trained on, its place in today's `FEATURES`."""
+        return np.array([FEATURES.index(name) for name in self._feature_names])
+
     @cached_property
     def _forests(self) -> tuple[Forest, Forest]:
-        return Forest.parse(self.choice), Forest.parse(self.timing)
+        columns = self._columns
+        timing_columns = np.append(0, 1 + columns[columns < SOURCE_COLUMNS])  # as in `_timing_inputs`
+        return Forest.parse(self.choice).reading(columns), Forest.parse(self.timing).reading(timing_columns)
 
     @cached_property
     def booster(self) -> Any:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.numeric.state import Stateful
 
 LEADERS = 400
 """For each kind, series of events and half-life."""

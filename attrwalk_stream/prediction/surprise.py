@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.graph.events import Events
-from attrwalk_stream.prediction.features import Described, Queries
+from attrwalk_stream.prediction.features import PairFeatures, Queries
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Asked
 
@@ -14,11 +14,11 @@ COLUMNS = ("surprise", "earlier", "shared")
 
 def of_each(events: Events, newest: int) -> Asked:
     """The adds that can be scored from strictly earlier events, which late ones cannot."""
-    rows = np.flatnonzero(events.on_time(newest) & ~events.is_delete)
+    rows = np.flatnonzero(events.on_time(newest) & events.is_add)
     return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
 
 
-def _judge(model: Model, pairs: Described) -> np.ndarray:
+def _judge(model: Model, pairs: PairFeatures) -> np.ndarray:
     earlier = np.maximum(pairs.column("forward_count"), pairs.column("backward_count"))
     return np.column_stack([model.score(pairs), earlier, pairs.column("paths_two_count")])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.kernels import kernel
 from attrwalk_stream.prediction.examples import EARLIER, EVENT, PARTNER, SLOTS, Examples
 from attrwalk_stream.prediction.scorer import FEATURES, Scorer
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from attrwalk_stream.arrays import Rows, Stateful
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Kept
+from attrwalk_stream.numeric.arrays import Rows
+from attrwalk_stream.numeric.state import Stateful
 from attrwalk_stream.roles.bins import cached_bins, exact_bins, slow_bins
 from attrwalk_stream.roles.phi import Phi
-from attrwalk_stream.roles.trails import UNTYPED, Trails
+from attrwalk_stream.roles.role_history import UNTYPED, RoleHistory
 
 NODES_AT_ONCE = 2**16
 
@@ -15,13 +16,13 @@ NODES_AT_ONCE = 2**16
 class Assignment(Stateful):
     """A cache of φ: a node is typed again only when its bins or φ itself have changed."""
 
-    SAVED = ("bins", "roles", "fits", "trails", "sweep", "retyped")
+    SAVED = ("bins", "roles", "fits", "history", "sweep", "retyped")
 
     def __init__(self, columns: int, roles: int) -> None:
         self.bins = Rows(np.dtype((np.uint8, columns)))
         self.roles = Rows(np.int32, blank=UNTYPED)
         self.fits = Rows(np.int32, blank=UNTYPED)  # which fit of φ gave the role
-        self.trails = Trails(roles)
+        self.history = RoleHistory(roles)
         self.sweep = 0
         self.retyped = 0
 
@@ -39,13 +40,17 @@ class Assignment(Stateful):
         self._grow_to(len(graph))
         unchanged, refitted = self.roles.array[nodes], self.fits.array[nodes] != phi.fits
         unchanged[refitted] = phi(self.bins.array[nodes[refitted]])
-        return self.trails.note(nodes, self.of(graph, phi, nodes), unchanged, phi.fits, graph.history.newest)
+        return self.history.note(nodes, self.of(graph, phi, nodes), unchanged, phi.fits, graph.history.newest)
+
+    def forget_fits(self) -> None:
+        """Mark every cached role as stale."""
+        self.fits.array[:] = UNTYPED
 
     def keep(self, nodes: Kept) -> None:
         self.sweep = int(np.searchsorted(nodes.old, self.sweep))
         for rows in self._by_node:
             rows.keep(nodes.old)
-        self.trails.keep(nodes.old)
+        self.history.keep(nodes.old)
 
     def of(self, graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
         """The roles of distinct nodes, with their orbits as last re-typed."""

@@ -10,7 +10,7 @@ from attrwalk_stream.graph.history import SLOW_BINS, Past
 from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.orbits import local_orbits
 from attrwalk_stream.graph.tally import decayed
-from attrwalk_stream.kernels import kernel, wide
+from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.roles.columns import FIRST_BESIDE, FIRST_DECAYED, FIRST_OF_SKETCH, IN_DEGREE, LABEL, SINCE_SENT
 
 LONG_AGO = 2**18
@@ -27,29 +27,30 @@ def log_bin(value: float) -> int:
 
 
 @kernel
-def _bin(node: Any, beat: int, column: int) -> int:
+def _bin(node: Any, ordinal: int, column: int) -> int:
     if column >= FIRST_OF_SKETCH:
         return wide(node.traits.label if column == LABEL else node.traits.sketch[column - FIRST_OF_SKETCH])
     if column >= SINCE_SENT:
         tally = node.sent if column == SINCE_SENT else node.received
-        return log_bin(LONG_AGO / max(beat - tally.last_beat, 1)) if tally.count else 0
+        return log_bin(LONG_AGO / max(ordinal - tally.last_ordinal, 1)) if tally.count else 0
     if column >= FIRST_DECAYED:
         scale, is_received = divmod(column - FIRST_DECAYED, 2)
-        return log_bin(ACTIVITY_RESOLUTION * decayed(node.received if is_received else node.sent, scale, beat))
+        return log_bin(ACTIVITY_RESOLUTION * decayed(node.received if is_received else node.sent, scale, ordinal))
     if column >= IN_DEGREE:
         return log_bin(float(node.in_degree if column == IN_DEGREE else node.out_degree))
     return wide(node.slow_bins[column]) if column else log_bin(float(node.degree))
 
 
 @kernel
-def write_bins(node: Any, beat: int, columns: np.ndarray, bins: np.ndarray) -> None:
+def write_bins(node: Any, ordinal: int, columns: np.ndarray, bins: np.ndarray) -> None:
     """A history record's bins. What takes a scan of the neighbours is as last re-typed, and the rest current."""
     for at in range(len(columns)):
-        bins[at] = _bin(node, beat, columns[at])
+        bins[at] = _bin(node, ordinal, columns[at])
 
 
 @kernel
 def _write_all_bins(past: Past, nodes: np.ndarray, columns: np.ndarray, bins: np.ndarray) -> None:
+    past, columns, bins = borrowed((past, columns, bins))
     for row in range(len(nodes)):
         write_bins(read(past.nodes, wide(nodes[row]), False), past.now[0].adds, columns, bins[row])
 

@@ -26,6 +26,9 @@ FIRST_BESIDE, IN_DEGREE, FIRST_DECAYED, SINCE_SENT = map(
 FIRST_OF_SKETCH = len(NAMES)
 LABEL = FIRST_OF_SKETCH + SKETCH_COLUMNS
 
+ALL_NAMES = [*NAMES, *(f"own_sketch_{column}" for column in range(SKETCH_COLUMNS)), "own_label"]
+"""By column. A model saves the names of the columns that its φ reads."""
+
 ORBIT_WEIGHT, RECENCY_WEIGHT = 0.15, 1.5
 FEW_AND_MANY_ROLES = (16, 96)
 
@@ -43,6 +46,12 @@ def chosen_columns(settings: Settings) -> np.ndarray:
         return np.array([LABEL])
     sketch = range(FIRST_OF_SKETCH, LABEL) if choice.has_own else ()
     return np.array([*sorted(map(NAMES.index, choice.columns)), *sketch])
+
+
+def columns_named(names: str) -> np.ndarray | None:
+    """Return the columns for comma-separated names, or None if one of them no longer exists."""
+    listed = names.split(",")
+    return np.array([ALL_NAMES.index(name) for name in listed]) if set(listed) <= set(ALL_NAMES) else None
 
 
 def column_weights(columns: np.ndarray, max_roles: int) -> np.ndarray:

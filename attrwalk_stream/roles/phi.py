@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from attrwalk_stream.arrays import Stateful
-from attrwalk_stream.kernels import kernel
+from attrwalk_stream.numeric.kernels import borrowed, kernel
+from attrwalk_stream.numeric.state import Learned, Stateful
+from attrwalk_stream.system.threads import one_thread
 
 
 class Sample(NamedTuple):
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
         return sums / np.bincount(groups, self.weights)[:, None]
 
 
-class Phi(Stateful, ABC):
+class Phi(Learned, ABC):
     """It never changes: fitting returns another. Before any fit there is one role."""
 
     SAVED: ClassVar[tuple[str, ...]] = ("ids", "prototypes", "fits")
@@ -109,6 +109,7 @@ def _nearest_centres(
     nonzero: np.ndarray,
     nearest: np.ndarray,
 ) -> None:
+    pulls, nonzero = borrowed((pulls, nonzero))
     # A loop, not BLAS, whose rounding depends on how many rows come at once.
     for row in range(rows.shape[0]):
         differences = 0
@@ -156,16 +157,3 @@ def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.nda
     by_id[:, old_ids] = overlap
     lowest_first = np.linspace(0, 1e-6, by_id.shape[1])
     return linear_sum_assignment(by_id - lowest_first, maximize=True)[1].astype(np.int32)
-
-
-def one_thread() -> Any:
-    """Sums that are split over threads round differently."""
-    return _thread_pools().limit(limits=1)
-
-
-@cache
-def _thread_pools() -> Any:
-    import sklearn.cluster  # noqa: F401  (only pools that are loaded can be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

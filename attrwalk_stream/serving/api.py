@@ -12,12 +12,12 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from attrwalk_stream.errors import AttrwalkError, InputError, StoreError, UnknownError
+from attrwalk_stream.queries.json_values import Values
 from attrwalk_stream.serving import schemas
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.guard import Guard
+from attrwalk_stream.serving.health import RateSampler, with_state
 from attrwalk_stream.serving.metrics import Metrics
-from attrwalk_stream.serving.pulse import Pulse
-from attrwalk_stream.serving.values import Values
 from attrwalk_stream.store.reports import kept_reports
 
 type Ask = Callable[[str, Values], Values]
@@ -29,15 +29,15 @@ PROBLEMS: dict[int | str, Any] = {code: {"model": schemas.Problem} for code in (
 REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def application(ask: Ask, folder: Path, address: Address, pulse: Pulse) -> FastAPI:
+def application(ask: Ask, folder: Path, address: Address, sampler: RateSampler) -> FastAPI:
     # FastAPI's own pages for the document would load scripts from elsewhere.
     app = FastAPI(
         title="attrwalk-stream", version=version("attrwalk-stream"), docs_url=None, redoc_url=None, responses=PROBLEMS
     )
-    metrics = Metrics(lambda: ask("status", {}))
+    metrics = Metrics(lambda: with_state(ask("status", {})))
     app.include_router(_predictions(ask))
     app.include_router(_graph(ask))
-    app.include_router(_operation(ask, folder, pulse, metrics))
+    app.include_router(_operation(ask, folder, sampler, metrics))
     app.add_api_route("/", lambda: FileResponse(DASHBOARD / "index.html"), include_in_schema=False)
     app.mount("/assets", StaticFiles(directory=DASHBOARD))
     app.add_exception_handler(AttrwalkError, _explained)
@@ -68,13 +68,15 @@ def _predictions(ask: Ask) -> APIRouter:
     ) -> Any:
         """A node's likeliest next links. `new_only` leaves out its live ones, and `explain` gives reasons."""
         answer = ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
-        return JSONResponse(answer)  # which spares the busiest route a second thread, to check it against its model
+        # A ready response spares the busiest route a second thread, to check it against its model.
+        return JSONResponse(answer | {"results": answer["results"].to_pylist()})
 
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:
         """For each pair, in order: the higher, the likelier a next link."""
         pairs = [{name: None if value is None else str(value) for name, value in pair} for pair in body.pairs]
-        return ask("score", {"pairs": pairs})
+        answer = ask("score", {"pairs": pairs})
+        return answer | {"scores": answer["scores"]["score"].to_pylist()}
 
     @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
     def anomalies(
@@ -119,19 +121,19 @@ def _graph(ask: Ask) -> APIRouter:
     return router
 
 
-def _operation(ask: Ask, folder: Path, pulse: Pulse, metrics: Metrics) -> APIRouter:
+def _operation(ask: Ask, folder: Path, sampler: RateSampler, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["operation"])
     own_threads = CapacityLimiter(4)  # the usual ones may all be waiting for a batch
 
     @router.get("/v1/status", response_model=schemas.Status)
     async def status() -> Any:
         """It never waits for a batch."""
-        return await to_thread.run_sync(ask, "status", {}, limiter=own_threads)
+        return with_state(await to_thread.run_sync(ask, "status", {}, limiter=own_threads))
 
     @router.get("/v1/stream", response_model=schemas.Stream)
     def stream() -> Any:
         """Rate, lag and live accuracy over time, and the latest dead letters."""
-        return ask("stream", {}) | {"samples": list(pulse.samples)}
+        return ask("stream", {}) | {"samples": list(sampler.samples)}
 
     @router.get("/v1/reports", response_model=schemas.Reports)
     def reports() -> Any:

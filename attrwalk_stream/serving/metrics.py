@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from attrwalk_stream.serving.values import Values
+from attrwalk_stream.queries.json_values import Values
 
 COUNTERS = {
     "events": ("events", "Events committed."),

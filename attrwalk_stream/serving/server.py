@@ -11,7 +11,7 @@ import uvicorn
 
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.api import Ask, application
-from attrwalk_stream.serving.pulse import Pulse
+from attrwalk_stream.serving.health import RateSampler
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 def serving(ask: Ask, folder: Path, address: Address, listener: socket.socket | None = None) -> Iterator[str]:
     """Yields the dashboard's URL."""
     with listener or address.bound() as listening:
-        stop, pulse = threading.Event(), Pulse(lambda: ask("status", {}))
-        app = application(ask, folder, address, pulse)
+        stop, sampler = threading.Event(), RateSampler(lambda: ask("status", {}))
+        app = application(ask, folder, address, sampler)
         quiet = {"log_config": None, "log_level": "error", "access_log": False, "server_header": False}
         plain = {
             "lifespan": "off",
@@ -33,7 +33,7 @@ def serving(ask: Ask, folder: Path, address: Address, listener: socket.socket | 
         server = uvicorn.Server(uvicorn.Config(app, **quiet, **plain))  # type: ignore[arg-type]
         thread = threading.Thread(target=server.run, args=[[listening]], daemon=True)
         thread.start()
-        threading.Thread(target=pulse.beat_until, args=[stop], daemon=True).start()
+        threading.Thread(target=sampler.sample_until, args=[stop], daemon=True).start()
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/"
         log.info("The dashboard and the API are at %s", url)

@@ -43,6 +43,8 @@ def snapshot(folder: Path) -> Iterator[Store]:
 
 
 def status_of(folder: Path) -> dict[str, Any]:
+    """Return a store's status without loading its state."""
+
     def directly() -> dict[str, Any]:
         with Store(folder, writing=False) as store:
             return store.status()
@@ -51,6 +53,8 @@ def status_of(folder: Path) -> dict[str, Any]:
 
 
 def back_up(folder: Path, destination: Path) -> dict[str, Any]:
+    """Copy a store as of one commit. Returns the copy's status."""
+
     def directly() -> dict[str, Any]:
         with Store(folder, writing=False) as store:
             return store.copy_to(destination)

@@ -13,6 +13,7 @@ import msgspec
 
 from attrwalk_stream import errors
 from attrwalk_stream.store.lock import Writer
+from attrwalk_stream.store.schema import FORMAT
 
 TOKEN_SECONDS = 5
 _TABLE = 1
@@ -21,13 +22,13 @@ type Perform = Callable[[str, dict[str, Any]], Any]
 
 
 def _packed(table: Any) -> msgspec.msgpack.Ext:
-    from attrwalk_stream.arrow_bytes import to_bytes
+    from attrwalk_stream.system.arrow_bytes import to_bytes
 
     return msgspec.msgpack.Ext(_TABLE, to_bytes(table))
 
 
 def _unpacked(_: int, data: memoryview) -> Any:
-    from attrwalk_stream.arrow_bytes import from_bytes
+    from attrwalk_stream.system.arrow_bytes import from_bytes
 
     return from_bytes(bytes(data))
 
@@ -77,6 +78,10 @@ class _Request(socketserver.StreamRequestHandler):
 
 def ask(writer: Writer, name: str, patience: float | None = None, /, **arguments: Any) -> Any:
     """The writer's answer. Raises `WriterGoneError` if it ended without one, and `TimeoutError` after `patience`."""
+    if writer.format != FORMAT:
+        raise errors.StoreError(
+            f"the store's writer, process {writer.pid}, runs another release; restart it with this one"
+        )
     try:
         connection = socket.create_connection(("127.0.0.1", writer.port), patience)
     except ConnectionError:

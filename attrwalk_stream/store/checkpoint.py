@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-from attrwalk_stream.arrays import Snapshot, roomy
+from attrwalk_stream.numeric.arrays import zeros_in_own_pages
+from attrwalk_stream.numeric.state import Snapshot
 from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.migrations import migrated_state
+from attrwalk_stream.store.schema import FORMAT
 
 PART_BYTES = 2 * 2**20
 """Arrays are compressed in parts of this size, so that a checkpoint needs little memory of its own."""
@@ -20,7 +23,7 @@ _ROWS = pa.schema([("data", pa.binary())])
 
 def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str, pa.Table]]) -> None:
     """Replace the checkpoint and the users' tables, inside a transaction."""
-    last = None
+    arrays, last = arrays | {"format": np.asarray(FORMAT)}, None
     for name, part in tables:
         start = f"INSERT INTO {name}" if name == last else f"CREATE OR REPLACE TABLE {name} AS"
         # DuckDB holds what it was given until the commit. A generator lets go once it is spent.
@@ -38,10 +41,12 @@ def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str,
 
 
 def read_checkpoint(store: Store) -> Snapshot:
+    """Return the checkpoint's arrays, under today's names whichever format wrote them."""
     with store.caching_little(), store.explaining_errors("read"):
         rows = store.connection.sql("FROM internal.checkpoint").to_arrow_reader(1 + PART_BYTES // ROW_BYTES)
         with rows, pa.CompressedInputStream(_Joined(rows), "zstd") as stream:
-            return {name: _next_array(stream) for name in _next_array(stream).tolist()}
+            arrays = {name: _next_array(stream) for name in _next_array(stream).tolist()}
+    return migrated_state(arrays, int(arrays.pop("format", 1)), store.head.settings)
 
 
 def _compressed(arrays: list[np.ndarray]) -> Iterator[pa.Buffer]:
@@ -58,7 +63,7 @@ def _next_array(stream: Any) -> np.ndarray:
     shape, _, dtype = npy.read_array_header_2_0(stream)
     if dtype.hasobject:
         raise ValueError("a checkpoint holds no Python objects")
-    array = roomy(shape, dtype)
+    array = zeros_in_own_pages(shape, dtype)
     if stream.readinto(array.ravel().view(np.uint8)) != array.nbytes:
         raise ValueError("the checkpoint ends early")
     return array

@@ -3,18 +3,23 @@
 import json
 import re
 
-import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.store.database import Store
 
 
-def erase_until(store: Store, ts: int) -> None:
-    store.connection.execute("DELETE FROM internal.log WHERE ts <= ?", [ts])
+def erase_until(store: Store, ts: int) -> int:
+    """Erase the events and dead letters up to a time. Returns how many events went."""
     store.connection.execute("DELETE FROM internal.dead_letters WHERE newest <= ?", [ts])
+    return store.connection.execute("DELETE FROM internal.log WHERE ts <= ?", [ts]).fetchall()[0][0]
 
 
-def erase_events(store: Store, number: int) -> int:
+def mark_erased(store: Store) -> None:
+    """Take the node out of each logged `forget`, which marks that as done."""
+    store.connection.execute("UPDATE internal.operations SET node = NULL, number = NULL WHERE node IS NOT NULL")
+
+
+def erase_events(store: Store, number: int | None) -> int:
     """Returns how many named the node."""
     return store.connection.execute("DELETE FROM internal.log WHERE ? IN (src, dst)", [number]).fetchall()[0][0]
 
@@ -35,7 +40,3 @@ def erase_records(store: Store, node: str) -> int:
         store.execute_with(f"DELETE FROM internal.{table} WHERE serial IN (FROM incoming)", serials)
         erased = len(serials)
     return erased
-
-
-def numbers_in_log(store: Store) -> np.ndarray:
-    return store.read("SELECT src FROM internal.log UNION SELECT dst FROM internal.log")[0].to_numpy()

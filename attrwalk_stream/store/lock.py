@@ -18,6 +18,7 @@ class Writer(msgspec.Struct):
 
     pid: int = msgspec.field(default_factory=os.getpid)
     host: str = msgspec.field(default_factory=socket.gethostname)
+    format: int = 1  # of the store that it writes; writers of format 1 did not say
     is_brief: bool = False  # it will end by itself, so another writer waits for it
     port: int = 0  # none until it has loaded the store
     token: str = ""

@@ -1,50 +1,102 @@
-"""The event log and the nodes that it names."""
+"""The log: the accepted events in order, and the operations that users have asked for between them."""
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.graph.events import TRAITS, Events
-from attrwalk_stream.sources.admission import Admitted
 from attrwalk_stream.store.database import Store
 
-REPLAYED_AT_ONCE = 500_000
-
-
-def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
-    columns = {"position": position + np.arange(events.size), **events._asdict(), "id": admitted.events["id"]}
-    columns["traits"] = (
-        pa.array(events.traits.view(f"V{TRAITS.itemsize}").tolist(), mask=~events.traits["is_given"])
-        if events.traits["is_given"].any()
-        else pa.nulls(events.size, pa.binary())
+READ_AT_ONCE = 500_000
+_NAMED_EVENTS = """
+    SELECT position, source.id AS src, nullif(source.kind, '') AS src_kind, target.id AS dst,
+        nullif(target.kind, '') AS dst_kind, ts, op, weight, log.id, attrs, fingerprint_0
+    FROM (FROM internal.log WHERE position >= ? AND position < ?) AS log
+    JOIN internal.nodes AS source ON source.number = log.src
+    JOIN internal.nodes AS target ON target.number = log.dst
+    ANTI JOIN internal.operations AS forgotten ON forgotten.number = log.src
+    ANTI JOIN internal.operations AS forgotten_too ON forgotten_too.number = log.dst
+    ORDER BY position
+"""
+_PRUNED_ATTRIBUTES = """
+    SELECT -1 AS position, id AS src, nullif(kind, '') AS src_kind, src AS dst, src_kind AS dst_kind, ts,
+        2::UTINYINT AS op, 1::DOUBLE AS weight, NULL::VARCHAR AS id, attrs::VARCHAR AS attrs, 0::BIGINT AS fingerprint_0
+    FROM (
+        SELECT number, ts, json_group_object(name, value::JSON) AS attrs
+        FROM (FROM internal.own QUALIFY rowid = max(rowid) OVER (PARTITION BY number, name) ORDER BY rowid) AS own
+        ANTI JOIN (FROM internal.log WHERE op = 2) AS log ON log.src = own.number AND log.ts = own.ts
+        GROUP BY ALL
     )
-    return pa.table(columns | {f"fingerprint_{half}": admitted.fingerprints[:, half] for half in (0, 1)})
+    JOIN internal.nodes USING (number)
+    ANTI JOIN internal.operations USING (number)
+    ORDER BY ts, number
+"""
 
 
-def dead_letter_rows(source: str, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
-    columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived")}
-    columns |= {"serial": serial + np.arange(len(rejected)), "reason": rejected["problem"]}
-    return pa.table(columns | {"source": pa.repeat(source, len(rejected)), "newest": np.full(len(rejected), newest)})
+class Operation(NamedTuple):
+    revision: int
+    position: int  # the number of events before it
+    name: Literal["refit", "forget"]
+    node: str | None = None  # the id that is being forgotten, until it has been erased
+    number: int | None = None  # that node's
 
 
-def events_from(store: Store, position: int) -> Iterator[Events]:
-    query = f"SELECT {', '.join(Events._fields)} FROM internal.log WHERE position BETWEEN ? AND ? ORDER BY position"
-    for start in range(position, store.head.events, REPLAYED_AT_ONCE):
-        rows = store.read(query, start, start + REPLAYED_AT_ONCE - 1)
-        traits = np.zeros(len(rows), TRAITS)
-        traits[rows["traits"].is_valid().to_numpy()] = np.frombuffer(
-            b"".join(rows["traits"].drop_null().to_pylist()), TRAITS
-        )
-        yield Events._make([*(column.to_numpy().copy() for column in rows.drop_columns("traits").columns), traits])
+def add_operation(store: Store, operation: Operation) -> None:
+    store.connection.execute("INSERT INTO internal.operations VALUES (?, ?, ?, ?, ?)", list(operation))
 
 
-def stored_nodes(store: Store) -> tuple[np.ndarray, list[str], list[str]]:
-    """Numbers, ids and kinds."""
-    rows = store.read("FROM internal.nodes")
-    return rows["number"].to_numpy(), rows["id"].to_pylist(), rows["kind"].to_pylist()
+def operations_after(store: Store, revision: int) -> list[Operation]:
+    rows = store.read("FROM internal.operations WHERE revision > ? ORDER BY revision", revision)
+    return [Operation(**row) for row in rows.to_pylist()]
 
 
-def stored_fingerprints(store: Store) -> np.ndarray:
+def numbered_events(store: Store, start: int, stop: int) -> Iterator[pa.Table]:
+    """Yield the events from position `start` up to `stop`, with their nodes as numbers."""
+    query = """
+        SELECT src, dst, ts, op, weight, traits FROM internal.log
+        WHERE position >= ? AND position < ? ORDER BY position
+    """
+    for first in range(start, stop, READ_AT_ONCE):
+        yield store.read(query, first, min(first + READ_AT_ONCE, stop))
+
+
+def named_events(store: Store) -> Iterator[pa.Table]:
+    """Yield the whole log with its nodes' ids and kinds, without the nodes that are being forgotten.
+
+    Attributes whose node events were pruned still hold, so they come first, as node events at position -1.
+    """
+    if store.head.pruned_until is not None:
+        yield store.read(_PRUNED_ATTRIBUTES)
+    for first in range(0, store.head.events, READ_AT_ONCE):
+        yield store.read(_NAMED_EVENTS, first, first + READ_AT_ONCE)
+
+
+def optional_fields(store: Store) -> set[str]:
+    """Return which of `id`, `kind` and `attrs` any of the `named_events` may have."""
+    query = """
+        SELECT count(id) > 0 AS id, count(attrs) > 0 OR EXISTS (FROM internal.own) AS attrs,
+            EXISTS (FROM internal.nodes WHERE kind <> '') AS kind
+        FROM internal.log
+    """
+    return {name for name, is_used in store.read(query).to_pylist()[0].items() if is_used}
+
+
+def scored_adds(store: Store, start: int) -> pa.Table:
+    """Return the adds from position `start` on, each with the surprise that it had on arrival."""
+    query = """
+        SELECT position, src, dst, ts, weight, surprise, earlier, shared FROM internal.log
+        WHERE position >= ? AND op = 0
+    """
+    return store.read(query, start)
+
+
+def fingerprints(store: Store) -> np.ndarray:
+    """Return the 128-bit fingerprint of each event that has an id, as two columns."""
     rows = store.read("SELECT fingerprint_0, fingerprint_1 FROM internal.log WHERE id IS NOT NULL ORDER BY position")
     return np.stack([column.to_numpy() for column in rows.columns], axis=1)
+
+
+def node_numbers(store: Store) -> np.ndarray:
+    """Return the numbers of the nodes that the log names."""
+    return store.read("SELECT src FROM internal.log UNION SELECT dst FROM internal.log")[0].to_numpy()

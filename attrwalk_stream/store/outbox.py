@@ -9,10 +9,17 @@ from attrwalk_stream.store.database import Store
 AT_ONCE = 20_000
 
 
-def outbox_statement(stream: str) -> str:
-    """Appends the table `incoming`: its column `key`, and the whole row as JSON."""
-    columns = f"nextval('internal.serial'), '{stream}', key, to_json(incoming)"
-    return f"INSERT INTO internal.outbox SELECT {columns} FROM incoming"
+def add(store: Store, stream: str, rows: pa.Table) -> None:
+    """Queue each row as JSON, under its column `key`."""
+    if len(rows):
+        columns = f"nextval('internal.serial'), '{stream}', key, to_json(incoming)"
+        store.execute_with(f"INSERT INTO internal.outbox SELECT {columns} FROM incoming", rows)
+
+
+def copy_unsent(source: Store, target: Store) -> None:
+    rows = source.read("SELECT stream, key, value FROM internal.outbox ORDER BY serial")
+    with target.transaction(target.head):
+        target.execute_with("INSERT INTO internal.outbox SELECT nextval('internal.serial'), * FROM incoming", rows)
 
 
 def waiting(store: Store, streams: Mapping[str, object]) -> pa.Table:

@@ -3,10 +3,10 @@
 On a graph, a task fits `Role2Vec` to it, or uses the one given as `model`. On a store, it uses the store's own roles.
 """
 
-from attrwalk_stream.tasks.classifying import classify
-from attrwalk_stream.tasks.comparing import compare, graph_vectors, windows
-from attrwalk_stream.tasks.discovery import roles, similar
-from attrwalk_stream.tasks.matching import match
-from attrwalk_stream.tasks.unusual import anomalies
+from attrwalk_stream.analysis.alignment import match
+from attrwalk_stream.analysis.anomalies import anomalies
+from attrwalk_stream.analysis.classification import classify
+from attrwalk_stream.analysis.comparison import compare, graph_vectors, windows
+from attrwalk_stream.analysis.discovery import roles, similar
 
 __all__ = ["anomalies", "classify", "compare", "graph_vectors", "match", "roles", "similar", "windows"]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.connectors.synthetic import marketplace
 from tests.support.streams import messy_stream
 
 STORE = "attrwalk-store"
@@ -126,7 +126,7 @@ def test_a_typo_in_a_variable_gets_the_nearest_name_and_a_strangers_variable_is_
 
 
 def test_in_a_pipe_progress_is_plain_lines_with_the_rate_and_the_time_left(attrwalk, monkeypatch):
-    monkeypatch.setattr("attrwalk_stream.progress.LOG_EVERY_SECONDS", 0)
+    monkeypatch.setattr("attrwalk_stream.system.progress.LOG_EVERY_SECONDS", 0)
     Path("events.csv").write_text("a,b\n" * 30)
     logged = attrwalk("run", "events.csv", "--no-prefect", "--batch-size", 10).err
     assert re.search(r"^Ingesting: 20 of 30 records, [\d,.]+ a second, \d:\d\d:\d\d left$", logged, re.MULTILINE)

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import chisquare
 
 from attrwalk_stream.embedding.walks import Bias, Walker, sentences
-from attrwalk_stream.framework.inputs import network_of
+from attrwalk_stream.static.inputs import network_of
 
 
 @pytest.mark.parametrize(

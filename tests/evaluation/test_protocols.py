@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from attrwalk_stream import AttrwalkError, Engine, evaluate
+from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.evaluation import measures
 from attrwalk_stream.evaluation.baselines import EdgeBank, Heuristics
-from attrwalk_stream.evaluation.negatives import Rivals, absent_pairs, batches
+from attrwalk_stream.evaluation.negatives import Rivals, batches, non_links
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.trial import COLUMNS, Trial
-from attrwalk_stream.model_file import SavedModel
 from attrwalk_stream.prediction.metrics import auc, average_precision, ranks
-from attrwalk_stream.sources.synthetic import marketplace
-from attrwalk_stream.whole_stream import load
+from attrwalk_stream.runtime.event_stream import load
+from attrwalk_stream.runtime.saved_model import SavedModel
 from tests.support.streams import messy_stream, script
 
 NOTHING_RANKED = np.zeros(0, int)
@@ -58,7 +58,7 @@ def test_absent_pairs_are_never_edges_and_a_shortfall_is_named(caplog, monkeypat
     def five_from(edges):
         stream = load(script(edges), {"undirected": True})
         nodes, present = np.arange(4), stream.pair_keys(stream.events.src, stream.events.dst)
-        return absent_pairs(stream, nodes, nodes, present, 5, np.random.default_rng(0))
+        return non_links(stream, nodes, nodes, present, 5, np.random.default_rng(0))
 
     assert five_from("+a-b +a-c +a-d +b-c +b-d").tolist() == [2 << 32 | 3]
     assert "5 pairs without a link were wanted, and there are only 1" in caplog.text

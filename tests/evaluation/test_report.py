@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.evaluation.verdict import verdict
-from attrwalk_stream.sources.synthetic import marketplace
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from attrwalk_stream import Engine
 from attrwalk_stream.graph.tally import HALF_LIVES
+from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.oracles import ORBIT_COLUMNS, assert_orbits_equal_orca, enumerated_orbits, live_arcs
 from tests.support.streams import engine_after, messy_stream
 
@@ -75,7 +76,7 @@ def test_a_star_is_counted_past_32_bits_without_reading_the_hub():
     attributes = engine.attributes()
     assert attributes.loc["hub", "orbit_7"] == comb(leaves, 3) > 2**32
     assert (attributes.drop("hub")["orbit_6"] == comb(leaves - 1, 2)).all()
-    assert engine.pipeline.graph.graphlets.scanned[0] <= leaves
+    assert coordinator_of(engine).pipeline.graph.graphlets.scanned[0] <= leaves
 
 
 def test_activity_decays_by_the_number_of_later_events():

@@ -14,8 +14,8 @@ import pytest
 
 from attrwalk_stream import Engine
 from attrwalk_stream.cli import COMMANDS, app
+from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.settings import Settings, configured
-from attrwalk_stream.sources.topic import Topic
 from tests.conftest import ROOT, require_program
 from tests.support.broker import send
 from tests.support.servers import command

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.connectors.synthetic import marketplace
 from tests.conftest import ROOT, require_program, skip_or_fail
 from tests.support.servers import command
 

@@ -11,7 +11,7 @@ import httpx
 import psutil
 import pytest
 
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.connectors.synthetic import marketplace
 from tests.conftest import ROOT
 from tests.support.broker import event, free_port, send
 from tests.support.servers import eventually

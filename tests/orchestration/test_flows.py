@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import homogeneity_score
 
-from attrwalk_stream.sources.synthetic import marketplace, planted_role
+from attrwalk_stream.connectors.synthetic import marketplace, planted_role
 from tests.support.broker import free_port
 
 ATTRWALK = [sys.executable, "-m", "attrwalk_stream"]

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine
+from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.prediction.shortlist import standings
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.streams import engine_after, messy_stream, script
 
 
@@ -18,19 +19,23 @@ def digg(data):
 @pytest.mark.parametrize("new_only", [False, True])
 def test_a_few_candidates_hold_nearly_all_of_the_best_of_everyone(digg, new_only, monkeypatch):
     engine, events = digg
-    everyone, shares, scored, score = engine.roles().index, [], [], engine.pipeline.predictor.score
+    everyone, shares, scored, score = engine.roles().index, [], [], coordinator_of(engine).pipeline.predictor.score
     for node in events["src"][-3_000::100]:
         others = everyone.difference([node, *events["dst"][(events["src"] == node) & new_only]])
         tenth = np.sort(engine.score(pd.DataFrame({"src": node, "dst": others})))[-10]
         with monkeypatch.context() as patch:
-            patch.setattr(engine.pipeline.predictor, "score", lambda *given: scored.append(given[1]) or score(*given))
+            patch.setattr(
+                coordinator_of(engine).pipeline.predictor,
+                "score",
+                lambda *given: scored.append(given[1]) or score(*given),
+            )
             shares.append((engine.recommend(node, new_only=new_only)["score"] >= tenth).mean())
     assert np.mean(shares) >= 0.95
     assert max(len(queries.dst) for queries in scored) < len(everyone) / 10
 
 
 def test_the_shortlist_equals_the_leaders_of_a_full_scan(digg):
-    graph, shortlist = digg[0].pipeline.graph, digg[0].pipeline.shortlist
+    graph, shortlist = coordinator_of(digg[0]).pipeline.graph, coordinator_of(digg[0]).pipeline.shortlist
     everyone = np.arange(len(graph), dtype=np.int32)
     listed = shortlist.with_newcomers(graph, graph.affected.nodes)
     assert set(everyone[standings(graph, everyone) < 50]) <= set(listed)

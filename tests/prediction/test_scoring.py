@@ -4,16 +4,19 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from attrwalk_stream import AttrwalkError, Engine
+from attrwalk_stream.connectors.synthetic import marketplace, planted_role
 from attrwalk_stream.prediction.examples import EARLIER, EVENT, OTHER, PARTNER
 from attrwalk_stream.prediction.features import HISTORY_FEATURES, Queries
 from attrwalk_stream.prediction.scorer import Scorer
-from attrwalk_stream.sources.synthetic import marketplace, planted_role
+from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.streams import engine_after, messy_stream, script
 
 
 def examples_of(engine, slot=EVENT):
     """The features that the events themselves, or one kind of their negatives, were given."""
-    return pd.DataFrame(engine.pipeline.predictor.examples.history.array[:, slot], columns=HISTORY_FEATURES)
+    return pd.DataFrame(
+        coordinator_of(engine).pipeline.predictor.examples.history.array[:, slot], columns=HISTORY_FEATURES
+    )
 
 
 def test_before_there_is_data_partners_come_first_then_their_partners():
@@ -35,7 +38,7 @@ def test_the_trained_scorer_ranks_the_next_events_above_random_pairs_and_beats_t
     pairs, happened = pd.concat([future, shuffled])[["src", "dst"]], np.repeat([1, 0], len(future))
     trained = roc_auc_score(happened, engine.score(pairs))
     by_rule = Engine.open()
-    by_rule.pipeline.next_scorer = 10**9
+    coordinator_of(by_rule).pipeline.next_scorer = 10**9
     by_rule.ingest(marketplace(13_000)[:12_000])
     assert (engine.status()["scorer"], by_rule.status()["scorer"]) == ("trained", "rule")
     assert trained > 0.95
@@ -61,7 +64,7 @@ def test_an_unknown_node_is_no_likelier_than_a_known_partner(market):
 
 
 def test_the_scorer_uses_the_role_features(market):
-    booster = market[0].pipeline.model.scorer.booster
+    booster = coordinator_of(market[0]).pipeline.model.scorer.booster
     assert booster.feature_importance()[len(HISTORY_FEATURES) :].all()
 
 
@@ -99,9 +102,9 @@ def test_events_at_a_time_cannot_change_a_score_at_that_time():
     events = messy_stream(5_000).assign(ts=np.append(np.arange(2_000) // 4, np.full(3_000, 600)))
     pairs = events[-200:][["src", "dst", "ts"]]
     engine = engine_after(events[:2_000], window=300)
-    before, steps = engine.score(pairs), engine.pipeline.steps
+    before, steps = engine.score(pairs), coordinator_of(engine).pipeline.steps
     engine.ingest(events[2_000:])
-    assert engine.pipeline.steps > steps
+    assert coordinator_of(engine).pipeline.steps > steps
     np.testing.assert_array_equal(engine.score(pairs), before)
     assert (engine.score(pairs.drop(columns="ts")) != before).any()
 
@@ -141,10 +144,14 @@ def test_one_rival_is_a_recent_partner_and_one_an_earlier_pair():
 
 def test_timing_never_reorders_one_sources_destinations(market):
     engine, _ = market
-    nodes = np.arange(len(engine.pipeline.graph), dtype=np.int32)
-    queries = Queries(np.full_like(nodes, 7), nodes, np.full(len(nodes), engine.pipeline.graph.history.newest + 1))
-    model = engine.pipeline.model
-    features = model.features(engine.pipeline.predictor.describe(engine.pipeline.graph, queries, 10**9))
+    nodes = np.arange(len(coordinator_of(engine).pipeline.graph), dtype=np.int32)
+    queries = Queries(
+        np.full_like(nodes, 7), nodes, np.full(len(nodes), coordinator_of(engine).pipeline.graph.history.newest + 1)
+    )
+    model = coordinator_of(engine).pipeline.model
+    features = model.features(
+        coordinator_of(engine).pipeline.predictor.describe(coordinator_of(engine).pipeline.graph, queries, 10**9)
+    )
     by_choice = np.argsort(model.scorer.booster.predict(features))
     assert (np.diff(model.scorer(features)[by_choice]) >= 0).all()
 
@@ -152,7 +159,7 @@ def test_timing_never_reorders_one_sources_destinations(market):
 def test_a_retrained_scorer_takes_over_only_if_it_is_no_worse(monkeypatch):
     events = marketplace(9_000)
     engine = engine_after(events[:3_000])
-    current, before, train = engine.pipeline.model.scorer, engine.status(), Scorer.trained
+    current, before, train = coordinator_of(engine).pipeline.model.scorer, engine.status(), Scorer.trained
 
     def on_noise(features, *others):
         return train(np.random.default_rng(0).permutation(features), *others)
@@ -161,7 +168,7 @@ def test_a_retrained_scorer_takes_over_only_if_it_is_no_worse(monkeypatch):
     engine.ingest(events[3_000:])
     trained, turned_down = (engine.status()[name] - before[name] for name in ("scorers_trained", "scorers_turned_down"))
     assert trained == turned_down > 0
-    assert engine.pipeline.model.scorer is current
+    assert coordinator_of(engine).pipeline.model.scorer is current
 
 
 def test_live_accuracy_is_in_the_status_and_the_store_and_falls_when_the_stream_turns_random(attrwalk):

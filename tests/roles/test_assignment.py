@@ -5,12 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attrwalk_stream import Engine
+from attrwalk_stream.connectors.synthetic import marketplace, planted_role
 from attrwalk_stream.graph.events import SKETCH_COLUMNS
 from attrwalk_stream.graph.tally import HALF_LIVES
-from attrwalk_stream.pipeline import LONGEST_STEP
 from attrwalk_stream.roles.bins import ACTIVITY_RESOLUTION, LONG_AGO, cached_bins
 from attrwalk_stream.roles.factor import FactorPhi
-from attrwalk_stream.sources.synthetic import marketplace, planted_role
+from attrwalk_stream.runtime.handles import coordinator_of
+from attrwalk_stream.runtime.pipeline import LONGEST_STEP
 from tests.support.oracles import ORBIT_COLUMNS
 from tests.support.streams import engine_after, messy_stream, script
 
@@ -31,7 +32,7 @@ def test_the_roles_shown_equal_a_full_retyping(seed, size, window, structural):
     events = messy_stream(3 * size, nodes=60, seed=seed)
     for start in range(0, len(events), size):
         engine.ingest(events[start : start + size], sort=False)
-        expected = engine.pipeline.model.phi(bins_of(engine.attributes(), structural))
+        expected = coordinator_of(engine).pipeline.model.phi(bins_of(engine.attributes(), structural))
         np.testing.assert_array_equal(engine.roles()["role"], expected)
 
 
@@ -70,12 +71,12 @@ def test_each_planted_role_is_recovered(market, settings):
 
 def test_most_nodes_keep_their_role_id_through_a_refit_of_a_grown_graph():
     engine = Engine.open(structural=True)
-    engine.pipeline.next_scorer = 10**9
+    coordinator_of(engine).pipeline.next_scorer = 10**9
     events = marketplace(30_000)
     engine.ingest(events[:15_000])
-    old_phi = engine.pipeline.model.phi
-    engine.ingest(events[15_000 : engine.pipeline.next_refit + 4_096])
-    assert engine.pipeline.model.phi.fits == old_phi.fits + 1
+    old_phi = coordinator_of(engine).pipeline.model.phi
+    engine.ingest(events[15_000 : coordinator_of(engine).pipeline.next_refit + 4_096])
+    assert coordinator_of(engine).pipeline.model.phi.fits == old_phi.fits + 1
     assert (engine.roles()["role"] == old_phi(bins_of(engine.attributes(), structural=True))).mean() > 0.7
 
 
@@ -92,7 +93,7 @@ def test_a_newcomer_has_a_role_and_a_vector_at_once(market):
 
 def test_only_nodes_whose_bins_changed_are_typed_again():
     engine = engine_after(messy_stream(900), structural=True)
-    pipeline = engine.pipeline
+    pipeline = coordinator_of(engine).pipeline
 
     def typed_in_a_full_check():
         before = pipeline.assignment.retyped
@@ -122,7 +123,7 @@ def test_a_large_disconnected_component_does_not_raise_the_work_of_later_batches
 
     def work_after(component):
         engine = Engine.open()
-        pipeline = engine.pipeline
+        pipeline = coordinator_of(engine).pipeline
         pipeline.next_scorer = 10**9
         engine.ingest(pd.concat([home, component, later[:LONGEST_STEP]]))
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.cluster import KMeans
 
 from attrwalk_stream import AttrwalkError, Role2Vec
-from attrwalk_stream.roles.ranks import BinsPhi
+from attrwalk_stream.roles.rank_bins import BinsPhi
 
 
 class ByDegree:

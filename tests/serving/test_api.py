@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine
-from attrwalk_stream.serving.answers import Answers
-from attrwalk_stream.serving.following import Follower
-from attrwalk_stream.sources.synthetic import START, marketplace
-from tests.support.servers import client_of, command, eventually
+from attrwalk_stream.connectors.synthetic import START, marketplace
+from attrwalk_stream.runtime.handles import coordinator_of
+from attrwalk_stream.serving.follower import Follower
+from tests.support.servers import asking, client_of, command, eventually
 from tests.support.streams import script
 
 ODD_IDS = ["a/b/../c", " two words ", "日本語", "50%+x&y=z#", "007"]
@@ -107,7 +107,7 @@ def test_beyond_loopback_it_needs_a_token(attrwalk, store, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in attrwalk.refusal("serve", "--store", store, "--port", taken.getsockname()[1])
     monkeypatch.setenv("ATTRWALK_TOKEN", TOKEN)
-    with client_of(Answers(Engine.open()), store, allowed_hosts=["proxy.example"]) as client:
+    with client_of(asking(Engine.open()), store, allowed_hosts=["proxy.example"]) as client:
         assert [client.get(path).status_code for path in ("", "v1/status", "metrics", "healthz")] == [
             401,
             401,
@@ -120,19 +120,19 @@ def test_beyond_loopback_it_needs_a_token(attrwalk, store, monkeypatch):
 
 
 def test_an_empty_store_has_empty_answers_and_health_follows_the_source(tmp_path):
-    with Engine.open() as engine, client_of(Answers(engine), tmp_path) as client:
+    with Engine.open() as engine, client_of(asking(engine), tmp_path) as client:
         assert [get(client, name)["results"] for name in ("roles", "anomalies", "search", "reports")] == [[]] * 4
         assert client.get("healthz").json()["state"] == "idle"
         for state, code in (("caught up", 200), ("lagging", 200), ("stalled", 503)):
-            engine.note_source("a topic", state, 5)
+            coordinator_of(engine).note_source("a topic", state, 5)
             assert (client.get("healthz").json()["state"], client.get("healthz").status_code) == (state, code)
-        engine.source_status |= {"source": "caught up", "heard": 0}
+        coordinator_of(engine).source_status |= {"source": "caught up", "heard": 0}
         assert client.get("healthz").json()["state"] == "stalled"
 
 
 def test_health_answers_while_every_other_request_waits_for_a_batch(tmp_path):
-    with Engine.open() as engine, client_of(Answers(engine), tmp_path) as client, ThreadPoolExecutor(50) as pool:
-        with engine.reading():
+    with Engine.open() as engine, client_of(asking(engine), tmp_path) as client, ThreadPoolExecutor(50) as pool:
+        with coordinator_of(engine).reading():
             waiting = [pool.submit(get, client, "recommend", node="a") for _ in range(50)]
             eventually(lambda: sum(thread.name.startswith("AnyIO") for thread in threading.enumerate()) >= 40)
             assert client.head("healthz").status_code == 200
@@ -155,7 +155,7 @@ def test_readers_during_ingest_never_see_half_a_batch(tmp_path):
     def batch(number):
         return {"src": ["hub"] * 100, "dst": 100 * number + np.arange(100)}
 
-    with Engine.open() as engine, client_of(Answers(engine), tmp_path) as client, ThreadPoolExecutor() as pool:
+    with Engine.open() as engine, client_of(asking(engine), tmp_path) as client, ThreadPoolExecutor() as pool:
         engine.ingest(batch(0))
         readers = [pool.submit(read, name) for name in ("node", "node", "roles")]
         try:
@@ -191,7 +191,7 @@ def test_it_follows_whoever_writes_the_store_and_never_stands_in_their_way(attrw
             attrwalk("forget", "b")
             assert (degree(), get(client, "status")["revision"]) == (3, 1)
             writer.send_signal(signal.SIGSTOP)
-            monkeypatch.setattr("attrwalk_stream.serving.following.STATUS_SECONDS", 0.2)
+            monkeypatch.setattr("attrwalk_stream.serving.follower.STATUS_SECONDS", 0.2)
             assert client.get("healthz").json()["state"] == "stalled"
             writer.kill()
         assert (degree(), client.get("healthz").json()["state"]) == (3, "idle")

@@ -16,11 +16,10 @@ import yaml
 from playwright.sync_api import expect
 
 from attrwalk_stream import Engine, evaluate
-from attrwalk_stream.serving.answers import Answers
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.store.reports import next_report
 from tests.conftest import ROOT, skip_or_fail
-from tests.support.servers import client_of, command, eventually
+from tests.support.servers import asking, client_of, command, eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=60_000)
@@ -97,7 +96,7 @@ def test_a_visit_during_ingest(data, tmp_path, page):
 
 
 def test_an_empty_store_and_a_server_that_has_gone_are_explained(tmp_path, page):
-    with client_of(Answers(Engine.open()), tmp_path) as client:
+    with client_of(asking(Engine.open()), tmp_path) as client:
         for name, words in {
             "roles": "no roles until",
             "node?node=x": "No node's id",

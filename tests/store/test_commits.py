@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import AttrwalkError, Engine
+from attrwalk_stream.runtime.handles import coordinator_of
 from attrwalk_stream.store.database import Store
 from tests.support.streams import assert_same_results, engine_after, messy_stream, script
 
@@ -54,7 +55,7 @@ def test_an_interrupted_batch_is_never_checkpointed(attrwalk, triangle, monkeypa
         raise KeyboardInterrupt
 
     with Engine.open(STORE) as engine:
-        monkeypatch.setattr(engine.pipeline, "step", interrupt)
+        monkeypatch.setattr(coordinator_of(engine).pipeline, "step", interrupt)
         with pytest.raises(KeyboardInterrupt):
             engine.ingest(script("+x-y +y-z", start=4))
         with pytest.raises(AttrwalkError, match="interrupted"):

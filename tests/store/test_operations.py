@@ -16,9 +16,10 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import AttrwalkError, Engine
+from attrwalk_stream.connectors.synthetic import marketplace
+from attrwalk_stream.ingest.batch import frame_batch
 from attrwalk_stream.orchestration.alerts import Watch
-from attrwalk_stream.sources.frames import frame_batch
-from attrwalk_stream.sources.synthetic import marketplace
+from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.oracles import assert_orbits_equal_orca
 from tests.support.streams import assert_same_results, engine_after, messy_stream, script
 
@@ -92,7 +93,7 @@ def test_a_refit_on_request_lasts(attrwalk, opened):
     assert (after["refits"], after["scorers_trained"]) == (before["refits"] + 1, before["scorers_trained"] + 1)
     assert (
         attrwalk.json("compact")["refits"]
-        == Engine.open(STORE, read_only=True).pipeline.model.phi.fits
+        == coordinator_of(Engine.open(STORE, read_only=True)).pipeline.model.phi.fits
         == after["refits"]
     )
 
@@ -132,7 +133,7 @@ def test_dead_letters_are_replayed_once_under_corrected_settings(attrwalk):
 
 def test_replay_leaves_a_wrong_time_alone():
     engine = Engine.open(window=10)
-    engine.consume(
+    coordinator_of(engine).consume(
         replace(frame_batch(script("+a-b@1 +b-c@2 +x-y@900 +c-d@3"), engine.settings, None, sort=False), is_stream=True)
     )
     assert engine.replay() == 0
@@ -169,20 +170,24 @@ def drifting(events):
 
 
 def test_past_the_retention_everything_goes_and_results_still_follow_from_the_events_alone(attrwalk, monkeypatch):
-    for constant in ("pipeline.LONGEST_STEP", "pipeline.SHORTEST_WAIT_FOR_PRUNING", "intake.HORIZON_MOVES_EVERY"):
+    for constant in (
+        "runtime.pipeline.LONGEST_STEP",
+        "runtime.pipeline.SHORTEST_WAIT_FOR_PRUNING",
+        "ingest.ingestor.HORIZON_MOVES_EVERY",
+    ):
         monkeypatch.setattr(f"attrwalk_stream.{constant}", 500)
     events, settings = drifting(6_000), {"window": 100, "retention": 150}
     for number, start in enumerate(range(0, len(events), 700)):
         with Engine.open(STORE, **settings) as engine:
             engine.ingest(events[start : start + 700], sort=False)
             if number % 3 == 1:
-                engine.keeper.checkpoint = lambda: None
+                coordinator_of(engine).checkpoint = lambda: None
     whole, ignored = engine_after(events, **settings), ["dead_letters"]  # those go when a checkpoint falls
     assert_same_results(Engine.open(STORE, read_only=True), whole, ignored)
 
     edges = engine.edges()
     assert_orbits_equal_orca(engine.attributes(), edges["src"], edges["dst"])
-    monkeypatch.setattr("attrwalk_stream.pipeline.SHORTEST_WAIT_FOR_PRUNING", 10**9)
+    monkeypatch.setattr("attrwalk_stream.runtime.pipeline.SHORTEST_WAIT_FOR_PRUNING", 10**9)
     unpruned = engine_after(events.drop_duplicates("id").drop(columns="id"), window=100)
     pd.testing.assert_frame_equal(
         *(
@@ -190,7 +195,7 @@ def test_past_the_retention_everything_goes_and_results_still_follow_from_the_ev
             for e in (engine, unpruned)
         )
     )
-    assert len(engine.intake.nodes.ids) < 0.7 * unpruned.status()["nodes"]
+    assert len(coordinator_of(engine).ingestor.nodes.ids) < 0.7 * unpruned.status()["nodes"]
     assert engine.status()["pairs"] < unpruned.status()["pairs"] / 4
     with duckdb.connect(Path(STORE, "store.duckdb")) as connection:
         assert connection.sql("SELECT count(*) FROM internal.log").fetchall() < [(1_200,)]
@@ -256,7 +261,7 @@ def test_each_alert_is_given_once_when_its_cause_appears():
 def test_drift_rises_when_other_nodes_become_the_senders():
     events = marketplace(24_000)
     engine = Engine.open(structural=True, max_roles=10)
-    engine.pipeline.next_scorer = 10**9
+    coordinator_of(engine).pipeline.next_scorer = 10**9
     engine.ingest(events[:19_000])
     steady = engine.status()["drift"]
     engine.ingest(events[19_000:].assign(src="shop-1"))

@@ -13,11 +13,12 @@ import duckdb
 import numpy as np
 from kafka.errors import KafkaError
 
-from attrwalk_stream import Engine, keeper
+from attrwalk_stream import Engine
 from attrwalk_stream.errors import SourceError, StoreError
 from attrwalk_stream.orchestration.loop import Job, ingest
 from attrwalk_stream.prediction.scorer import Scorer
 from attrwalk_stream.roles.phi import Phi
+from attrwalk_stream.runtime import coordinator as coordinator
 from attrwalk_stream.store.access import status_of
 from attrwalk_stream.store.database import Store
 from tests.support.broker import event, send
@@ -27,8 +28,8 @@ from tests.support.streams import assert_same_results, engine_after, messy_strea
 
 SETTINGS = {"window": 2_000, "retention": 10**6, "batch_size": 50}
 MOMENTS = {
-    "commit": (Store, "commit", 0.004),
-    "checkpoint": (keeper, "write_checkpoint", 0.05),
+    "commit": (coordinator, "commit", 0.004),
+    "checkpoint": (coordinator, "write_checkpoint", 0.05),
     "DuckDB's checkpoint": (Store, "fold_journal", 0.01),
     "refit": (Phi, "refitted", 0.004),
     "training": (Scorer, "trained", 0.05),
@@ -40,7 +41,7 @@ def doomed_run(job, seed, aim, note):
     """Follows the topic until it kills itself: within the moment `aim` if that comes, or else at any time."""
     rng, inside = random.Random(seed), []
     logging.disable()
-    keeper.CHECKPOINT_SECONDS, keeper.WORK_PER_CHECKPOINT = rng.uniform(0, 0.3), 0
+    coordinator.CHECKPOINT_SECONDS, coordinator.WORK_PER_CHECKPOINT = rng.uniform(0, 0.3), 0
 
     def die():
         note.write_text(inside[-1] if inside else "elsewhere")

@@ -4,7 +4,7 @@ import os
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from attrwalk_stream.cluster import RAY_DEFAULTS
+from attrwalk_stream.system.cluster import RAY_DEFAULTS
 
 
 @contextmanager

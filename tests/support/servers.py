@@ -5,11 +5,19 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 
+from attrwalk_stream.queries.answers import Answers
+from attrwalk_stream.queries.dispatch import dispatch
+from attrwalk_stream.runtime.handles import coordinator_of
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.server import serving
+
+
+def asking(engine):
+    return partial(dispatch, Answers(coordinator_of(engine)))
 
 
 @contextmanager

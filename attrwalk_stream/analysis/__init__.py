@@ -1,0 +1,1 @@
+"""Role discovery, classification, alignment, comparison and anomalies. Users call them as `tasks`."""

@@ -1,0 +1,41 @@
+"""From what a user types (a path, `-` or `kafka://…`) to a source."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from attrwalk_stream.connectors.files.source import FileSource
+from attrwalk_stream.connectors.kafka.consumer import KafkaSource
+from attrwalk_stream.connectors.kafka.topic import Topic
+from attrwalk_stream.connectors.read_ahead import ReadAhead
+from attrwalk_stream.connectors.source import Source
+from attrwalk_stream.connectors.stdin import StdinSource
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.formats.files import require_file
+from attrwalk_stream.ingest.batch import Positions
+from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.settings import Settings
+
+STDIN = "-"
+
+
+def require_source(address: str) -> None:
+    """Fail early, before a store is made or Prefect is started, if nothing is there."""
+    if address.startswith("kafka:"):
+        Topic.parse(address).identify()
+    elif "://" in address:
+        raise InputError("a source is a file, - for standard input, or kafka://HOST:PORT/TOPIC")
+    elif address != STDIN:
+        require_file(Path(address))
+
+
+def open_source(
+    address: str, settings: Settings, clock: Clock | None, positions: Positions, until_caught_up: bool
+) -> Source:
+    if address.startswith("kafka:"):
+        return ReadAhead(KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up))
+    if address == STDIN:
+        return StdinSource(settings, clock)
+    source = FileSource(Path(address), settings, clock, positions)
+    pa.default_memory_pool().release_unused()  # or Arrow keeps what parsing needed, several times the events' size
+    return source

@@ -1,0 +1,1 @@
+"""Files of events, and files of pairs to score."""

@@ -1,0 +1,1 @@
+"""Kafka: reading a topic, and sending events and results."""

@@ -1,0 +1,50 @@
+"""Merges the partitions of a topic by event time, keeping the order within each."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.ingest.records import CHECKED
+
+EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+def _sort_keys(records: pa.Table) -> np.ndarray:
+    """Times that never fall, and in which a lone one far ahead cannot hold back the records behind it."""
+    ts = records["ts"]
+    following = np.append(ts.fill_null(LATEST).to_numpy()[1:], LATEST)
+    return np.maximum.accumulate(np.minimum(ts.fill_null(EARLIEST).to_numpy(), following))
+
+
+class Merger:
+    def __init__(self) -> None:
+        self._waiting: dict[int, pa.Table] = {}
+
+    def waiting(self, partition: int) -> int:
+        return len(self._waiting.get(partition, ()))
+
+    def first_offset(self, partition: int) -> int:
+        return self._waiting[partition]["position"][0].as_py()
+
+    def add(self, partition: int, records: pa.Table) -> None:
+        self._waiting[partition] = pa.concat_tables([self._waiting.get(partition, records[:0]), records])
+
+    def take(self, limit: int, with_backlog: Collection[int]) -> pa.Table:
+        """The oldest records that nothing still unfetched from the partitions `with_backlog` can precede."""
+        partitions = sorted(partition for partition in self._waiting if self.waiting(partition))
+        if not partitions or any(self.waiting(partition) < 2 for partition in with_backlog):
+            return CHECKED.empty_table()
+        heads = [self._waiting[partition][: limit + 1] for partition in partitions]
+        owners = np.repeat(partitions, [len(head) for head in heads])
+        order = np.argsort(np.concatenate([_sort_keys(head) for head in heads]), kind="stable")[:limit]
+
+        # A backlog's last fetched record has no successor yet, so its key is not final: stop before it.
+        ends = np.cumsum([len(head) for head in heads])
+        last_final = [end - 2 for end, partition in zip(ends, partitions, strict=True) if partition in with_backlog]
+        stops = np.flatnonzero(np.isin(order, last_final))
+        order = order[: stops[0] + 1] if len(stops) else order
+
+        for partition in partitions:
+            self._waiting[partition] = self._waiting[partition][int((owners[order] == partition).sum()) :]
+        return pa.concat_tables(heads).take(order)

@@ -1,0 +1,32 @@
+"""Reads the next batch of a backlog while the last one is being computed."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+from attrwalk_stream.connectors.source import Source
+from attrwalk_stream.ingest.batch import Batch
+
+
+class ReadAhead:
+    """Only for a source that can be read again, since a batch that was read ahead is dropped at a stop."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._next: Future[Batch] | None = None
+        self.remaining = source.remaining
+        self._opened = ExitStack()
+        self._opened.enter_context(closing(source))
+        self._reader = self._opened.enter_context(ThreadPoolExecutor(1))
+
+    def next_batch(self) -> Batch:
+        batch, self._next = self._next.result() if self._next else self._source.next_batch(), None
+        self.remaining = self._source.remaining
+        if batch.lag and not batch.is_last:  # without a backlog, it would only make the next batch older
+            self._next = self._reader.submit(self._source.next_batch)
+        return batch
+
+    def committed(self, batch: Batch) -> None:
+        self._source.committed(batch)
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,65 @@
+"""Standard input as a stream: lines are taken as they come, in their order."""
+
+import codecs
+import os
+import queue
+import sys
+import threading
+
+from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.text import KEEP_BAD_BYTES, explaining_errors, split_lines
+from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.records import CHECKED, stream_events
+from attrwalk_stream.settings import Settings
+
+NAME = "standard input"
+IDLE_SECONDS = 0.2
+END = b""
+
+
+class StdinSource:
+    remaining = None
+
+    def __init__(self, settings: Settings, clock: Clock | None) -> None:
+        self._settings, self._clock = settings, clock
+        self._reader = LineReader(settings, NAME, is_stream=True)
+        self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
+        self._decoder = codecs.getincrementaldecoder(settings.encoding)(KEEP_BAD_BYTES)
+        self._unfinished_line = ""
+        self._records = CHECKED.empty_table()
+        self._ended = False
+        threading.Thread(target=self._pump, args=[sys.stdin.fileno()], daemon=True).start()
+
+    def next_batch(self) -> Batch:
+        if not len(self._records) and not self._ended:
+            raw = self._reader.read(self._lines())
+            self._records, self._clock = stream_events(raw, self._settings, self._clock)
+        size = self._settings.batch_size
+        batch, self._records = self._records[:size], self._records[size:]
+        return Batch(batch, self._clock, NAME, is_stream=True, is_last=self._ended and not len(self._records))
+
+    def committed(self, batch: Batch) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def _pump(self, descriptor: int) -> None:
+        # The raw descriptor, since a thread blocked in sys.stdin would hold its lock at exit.
+        while chunk := os.read(descriptor, 65_536):
+            self._chunks.put(chunk)
+        self._chunks.put(END)
+
+    def _lines(self) -> list[str]:
+        """The complete lines that have arrived, after a short wait for any."""
+        try:
+            chunks = [self._chunks.get(timeout=IDLE_SECONDS)]
+        except queue.Empty:
+            return []
+        chunks += [self._chunks.get() for _ in range(self._chunks.qsize())]
+        self._ended = chunks[-1] == END
+        with explaining_errors(self._settings.encoding, NAME):
+            text = self._unfinished_line + self._decoder.decode(b"".join(chunks), self._ended) + "\n" * self._ended
+        *complete, self._unfinished_line = split_lines(text)
+        return complete

@@ -1,0 +1,70 @@
+"""The product's pipeline with its ablations beside it. Every model reads the same features."""
+
+from collections.abc import Callable
+from copy import copy
+
+import numpy as np
+
+from attrwalk_stream.embedding.skipgram import RoleVectors
+from attrwalk_stream.prediction.features import HISTORY_FEATURES, PairFeatures
+from attrwalk_stream.prediction.model import Model
+from attrwalk_stream.prediction.scorer import Scorer
+from attrwalk_stream.prediction.training import challenge
+from attrwalk_stream.roles.phi import Phi
+from attrwalk_stream.runtime.pipeline import EVENTS_DURING_TRAINING, YOUNG_UNTIL, Pipeline
+from attrwalk_stream.settings import Settings
+from attrwalk_stream.system.stopwatch import Stopwatch
+
+MODELS = ("full", "history", "roles", "roles_untrained")
+SCRATCH_PASSES = 8
+"""Steps' worth of walks and events that vectors get when they start from nothing."""
+
+
+class Ablations:
+    """A judge that gives each of `MODELS` its say."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.without_roles: dict[Scorer, Scorer] = {}
+        """For each scorer of the product, one that was trained with it on the history features alone."""
+        self._untrained = RoleVectors(settings.max_roles, settings.dimensions, settings.seed).affinity()
+
+    def __call__(self, model: Model, pairs: PairFeatures) -> np.ndarray:
+        roles = model.roles_of(pairs)
+        history = self.without_roles.get(model.scorer, Scorer())(pairs.history)
+        return np.column_stack(
+            [model.scorer(model.features(pairs, roles)), history, model.affinities[roles], self._untrained[roles]]
+        )
+
+
+class PipelineWithAblations(Pipeline):
+    """The product, which also trains the `history` ablation for each scorer that may still serve at `judged_from`."""
+
+    def __init__(self, settings: Settings, ablations: Ablations | None, judged_from: int) -> None:
+        super().__init__(settings, Stopwatch())
+        self.ablations, self._judged_from = ablations, judged_from
+        self.starts_cold = False
+        self._rival = Scorer()
+
+    def challenge(self, model: Model, seed: int) -> Callable[[int], Scorer]:
+        winner, examples, ablations = super().challenge(model, seed), self.predictor.examples, self.ablations
+        if (
+            not ablations
+            or self.next_scorer + EVENTS_DURING_TRAINING * (self.position >= YOUNG_UNTIL // 2) < self._judged_from
+        ):
+            return winner
+        rival = challenge(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
+
+        def both(threads: int) -> Scorer:
+            scorer = copy(winner(threads))  # a key of its own, even where the trees stay
+            ablations.without_roles[scorer] = self._rival = rival(threads)
+            return scorer
+
+        return both
+
+    def trained(self, vectors: RoleVectors, phi: Phi, changed: np.ndarray, rng: np.random.Generator) -> RoleVectors:
+        if not self.starts_cold:
+            return super().trained(vectors, phi, changed, rng)
+        vectors = RoleVectors(self.settings.max_roles, self.settings.dimensions, self.settings.seed)
+        for _ in range(SCRATCH_PASSES):
+            vectors = super().trained(vectors, phi, np.zeros(0, np.int32), rng)
+        return vectors

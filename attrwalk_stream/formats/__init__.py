@@ -1,0 +1,1 @@
+"""From bytes and tables to raw records, one module for each format."""

@@ -1,0 +1,164 @@
+"""Reads records that are one JSON object each."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.formats.column_names import FieldPaths
+from attrwalk_stream.formats.node_events import NOT_AN_OBJECT, attrs_text, flat
+from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
+from attrwalk_stream.formats.text import NOT_TEXT, decoded, not_text
+from attrwalk_stream.formats.values import text_of_values, with_unusable
+from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
+
+log = logging.getLogger(__name__)
+
+MAX_NESTING = 64
+_USUAL = {field: FieldPaths((field,), field in ("src", "dst")) for field in EVENT_FIELDS}
+_USUAL["ts"] = FieldPaths(("ts", "timestamp", "time"), required=False)
+_AS_IN_NODE_EVENTS = {"src": "node", "dst": "node", "src_kind": "kind", "dst_kind": "kind"}
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]|\A\n.[^\s{]", re.DOTALL)
+_USE_JSON = "only JSON is read, so give the producer a plain JSON serializer"
+_ABSENT: Any = object()
+
+# Fractions stay as written, so that no id or time is rounded on the way in.
+_decode = msgspec.json.Decoder(dict, float_hook=str).decode
+
+
+class JsonReader:
+    def __init__(self, renamed: Mapping[str, str]) -> None:
+        given = {field: FieldPaths.parse(text) for field, text in renamed.items()}
+        self._paths = _USUAL | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
+        self._node_paths: dict[str | None, list[str]] = {
+            field: list(given[field].paths) if field in given else [field] for field in NODE_FIELDS
+        }
+        self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
+        self._has_reported = False
+
+    def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
+        """A `RAW` table, with any further columns in `origin`."""
+        objects, reasons = _parsed(values)
+        present = set().union(*objects)
+        attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
+        fields, unusable = {}, {}
+        for field, wanted in self._paths.items():
+            paths = [path for path in wanted.paths if path in present or path.split(".")[0] in present]
+            if not paths and not wanted.required and not attrs:
+                continue
+            found = _first_of(objects, paths)
+            for row in attrs if field not in ("ts", "id", "op") else ():
+                found[row] = _first_of([objects[row]], self._node_paths.get(_AS_IN_NODE_EVENTS.get(field), []))[0]
+            if field == "op":
+                found = [str(value).lower() if isinstance(value, bool) else value for value in found]
+            fields[field], unusable[field] = text_of_values(found)
+            for row in np.flatnonzero(flags(fields[field].is_null()) & ~unusable[field] & wanted.required).tolist():
+                if (
+                    not reasons[row]
+                    and row not in attrs
+                    and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths))
+                ):
+                    keys = ", ".join(map(repr, [name for name, _ in islice(flat(objects[row]), 12)]))[:200] or "nothing"
+                    reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
+        problems = pa.array(reasons, TEXT)
+        for field, rows in unusable.items():
+            problems = with_unusable(problems, rows, field)
+        if not self._has_reported and problems.null_count:
+            self._report(present)
+        if attrs:
+            fields["attrs"] = [attrs.get(row) for row in range(len(values))]
+        return raw_table(len(values), fields | origin | {"problem": problems, "raw": values})
+
+    def _node_events(
+        self, objects: list[dict[str, Any]], values: Sequence[Any], reasons: list[str | None]
+    ) -> dict[int, str]:
+        """By row, the attributes of the records that name a node and no source."""
+        sources, attrs = _first_of(objects, self._paths["src"].paths), {}
+        for row, node in enumerate(_first_of(objects, self._node_paths["node"])):
+            if node is not None and sources[row] is None:
+                try:
+                    [given] = _first_of(
+                        [msgspec.json.decode(values[row])], self._node_paths["attrs"]
+                    )  # numbers as such
+                except msgspec.DecodeError as error:
+                    given, reasons[row] = None, f"its attrs cannot be read ({error})"
+                if isinstance(given, dict):
+                    attrs[row] = attrs_text(given)
+                else:
+                    reasons[row] = reasons[row] or NOT_AN_OBJECT
+        return attrs
+
+    def _report(self, present: set[str]) -> None:
+        self._has_reported = True
+        paths = [*(wanted.paths for wanted in self._paths.values()), *self._node_paths.values()]
+        used = {key for some in paths for path in some for key in (path, path.split(".")[0])}
+        if ignored := sorted(present - used):
+            log.info("Reading no field from %s; --fields can map them", ", ".join(map(repr, ignored[:12]))[:300])
+
+
+def _parsed(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
+    objects: list[dict[str, Any]] = []
+    reasons: list[str | None] = [None] * len(values)
+    for value in values:
+        try:
+            if value is None or (len(value) > 2 * MAX_NESTING and _past_limits(value)):
+                raise ValueError
+            objects.append(_decode(value))
+        except (msgspec.DecodeError, ValueError) as error:
+            reasons[len(objects)] = TOMBSTONE if value is None else _why_not(value, error)
+            objects.append({})
+    return objects, reasons
+
+
+def _past_limits(value: bytes) -> str | None:
+    if len(value) > MAX_RECORD_BYTES:
+        return TOO_LARGE
+    if value.count(b"{") + value.count(b"[") > MAX_NESTING:
+        marks = np.frombuffer(_STRING.sub(b"", value), np.uint8) | 0x20  # brackets become braces
+        if np.cumsum((marks == ord("{")).astype(int) - (marks == ord("}"))).max(initial=0) > MAX_NESTING:
+            return f"it is nested more than {MAX_NESTING} levels deep"
+    return None
+
+
+def _why_not(value: bytes, error: Exception) -> str:
+    if value.startswith(b"Obj\x01"):
+        return f"it is an Avro container; {_USE_JSON}"
+    if value.startswith(b"\0") and len(value) > 5:
+        # After the schema's id, Protobuf has the index of its message, which is nearly always a zero.
+        likely = {b"{": "JSON Schema", b"\0": "Protobuf, or else Avro,"}.get(value[5:6], "Avro, or else Protobuf,")
+        return f"it is {likely} in the Schema Registry's framing; {_USE_JSON}"
+    if not value.lstrip().startswith((b"{", b"[")) and _CONTROL_BYTE.search(value[:200]):
+        return f"it is binary, such as Avro or Protobuf; {_USE_JSON}"
+    if NOT_TEXT.search(decoded(value)):
+        return f"it {not_text('utf-8')}"
+    return _past_limits(value) or f"not a JSON object ({error})"
+
+
+def _at(record: Any, path: str) -> Any:
+    if path in record:
+        return record[path]
+    for key in path.split("."):
+        record = record.get(key, _ABSENT) if isinstance(record, dict) else _ABSENT
+    return record
+
+
+def _has_any(record: dict[str, Any], paths: list[str]) -> bool:
+    return any(_at(record, path) is not _ABSENT for path in paths)
+
+
+def _first_of(objects: list[dict[str, Any]], paths: Sequence[str]) -> list[Any]:
+    """For each record, the first value that is not null."""
+    found: list[Any] = [None] * len(objects)
+    for number, path in enumerate(paths):
+        if "." in path:
+            values = [None if (value := _at(record, path)) is _ABSENT else value for record in objects]
+        else:
+            values = [record.get(path) for record in objects]
+        found = [b if a is None else a for a, b in zip(found, values, strict=True)] if number else values
+    return found

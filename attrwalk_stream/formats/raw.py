@@ -1,0 +1,99 @@
+"""The table that every reader produces: one row for each record, before anything decides what it means."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.settings import EVENT_FIELDS
+
+TEXT = pa.large_string()
+ORIGIN = [
+    ("problem", TEXT),
+    ("raw", pa.large_binary()),  # the record as it came, where it may yet become a dead letter
+    ("partition", pa.int32()),
+    ("position", pa.int64()),  # offset, line or row
+    ("arrived", pa.int64()),  # the Kafka record's time
+]
+RAW_FIELDS = (*EVENT_FIELDS, "attrs")
+"""Only a node event has `attrs`."""
+TYPED_FIELDS = ("ts", "weight")
+"""These are text only where the source gave text. Numbers and timestamps keep their Arrow types."""
+RAW = pa.schema([*((name, TEXT) for name in RAW_FIELDS), *ORIGIN])
+TOMBSTONE = "tombstone"
+"""The `problem` of a Kafka record without a value, which is counted but is no dead letter."""
+MAX_RECORD_BYTES = 256 * 1_024
+TOO_LARGE = f"it is larger than {MAX_RECORD_BYTES // 1_024} KiB"
+
+
+def raw_table(count: int, columns: Mapping[str, Any]) -> pa.Table:
+    """Build a `RAW` table from some of its columns."""
+    nulls = {kind: pa.nulls(count, kind) for kind in set(RAW.types)}  # they take room, so columns share them
+    arrays = {field.name: columns.get(field.name, nulls[field.type]) for field in RAW}
+    fields = [
+        field.with_type(getattr(arrays[field.name], "type", TEXT)) if field.name in TYPED_FIELDS else field
+        for field in RAW
+    ]
+    return pa.table(arrays, schema=pa.schema(fields))
+
+
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """Return the table with some of its columns replaced."""
+    for name, column in columns.items():
+        table = table.set_column(table.schema.get_field_index(name), name, column)
+    return table
+
+
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
+    """Join `RAW` tables. A field that they hold in different types becomes text."""
+    for name in TYPED_FIELDS:
+        kinds = {table[name].type for table in tables if table[name].null_count < len(table)}
+        kind = kinds.pop() if len(kinds) == 1 else TEXT
+        tables = [with_columns(table, **{name: table[name].cast(kind)}) for table in tables]
+    return pa.concat_tables(tables)
+
+
+def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Return a boolean column as a NumPy array, with nulls as False."""
+    return array.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def blank_as_null(column: pa.Array) -> pa.Array:
+    if column.type != TEXT:
+        return column
+    blank = pc.equal(column, "")
+    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+
+
+def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
+    """Return each record's fields as one text."""
+    columns = [raw[name].cast(TEXT).fill_null("") for name in RAW_FIELDS]
+    return pc.binary_join_element_wise(*columns, pa.scalar(separator, TEXT)).combine_chunks()
+
+
+class Problems:
+    """Collects the first thing that is wrong with each record."""
+
+    def __init__(self, found: pa.Array) -> None:
+        self.bad = flags(found.is_valid()).copy()
+        self._reasons = found.to_numpy(zero_copy_only=False) if self.bad.any() else np.full(len(found), None)
+
+    def note(self, rows: np.ndarray, reason: str, values: pa.Array | None = None) -> None:
+        """Give a reason to the rows that have none yet. Each row's value fills the reason's `{}`."""
+        fresh = np.flatnonzero(rows & ~self.bad)
+        if len(fresh) and values is not None:
+            self._reasons[fresh] = [
+                reason.format(repr(text[:60])) for text in values.take(fresh).cast(TEXT).to_pylist()
+            ]
+        else:
+            self._reasons[fresh] = reason
+        self.bad |= rows
+
+    def overrule(self, rows: np.ndarray, reason: str) -> None:
+        self._reasons[rows] = reason
+        self.bad |= rows
+
+    def column(self) -> pa.Array:
+        return pa.array(self._reasons, TEXT) if self.bad.any() else pa.nulls(len(self.bad), TEXT)

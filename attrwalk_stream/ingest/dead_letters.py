@@ -1,0 +1,29 @@
+"""Reads dead letters again, under corrected settings."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.formats.json_records import JsonReader
+from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.raw import flags, with_columns
+from attrwalk_stream.formats.text import decoded
+from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.records import stream_events
+from attrwalk_stream.settings import Settings
+
+
+def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
+    """`CHECKED` records, whose `position` is their dead letter's serial number.
+
+    A row of delimited text has lost its header, so it is read only where the settings name the columns.
+    """
+    is_json = flags(pc.or_(letters["partition"].is_valid(), pc.starts_with(letters["raw"], "{")))
+    objects, rows = letters.filter(is_json), letters.filter(~is_json)
+    origin = {"position": objects["serial"], "arrived": objects["arrived"]}
+    parts = [JsonReader(settings.fields).read(objects["raw"].to_pylist(), **origin)]
+    if settings.columns and len(rows):
+        lines = [decoded(raw or b"") for raw in rows["raw"].to_pylist()]
+        raw = LineReader(settings, "the dead letters", is_stream=True).read(lines)
+        serials = rows["serial"].take(pc.subtract(raw["position"], 1))
+        parts.append(with_columns(raw, position=serials))
+    return stream_events(pa.concat_tables(parts), settings, clock)

@@ -1,0 +1,190 @@
+"""From a source's batch to numbered events, and to everything that their commit must write."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.formats.node_events import attrs_by_row
+from attrwalk_stream.formats.node_tables import node_table
+from attrwalk_stream.formats.raw import flags
+from attrwalk_stream.graph.events import ADD, DELETE, SET, Events, Frame
+from attrwalk_stream.graph.pairs import NO_WINDOW
+from attrwalk_stream.ingest.admission import HORIZON, Admission
+from attrwalk_stream.ingest.batch import Batch, Positions, frame_batch
+from attrwalk_stream.ingest.clock import MAX_TICKS, Clock, with_unit
+from attrwalk_stream.ingest.log_rows import dead_letter_rows, log_rows
+from attrwalk_stream.ingest.node_index import NO_KIND, NodeIndex
+from attrwalk_stream.ingest.own_attributes import OwnAttributes
+from attrwalk_stream.ingest.records import CHECKED
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
+from attrwalk_stream.store import dead_letters
+from attrwalk_stream.store import log as event_log
+from attrwalk_stream.store.commit import Changes
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.erasing import erase_until
+from attrwalk_stream.store.head import Head
+from attrwalk_stream.store.nodes import replace_nodes, stored_attributes, stored_nodes
+from attrwalk_stream.system.arrow_bytes import from_bytes, to_bytes
+
+log = logging.getLogger(__name__)
+
+WINDOWS_RETAINED = 2
+HORIZON_MOVES_EVERY = 65_536
+
+
+def stored_clock(head: Head) -> Clock | None:
+    return None if head.dated is None else Clock(head.dated, head.time_unit)
+
+
+def held_records(head: Head) -> pa.Table:
+    return from_bytes(head.held) if head.held else CHECKED.empty_table()
+
+
+class Ingestor:
+    """The state that every commit saves in full: the clock, nodes, seen event ids and source positions."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, head = store, settings, store.head
+        self.clock = with_unit(stored_clock(head), settings.time_unit)
+        self.nodes = NodeIndex()
+        self.nodes.restore(stored_nodes(store), head.kinds)
+        self.own = OwnAttributes(settings, stored_attributes(store), head.labels)
+        seen = event_log.fingerprints(store) if store.writing else np.zeros((0, 2), np.int64)
+        self._gate = Admission(seen, held_records(head))
+
+    @property
+    def positions(self) -> Positions:
+        return self._store.head.positions
+
+    @property
+    def held(self) -> pa.Table:
+        return self._gate.held
+
+    @property
+    def frame(self) -> Frame:
+        per_second = self.clock.ticks_per_second if self.clock else 1
+        return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second, self._retention_on(self.clock))
+
+    def check(self, batch: Batch) -> None:
+        """Raise whatever this batch would raise, before anything changes."""
+        self._retention_on(batch.clock)
+        if batch.is_stream and not self._settings.skip_bad:
+            self._gate.require_mostly_good(batch, store_is_empty=not self._store.head.settings)
+
+    def would_change(self, batch: Batch) -> bool:
+        moved = self.positions | batch.positions != self.positions
+        return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
+
+    def attribute_events(self, source: Any, coming: pa.Table) -> Batch:
+        """Node events for the rows of a table that say something new, so that it can be given again and again."""
+        ids = {*self.nodes.ids, *coming["src"].to_pylist(), *coming["dst"].to_pylist()} - {"", None}
+        kinds = {*self.nodes.kind_names, *coming["src_kind"].to_pylist(), *coming["dst_kind"].to_pylist()} - {"", None}
+        kinds = kinds or ({"src", "dst"} if self._settings.bipartite else set())
+        table = node_table(source, ids, self._settings)
+        if kinds and ("kind" not in table or not table["kind"].isin(kinds).any()):
+            raise InputError(
+                f"the nodes have kinds, so their table needs a column 'kind' with {' or '.join(sorted(kinds))}"
+            )
+        if ids and len(table) > 1 and not table["node"].isin(ids).any():
+            log.warning("No id of the table of nodes, such as %r, has had an event so far", table["node"].iloc[0])
+        naming = ["node", "kind"] if kinds else ["node"]
+        batch = frame_batch(
+            table[naming].assign(attrs=attrs_by_row(table.drop(columns=naming))), self._settings, self.clock
+        )
+        rows = batch.records.select(["src", "src_kind", "attrs", "problem"]).to_pydict().values()
+        is_news = [
+            bool(problem) or not self.own.has(self.nodes.exactly(node, kind or NO_KIND), attrs)
+            for node, kind, attrs, problem in zip(*rows, strict=True)
+        ]
+        return dataclasses.replace(batch, records=batch.records.filter(pa.array(is_news, pa.bool_())))
+
+    def take(self, batch: Batch, newest: int) -> tuple[Events, Changes]:
+        """Admit and number a batch's records. Returns the events, and what their commit must write."""
+        before = self._store.head
+        retention = self._retention_on(batch.clock)
+        horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, newest, before.horizon)], HORIZON)
+        admitted = self._gate.admit(batch, batch.clock or Clock(dated=False), self._window_on(batch.clock), horizon)
+        records, rejected = admitted.events, len(admitted.rejected)
+        ends, new = self.nodes.intern(
+            _interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind")
+        )
+        op = np.select([flags(records["attrs"].is_valid()), flags(records["is_delete"])], [SET, DELETE], ADD)
+        columns = [ends[0::2], ends[1::2], records["ts"].to_numpy(), op.astype(np.uint8), records["weight"].to_numpy()]
+        traits, own = self.own.take(columns[0], columns[2], records["attrs"])
+        events = Events._make(
+            column.copy() for column in [*columns, traits]
+        )  # kernels are compiled for writable arrays
+
+        head = replace(
+            before,
+            positions=before.positions | batch.positions,
+            held=self._held_bytes,
+            kinds=self.nodes.kind_names,
+            labels=list(self.own.labels),
+            horizon=admitted.horizon,
+            result_topics=self._settings.model_dump(include=set(RESULT_TOPICS), exclude_none=True),
+            events=before.events + events.size,
+            dead_letters=before.dead_letters + rejected - len(batch.replayed),
+            dead_letters_ever=before.dead_letters_ever + rejected,
+            duplicates=before.duplicates + admitted.duplicates,
+            tombstones=before.tombstones + admitted.tombstones,
+            skipped=before.skipped + admitted.skipped,
+        )
+        if head.events or head.held:  # until then, a wrong setting can still be corrected
+            head.settings = self._settings.model_dump(include=set(SHAPING))
+            if batch.clock:
+                self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
+        logged = log_rows(before.events, events, admitted)
+        letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
+        return events, Changes(head, logged, self._node_rows(new), own, letters, batch.replayed)
+
+    def stop_holding(self, node: str) -> int:
+        naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))
+        self._gate.held = self.held.filter(pc.invert(naming))
+        return pc.sum(naming, min_count=0).as_py()
+
+    def prune(self, in_graph: np.ndarray, head: Head) -> None:
+        """Inside a checkpoint's transaction, let go of what is past the horizon or erased, and amend `head`."""
+        if head.horizon > NEVER and erase_until(self._store, head.horizon):
+            head.pruned_until = head.horizon
+        self._gate.remember_only(event_log.fingerprints(self._store))
+        self.nodes.release(np.setdiff1d(self.nodes.numbers, np.append(in_graph, event_log.node_numbers(self._store))))
+        replace_nodes(self._store, self._node_rows(self.nodes.numbers), self.own.keep(self.nodes.numbers))
+        head.dead_letters = dead_letters.count(self._store)
+        head.held = self._held_bytes
+
+    @property
+    def _held_bytes(self) -> bytes:
+        return to_bytes(self.held) if len(self.held) else b""
+
+    def _node_rows(self, numbers: np.ndarray) -> pa.Table:
+        return pa.table(
+            {
+                "number": numbers.astype(np.int32),
+                "kind": self.nodes.kind_column(numbers),
+                "id": self.nodes.id_column(numbers),
+            }
+        )
+
+    def _retention_on(self, clock: Clock | None) -> int:
+        window = self._window_on(clock)
+        if not (clock and self._settings.retention):
+            return min(WINDOWS_RETAINED * window, int(MAX_TICKS))
+        if (retention := clock.window_ticks(self._settings.retention)) < window:
+            raise InputError(f"the retention, {self._settings.retention}, is shorter than the window")
+        return retention
+
+    def _window_on(self, clock: Clock | None) -> int:
+        return clock.window_ticks(self._settings.window) if clock and self._settings.window else NO_WINDOW
+
+
+def _interleaved(records: pa.Table, first: str, second: str) -> pa.Array:
+    both = pa.concat_arrays([records[first].combine_chunks(), records[second].combine_chunks()])
+    return both.take(np.arange(len(both)).reshape(2, -1).T.ravel())

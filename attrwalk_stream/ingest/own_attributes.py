@@ -1,0 +1,100 @@
+"""The attributes that users give their nodes on a stream."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.graph.events import TRAITS
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.roles.choice import Choice
+from attrwalk_stream.roles.columns import choice_of
+from attrwalk_stream.roles.labels import UNLABELLED
+from attrwalk_stream.roles.sketch import category, sketch
+from attrwalk_stream.settings import Settings
+
+log = logging.getLogger(__name__)
+
+MOST_LABELS = 255
+ROWS = pa.schema([("number", pa.int32()), ("name", pa.string()), ("ts", pa.int64()), ("value", pa.string())])
+
+
+class OwnAttributes:
+    """An event sets only the attributes that it names. For each, the later `ts` decides, and null removes it."""
+
+    def __init__(self, settings: Settings, rows: pa.Table, labels: list[str]) -> None:
+        self._settings, self.labels = settings, list(labels)
+        self._choice = Choice([], []) if settings.IS_STATIC else choice_of(settings)
+        self._by_node: dict[int, dict[str, tuple[int, Any]]] = {}
+        self._has_warned = False
+        for number, name, ts, value in zip(*rows.to_pydict().values(), strict=True):
+            self._by_node.setdefault(number, {})[name] = ts, msgspec.json.decode(value)
+
+    def of(self, number: int) -> dict[str, Any]:
+        return {name: value for name, (_, value) in self._by_node.get(number, {}).items() if value is not None}
+
+    def has(self, number: int, attrs: str) -> bool:
+        own = self.of(number)
+        return number != ABSENT and all(own.get(name) == value for name, value in msgspec.json.decode(attrs).items())
+
+    def take(self, numbers: np.ndarray, times: np.ndarray, attrs: pa.ChunkedArray) -> tuple[np.ndarray, pa.Table]:
+        """Apply the events that have `attrs`. Returns every event's `TRAITS`, and the `ROWS` to store."""
+        traits, changes = np.zeros(len(numbers), TRAITS), []
+        events = np.flatnonzero(attrs.is_valid().to_numpy()).tolist()
+        for event, text in zip(events, attrs.drop_null().to_pylist(), strict=True):
+            number, ts = int(numbers[event]), int(times[event])
+            own = self._by_node.setdefault(number, {})
+            given = msgspec.json.decode(text)
+            removed = tuple(f"{name}." for name, value in given.items() if value is None)
+            for name, value in ({name: None for name in own if name.startswith(removed)} | given).items():
+                if name not in own or ts >= own[name][0]:
+                    own[name] = ts, value
+                    changes.append((number, name, ts, value))
+            now = self.of(number)
+            traits[event] = True, self._label(now), sketch({n: v for n, v in now.items() if self._choice.takes(n)})
+        return traits, _rows(changes)
+
+    def never_given(self) -> list[str]:
+        """The attributes that the settings name, and that no node has."""
+        named = [*(self._choice.own or ()), *filter(None, [self._settings.label])]
+        return [name for name in named if not any(name in own for own in self._by_node.values())]
+
+    def keep(self, numbers: np.ndarray) -> pa.Table:
+        """Drop all other nodes. Returns the `ROWS` that say all that is left."""
+        self._by_node = {
+            number: self._by_node[number] for number in np.intersect1d(numbers, list(self._by_node)).tolist()
+        }
+        return _rows((int(number), name, *last) for number, own in self._by_node.items() for name, last in own.items())
+
+    def table(self, numbers: np.ndarray, most: int | None = None) -> pa.Table:
+        """These nodes' attributes, or the `most` common of them."""
+        rows = [self.of(number) for number in numbers.tolist()] if self._by_node else []
+        names = sorted(name for name, _ in Counter(name for row in rows for name in row).most_common(most))
+        return pa.table({name: _column([row.get(name) for row in rows]) for name in names})
+
+    def _label(self, attributes: dict[str, Any]) -> int:
+        if self._settings.phi != "label" or self._settings.label not in attributes:
+            return UNLABELLED
+        label = category(attributes[self._settings.label])
+        if label not in self.labels and len(self.labels) < min(self._settings.max_roles - 1, MOST_LABELS):
+            self.labels.append(label)
+        if label not in self.labels and not self._has_warned:
+            self._has_warned = True
+            log.warning("There are roles for %d labels; %r and later ones count as none", len(self.labels), label)
+        return self.labels.index(label) + 1 if label in self.labels else UNLABELLED
+
+
+def _rows(changes: Iterable[tuple[int, str, int, Any]]) -> pa.Table:
+    rows = [(number, name, ts, msgspec.json.encode(value).decode()) for number, name, ts, value in changes]
+    return pa.table(list(zip(*rows, strict=True)), schema=ROWS) if rows else ROWS.empty_table()
+
+
+def _column(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values)
+    except pa.ArrowException, OverflowError:  # values of several types
+        return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -1,0 +1,135 @@
+"""Decides what raw records mean, and which of them are bad. Every reader's records pass through `checked` once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.formats.numbers import finite_numbers
+from attrwalk_stream.formats.raw import ORIGIN, RAW_FIELDS, TEXT, TOMBSTONE, Problems, blank_as_null, flags, joined_rows
+from attrwalk_stream.formats.spelling import plainly_spelled
+from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks, read_times
+from attrwalk_stream.settings import Settings
+
+CHECKED = pa.schema(
+    [
+        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")),
+        ("ts", pa.int64()),  # ticks; null means just after the newest event
+        ("ts_given", pa.bool_()),
+        ("is_delete", pa.bool_()),
+        ("weight", pa.float64()),
+        *ORIGIN,
+    ]
+)
+SKIPPED = "skipped"
+"""The `problem` of a record whose operation the settings say to skip. It is counted, but is no dead letter."""
+MAX_ID_LENGTH = 1_024
+BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
+
+
+def stream_events(raw: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
+    """`checked` for the records of a stream, as they were written."""
+    return checked(plainly_spelled(raw, settings, is_stream=True), settings, clock, is_stream=True)
+
+
+def checked(
+    raw: pa.Table, settings: Settings, clock: Clock | None, *, is_stream: bool, is_query: bool = False
+) -> tuple[pa.Table, Clock | None]:
+    """Return the events (`CHECKED`) of a plainly spelled `RAW` table, and the clock after them.
+
+    Pairs to score (`is_query`) may lie in the future.
+    """
+    given = {name: blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
+    fields = dict.fromkeys(RAW_FIELDS, pa.nulls(len(raw), TEXT)) | given
+    is_edge = flags(fields["attrs"].is_null())
+    problems = Problems(raw["problem"].combine_chunks())
+    meanings = {"add": "add", "delete": "delete"} | settings.ops
+    op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(fields["op"]), pa.array(meanings, TEXT)))
+    is_delete = flags(pc.equal(op, "delete"))
+    problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
+    problems.note(~is_edge & flags(fields["src"].is_null()), "node is missing")
+    problems.note(~is_edge & is_delete, "a node event cannot delete; set an attribute to null to remove it")
+    problems.note(~is_edge & is_query, "it is a node event, not a pair")
+    if settings.bipartite:
+        problems.note(~is_edge & flags(fields["src_kind"].is_null()), "kind is missing, which is src or dst here")
+    for name in ("src", "dst"):
+        problems.note(flags(fields[name].is_null()), f"{name} is missing")
+    for name in ("src", "dst", "id", "src_kind", "dst_kind"):
+        too_long = flags(pc.greater(pc.utf8_length(fields[name]), MAX_ID_LENGTH))
+        problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
+    problems.note(
+        flags(fields["op"].is_valid()) & flags(op.is_null()),
+        "op {} is neither add nor delete (see --ops)",
+        fields["op"],
+    )
+
+    is_number, numbers = finite_numbers(fields["weight"])
+    weight, unusable = np.where(is_number, numbers, 1.0), flags(fields["weight"].is_valid()) & ~is_number
+    problems.note(unusable, "weight {} is not a finite number", fields["weight"])
+    if settings.weighted:
+        problems.note((weight < 0) & ~is_delete, "weight {} is negative, and walks are weighted", fields["weight"])
+
+    ts_given = flags(fields["ts"].is_valid())
+    if ts_given.any() and not is_stream and not is_query:
+        problems.note(~ts_given & is_edge, "ts is missing, though other rows have one")
+    ticks, timed, clock = _times(fields["ts"], raw["arrived"].combine_chunks(), is_edge, clock, problems)
+    if clock and clock.dated and not is_query:
+        future = timed & (ticks > latest_credible_ticks())
+        problems.note(future & ts_given, "ts {} is more than a day in the future", fields["ts"])
+        problems.note(future, "the record's time is more than a day in the future")
+
+    for name, default in BIPARTITE_KINDS.items():
+        fields[name] = fields[name].fill_null(default) if settings.bipartite else fields[name]
+    columns = {
+        **fields,
+        **{name: raw[name] for name in ("raw", "partition", "position", "arrived")},
+        "ts": pa.array(ticks, mask=~timed),
+        "ts_given": ts_given,
+        "is_delete": is_delete,
+        "weight": weight,
+        "problem": problems.column(),
+    }
+    if problems.bad.any() and not is_stream:
+        fields = pc.utf8_rtrim(joined_rows(raw, ","), ",").cast(pa.large_binary())
+        columns["raw"] = pc.coalesce(raw["raw"], pc.if_else(problems.bad, fields, None))
+    return pa.table({name: columns[name] for name in CHECKED.names}, schema=CHECKED), clock
+
+
+def _times(
+    given: pa.Array, arrived: pa.Array, is_edge: np.ndarray, clock: Clock | None, problems: Problems
+) -> tuple[np.ndarray, np.ndarray, Clock | None]:
+    """Ticks, which rows have them, and the clock. Records already known to be bad get no say in it."""
+    given = pc.if_else(problems.bad, None, given) if problems.bad.any() else given
+    times = read_times(given, clock)
+    for rows, fault in times.faults:
+        problems.note(rows, "ts {} " + fault, given)
+    timed = flags(given.is_valid()) & ~problems.bad
+
+    # A node event without a time holds from the newest event on, and must not move or settle the clock.
+    by_arrival = is_edge & ~timed & ~problems.bad & flags(arrived.is_valid())
+    clock = times.clock
+    if clock is None and (is_edge & ~problems.bad).any():
+        clock = Clock(dated=bool(by_arrival.any()))
+    if clock and clock.dated:
+        times.ticks[by_arrival] = arrived.filter(by_arrival).to_numpy()
+        timed |= by_arrival
+    return times.ticks, timed, clock
+
+
+def are_bad(records: pa.Table) -> np.ndarray:
+    """Tombstones and skipped operations are no events, and yet nothing is wrong with them."""
+    problems = records["problem"]
+    return flags(pc.and_(pc.not_equal(problems, TOMBSTONE), pc.not_equal(problems, SKIPPED)))
+
+
+def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
+    """Stop at the first bad record. `place` is what a position counts, as in "edges.csv, line"."""
+    bad = records.filter(are_bad(records))
+    if len(bad):
+        others = f" ({len(bad):,} bad rows in all)" if len(bad) > 1 else ""
+        raise InputError(f"{place} {bad['position'][0]}: {bad['problem'][0]}{others}{advice}")
+
+
+def time_order(records: pa.Table) -> pa.Array:
+    """Row numbers by time. Equal times keep their order."""
+    return pc.array_sort_indices(records["ts"].combine_chunks(), null_placement="at_start")

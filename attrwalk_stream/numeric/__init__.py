@@ -1,0 +1,1 @@
+"""Arrays, compiled kernels and saved state, which the stages are built from."""

@@ -1,0 +1,60 @@
+"""Asks a store by its folder: in this process if it is idle, and else through its writer."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from attrwalk_stream.store.access import directly_or_by_asking, snapshot
+from attrwalk_stream.store.database import Store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def perform(folder: Path, name: str, **arguments: Any) -> Any:
+    """Do one of the reads or operations that `dispatch` knows."""
+
+    def directly() -> Any:
+        from attrwalk_stream.queries.dispatch import OPERATIONS, dispatch, open_writer
+
+        with Store(folder, writing=False) as store:
+            if name not in OPERATIONS:
+                return _read(store, name, arguments)
+            topics = store.head.result_topics  # the last run's, so that this operation queues its results too
+        answers = open_writer(folder, topics, is_brief=True)
+        with closing(answers.coordinator):
+            return dispatch(answers, name, arguments)
+
+    return directly_or_by_asking(directly, name, **arguments)
+
+
+def perform_on_a_snapshot(folder: Path, name: str, **arguments: Any) -> Any:
+    """Do a long read in this process, so that it holds no writer up."""
+    with snapshot(folder) as store:
+        return _read(store, name, arguments)
+
+
+def run_sql(folder: Path, query: str) -> pa.Table:
+    """Run a user's query. It runs in this process, so however long it takes, a writer only lends its tables."""
+    from attrwalk_stream.store.user_sql import run_on_store, run_on_tables
+
+    def directly() -> pa.Table | dict[str, pa.Table]:
+        with Store(folder, writing=False) as store:
+            # After a killed run, the stored tables are behind the log.
+            return (
+                run_on_store(store, query)
+                if store.head.is_checkpointed
+                else _read(store, "sql_tables", {"query": query})
+            )
+
+    found = directly_or_by_asking(directly, "sql_tables", query=query)
+    return run_on_tables(found, query) if isinstance(found, dict) else found
+
+
+def _read(store: Store, name: str, arguments: dict[str, Any]) -> Any:
+    # These load numba, which a command that only asks the writer or runs SQL does without.
+    from attrwalk_stream.queries.answers import Answers
+    from attrwalk_stream.queries.dispatch import dispatch
+    from attrwalk_stream.runtime.coordinator import Coordinator
+
+    return dispatch(Answers(Coordinator(store, {})), name, arguments)

@@ -1,0 +1,81 @@
+"""One node, at a cost that follows its surroundings and not the graph."""
+
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from attrwalk_stream.errors import UnknownError
+from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.prediction.candidates import neighbours, past_partners
+from attrwalk_stream.queries.json_values import Values, records
+from attrwalk_stream.roles.assignment import exact_roles
+from attrwalk_stream.roles.role_history import UNTYPED
+from attrwalk_stream.runtime import tables
+from attrwalk_stream.runtime.view import View
+
+SHOWN_NEIGHBOURS, MATCHES_RANKED = 24, 2_000
+
+
+def index_of(view: View, node: str, kind: str | None) -> int:
+    graph = view.graph
+    [index] = graph.index_of(np.array([view.nodes.find(node, kind)])).tolist()
+    if index == ABSENT or not graph.history.is_shown(np.array([index])):
+        raise UnknownError(f"there is no node {node!r}")
+    return index
+
+
+def node_details(view: View, index: int) -> Values:
+    pipeline, one = view.pipeline, np.array([index], np.int32)
+    [about], others = _briefly(view, one), past_partners(pipeline.graph, index)[:SHOWN_NEIGHBOURS]
+    among = [np.isin(others, neighbours(pipeline.graph, other)[0]) for other in others]
+    return about | {
+        "attributes": records(tables.derived_attributes(pipeline, one))[0],
+        "own": view.own.of(int(pipeline.graph.numbers.array[index])),
+        "vector": pipeline.model.roles.vectors[about["role"]].tolist(),
+        "history": _history(view, index),
+        "neighbours": _briefly(view, others),
+        "links": np.argwhere(np.triu(among)).tolist() if among else [],
+    }
+
+
+def _briefly(view: View, nodes: np.ndarray) -> list[Values]:
+    pipeline = view.pipeline
+    columns = tables.named(pipeline, view.nodes, nodes)
+    columns |= {"role": exact_roles(pipeline.graph, pipeline.model.phi, nodes)}
+    return pa.table(columns | {"degree": pipeline.graph.structure.lists.degree[nodes]}).to_pylist()
+
+
+def _history(view: View, index: int) -> list[Values]:
+    stays, clock = view.pipeline.assignment.history.stays.array, view.clock
+    return [
+        {
+            "role": int(stay["role"]),
+            "since": clock.text(int(stay["since"])) if clock and stay["since"] > NEVER else None,
+        }
+        | {"by_refit": not stay["by_attributes"] and before != UNTYPED}
+        for stay, before in (
+            zip(stays[index], [*stays["role"][index, 1:].tolist(), 0], strict=True) if index < len(stays) else ()
+        )
+        if stay["role"] != UNTYPED
+    ]
+
+
+def numbers_like(nodes: NodeIndex, text: str) -> list[int]:
+    """Of the id that is this text, and of some that hold it in any case."""
+    wanted = (text.strip() or text).casefold()
+    holding = (number for number, node in enumerate(nodes.ids) if wanted in node.casefold()) if text else iter(())
+    return [*(nodes.exactly(text, kind) for kind in nodes.kind_names), *islice(holding, MATCHES_RANKED)]
+
+
+def search_results(view: View, numbers: list[int], text: str, k: int) -> list[Values]:
+    """The exact id first, and then by degree. Without a text, the most active nodes."""
+    pipeline, graph, ids = view.pipeline, view.graph, view.nodes.ids
+    if not text:
+        return _briefly(view, pipeline.shortlist.with_newcomers(graph, graph.affected.nodes)[:k].astype(np.int32))
+    nodes = np.setdiff1d(graph.index_of(np.array(numbers, int)), ABSENT).astype(np.int32)
+    nodes = nodes[graph.history.is_shown(nodes)]
+    differs = [ids[number] != text for number in graph.numbers.array[nodes]]
+    return _briefly(view, nodes[np.lexsort([-graph.structure.lists.degree[nodes], differs])[:k]])

@@ -1,0 +1,1 @@
+"""The order of the stages and of a commit, recovery, and upkeep."""

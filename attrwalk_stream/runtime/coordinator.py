@@ -1,0 +1,282 @@
+"""Keeps the pipeline and the store in step: commits, checkpoints and users' operations.
+
+Between a change in memory and the transaction that records it, the state is *torn*. If that is interrupted, only the
+store counts, and nothing more is answered or saved until it is opened again.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from attrwalk_stream.errors import REBUILD_ADVICE, InputError, StoreError
+from attrwalk_stream.ingest.admission import REASONS
+from attrwalk_stream.ingest.batch import Batch, frame_batch
+from attrwalk_stream.ingest.dead_letters import read_again
+from attrwalk_stream.ingest.ingestor import Ingestor
+from attrwalk_stream.ingest.records import CHECKED, are_bad, time_order
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.prediction import surprise
+from attrwalk_stream.runtime import results, tables
+from attrwalk_stream.runtime.pipeline import run_directly
+from attrwalk_stream.runtime.recovery import apply_operation, recovered
+from attrwalk_stream.runtime.saved_model import SavedModel
+from attrwalk_stream.runtime.view import View
+from attrwalk_stream.settings import SHAPING, settings_for_store
+from attrwalk_stream.store import dead_letters, erasing
+from attrwalk_stream.store.access import snapshot
+from attrwalk_stream.store.checkpoint import write_checkpoint
+from attrwalk_stream.store.commit import Changes, commit
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.given_model import keep_model
+from attrwalk_stream.store.head import Head
+from attrwalk_stream.store.log import Operation, operations_after
+from attrwalk_stream.system.memory import give_memory_back
+
+CHECKPOINT_SECONDS = 30.0
+WORK_PER_CHECKPOINT = 10
+"""On a large graph, checkpoints are spaced so that they take at most a tenth of the time."""
+
+
+class Coordinator:
+    """Any thread may call it. They wait for each other on `lock`."""
+
+    def __init__(self, store: Store, given: Mapping[str, Any], model: SavedModel | None = None) -> None:
+        model = _model_for(store, model)
+        self.store, self.lock = store, threading.RLock()
+        self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
+        self.ingestor = Ingestor(store, self.settings)
+        self.pipeline = recovered(store, self.settings, self.ingestor.frame, model.model if model else None)
+        self.stopwatch = self.pipeline.stopwatch
+        self.resources = ExitStack()
+        """What `close` releases."""
+        self.source_status: dict[str, Any] = {}
+        self.version = 0
+        """Rises with every change."""
+        self.changed_at = -math.inf
+        self.is_closed = self._torn = False
+        self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
+        if store.writing:
+            self._finish_forgetting()
+
+    @staticmethod
+    def read(folder: Path, given: Mapping[str, Any] | None = None, model: SavedModel | None = None) -> Coordinator:
+        """Load a store as of one commit, and release it."""
+        with snapshot(folder) as store:
+            return Coordinator(store, given or {}, model)
+
+    def close(self) -> None:
+        """Write a checkpoint and release the store. Reading still works."""
+        with self.lock, self.resources:
+            try:
+                self.checkpoint()
+            finally:
+                self.is_closed = True
+
+    @property
+    def is_writable(self) -> bool:
+        return self.store.writing and not self.is_closed
+
+    @contextmanager
+    def reading(self) -> Iterator[View]:
+        """While it lasts, nothing is committed."""
+        with self.lock:
+            self._require_whole()
+            yield self._view
+
+    def status(self) -> dict[str, Any]:
+        """Return the counts as of the last commit, without waiting for a batch."""
+        return self.store.status() | self.source_status
+
+    def note_source(self, name: str, state: str, lag: int) -> None:
+        """Record the state of the source that is being read, for `status`."""
+        times = {"heard": time.time(), "stage_seconds": dict(self.stopwatch.seconds)}
+        self.source_status = {"reading": name, "source": state, "lag": lag} | times
+
+    def ingest(self, table: Any, *, sort: bool = True) -> None:
+        """Consume a user's table as one batch, and write a checkpoint if one is due."""
+        with self.lock:
+            with self.stopwatch.stage("read"):
+                batch = frame_batch(table, self.settings, self.ingestor.clock, sort=sort)
+            self.consume(batch)
+            if self.checkpoint_is_due:
+                self.checkpoint()
+
+    def consume(self, batch: Batch) -> None:
+        """One micro-batch: 1. admit its events, 2. run them through the stages, 3. commit them with its positions."""
+        with self._writing():
+            self.ingestor.check(batch)
+            if not self.ingestor.would_change(batch):
+                return
+            with self._changing():
+                newest = self.pipeline.graph.history.newest
+                with self.stopwatch.stage("admit"):
+                    events, changes = self.ingestor.take(batch, newest)
+                asked = surprise.of_each(events, newest)
+                answers = self.pipeline.apply(events, self.ingestor.frame, asked)
+                with self.stopwatch.stage("commit"):
+                    for name, column in surprise.columns(asked, answers, events.size).items():
+                        changes.events = changes.events.append_column(name, column)
+                    self._commit(changes)
+
+    def set_attributes(self, nodes: Any, upcoming: pa.Table | None = None) -> int:
+        """Ingest the rows of a node table that say something new. Returns how many did.
+
+        Pass the next batch's records as `upcoming`, so that its ids and kinds are recognised.
+        """
+        with self.lock:
+            batch = self.ingestor.attribute_events(nodes, upcoming or CHECKED.empty_table())
+            self.consume(batch)
+            return len(batch.records)
+
+    @property
+    def checkpoint_is_due(self) -> bool:
+        return (
+            monotonic() >= self._next_checkpoint
+            and not self.store.head.is_checkpointed
+            and not self.store.copying.locked()
+            and not self.pipeline.training.is_training
+        )
+
+    def checkpoint(self) -> None:
+        """Save the state, so that opening the store need not replay the log, and refresh the users' tables."""
+        with self.lock:
+            is_useful = self.store.folder or self.settings.window
+            if is_useful and self.is_writable and not self._torn and not self.store.head.is_checkpointed:
+                with self._saving():
+                    pass
+
+    def refit(self) -> dict[str, Any]:
+        """Refit φ and retrain the scorer now. Returns the status."""
+        with self._writing():
+            if not self.pipeline.predictor.learns or not self.pipeline.position:
+                raise StoreError("there is nothing to refit: this store has no events yet, or runs on a saved model")
+            # The request may come on another thread than the flow's, where Prefect tasks cannot run.
+            scheduled, self.pipeline.run_task = self.pipeline.run_task, run_directly
+            try:
+                self._operate(Operation(self.store.head.revision + 1, self.pipeline.position, "refit"))
+            finally:
+                self.pipeline.run_task = scheduled
+            return self.status()
+
+    def forget(self, node: str, kind: str | None) -> int:
+        """Erase a node. Returns how many events of the log named it."""
+        with self._writing():
+            found = self.ingestor.nodes.find(node, kind)
+            number = None if found == ABSENT else found
+            self._operate(Operation(self.store.head.revision + 1, self.pipeline.position, "forget", node, number))
+            events, records = self._finish_forgetting()
+            if number is None and not records:
+                raise InputError(f"there is no node {node!r} in this store")
+            return events
+
+    def replay(self, **given: Any) -> int:
+        """Ingest the dead letters that are good under corrected settings. Returns how many were."""
+        with self._writing():
+            shaping = self.settings.model_dump(include=set(SHAPING))
+            settings = settings_for_store(self.settings.model_dump(exclude_unset=True) | given, shaping)
+            # A wrong time is no fault of the settings, and two of them side by side would confirm each other.
+            letters = dead_letters.in_order(self.store, except_reasons=list(REASONS.values()))
+            records, clock = read_again(letters, settings, self.ingestor.clock)
+            good = records.filter(~are_bad(records))
+            serials = good["position"].to_pylist()
+            self.consume(Batch(good.take(time_order(good)), clock, "dead letters", is_stream=True, replayed=serials))
+            return len(serials)
+
+    def compact(self) -> dict[str, Any]:
+        """Write a checkpoint, and give the file's free space back. Returns the status."""
+        with self._writing():
+            self.checkpoint()
+            self.store.compact()
+            return self.status()
+
+    def _operate(self, operation: Operation) -> None:
+        with self._changing():
+            apply_operation(self.pipeline, operation, self.ingestor.frame)
+            self._commit(Changes(replace(self.store.head, revision=operation.revision), operation=operation))
+
+    def _commit(self, changes: Changes) -> None:
+        changes.results = results.for_topics(self._view, changes)
+        changes.head.summary = self._summary()
+        commit(self.store, changes)
+
+    def _finish_forgetting(self) -> tuple[int, int]:
+        """Erase what names a node whose `forget` is logged, also where a crash cut that short.
+
+        Returns how many events went, and how many held events and dead letters.
+        """
+        events = records = 0
+        for operation in operations_after(self.store, 0):
+            if operation.node is not None:
+                with self._saving() as head:
+                    events = erasing.erase_events(self.store, operation.number)
+                    records = self.ingestor.stop_holding(operation.node)
+                    records += erasing.erase_records(self.store, operation.node)
+                    erasing.mark_erased(self.store)
+                    head.needs_compaction = True
+        if self.store.head.needs_compaction:
+            self.store.compact()
+        return events, records
+
+    @property
+    def _view(self) -> View:
+        return View(self.pipeline, self.ingestor.nodes, self.ingestor.own, self.ingestor.clock, self.store)
+
+    def _summary(self) -> dict[str, Any]:
+        return tables.summary(self._view) | {"held": len(self.ingestor.held)}
+
+    def _require_whole(self) -> None:
+        if self._torn:
+            raise StoreError("a batch was interrupted; open the store again to go on from its last commit")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self.lock:
+            self._require_whole()
+            if not self.is_writable:
+                raise StoreError(f"this engine {'is closed' if self.store.writing else 'was opened read-only'}")
+            yield
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self._torn, self.version = True, self.version + 1
+        yield
+        self._torn, self.changed_at = False, monotonic()
+
+    @contextmanager
+    def _saving(self) -> Iterator[Head]:
+        """Write a checkpoint, in one transaction with whatever the body changes. Yields the head to be."""
+        started, store = monotonic(), self.store
+        head = replace(store.head, checkpointed=store.head.events, checkpointed_revision=store.head.revision)
+        give_memory_back(self.pipeline.position)
+        with store.copying, self._changing():
+            with store.transaction(head):
+                yield head
+                with self.stopwatch.stage("checkpoint"):
+                    if head.needs_compaction or head.horizon > NEVER:
+                        self.ingestor.prune(self.pipeline.graph.numbers.array, head)
+                    head.summary = self._summary()
+                    if store.folder:
+                        write_checkpoint(store, self.pipeline.snapshot(), tables.published(self._view))
+            with self.stopwatch.stage("checkpoint"):
+                store.fold_journal()
+                give_memory_back(self.pipeline.position)
+        self._next_checkpoint = monotonic() + max(CHECKPOINT_SECONDS, WORK_PER_CHECKPOINT * (monotonic() - started))
+
+
+def _model_for(store: Store, given: SavedModel | None) -> SavedModel | None:
+    """Return the saved model that a store runs on, if any. Only a store without events can take one."""
+    if given and store.writing and not store.head.events:
+        keep_model(store, given.packed())
+    model = SavedModel.kept_in(store)
+    if given and not (model and given.equals(model)):
+        raise StoreError(f"{store.folder} already has a model of its own; {REBUILD_ADVICE}, and takes --model")
+    return model

@@ -1,0 +1,116 @@
+"""A whole file, table or store's log in memory."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from attrwalk_stream.connectors.files.source import FileSource
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.formats.purpose import Purpose
+from attrwalk_stream.formats.raw import flags
+from attrwalk_stream.graph.events import Events, Frame
+from attrwalk_stream.ingest.batch import Batch, frame_batch
+from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.ingestor import Ingestor
+from attrwalk_stream.ingest.log_rows import logged_events
+from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.ingest.own_attributes import OwnAttributes
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.runtime.saved_model import SavedModel
+from attrwalk_stream.settings import Settings, StaticSettings, settings_for_store
+from attrwalk_stream.store.access import snapshot
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.files import is_store
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    events: Events  # in order of time
+    frame: Frame
+    nodes: NodeIndex
+    own: OwnAttributes
+    clock: Clock
+    settings: Settings
+    has_times: bool
+    bad_rows: int
+    kept_model: SavedModel | None  # that a store runs on
+
+    @cached_property
+    def adds(self) -> np.ndarray:
+        return np.flatnonzero(self.events.is_add)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.nodes.ids, self.events)
+
+    def pair_keys(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+        """One number for each pair, in which direction counts unless the stream is undirected."""
+        if self.settings.undirected:
+            src, dst = np.minimum(src, dst), np.maximum(src, dst)
+        return src.astype(np.int64) << 32 | dst
+
+    def ends_of(self, events: np.ndarray, end: str) -> np.ndarray:
+        """The distinct nodes at the `src` or `dst` end of some events. An undirected stream has only one end."""
+        columns = ("src", "dst") if self.settings.undirected else (end,)
+        return np.unique([getattr(self.events, column)[events] for column in columns])
+
+
+def fingerprint(ids: Iterable[str], events: Events) -> str:
+    """Of the events and ids as read, so the same for any format of one stream."""
+    digest = xxhash.xxh3_128("\0".join(ids).encode())
+    for column in events:
+        digest.update(column.tobytes())
+    return digest.hexdigest()
+
+
+def batches_of(source: Any, settings: Settings, clock: Clock | None, purpose: Purpose = Purpose.EVENTS) -> list[Batch]:
+    """Return all of a file, or of a table."""
+    if not isinstance(source, str | PathLike):
+        return [frame_batch(source, settings, clock)]
+    file = FileSource(Path(source), settings, clock, {}, purpose)
+    return [file.next_batch() for _ in range(0, file.remaining, settings.batch_size)]
+
+
+def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENTS) -> Stream:
+    """Read a file, a store's event log or a table, by the same rules as `run`."""
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    from_store = is_store(source)
+    with snapshot(path) if path and from_store else Store(None, writing=True) as store:
+        settings = settings_for_store(
+            given, store.head.settings, StaticSettings if purpose == Purpose.GRAPH else Settings
+        )
+        ingestor, has_times, bad_rows = Ingestor(store, settings), True, 0
+        kept_model = SavedModel.kept_in(store)
+        if from_store:
+            parts = list(logged_events(store, 0, store.head.events))
+        else:
+            whole = settings.model_copy(update={"batch_size": 2**62})
+            [batch] = batches_of(source, whole, ingestor.clock, purpose)
+            ingestor.check(batch)
+            has_times = bool(flags(batch.records["ts_given"]).any())
+            events, changes = ingestor.take(batch, NEVER)
+            parts, bad_rows = [events], changes.head.dead_letters
+    name = path.resolve().name if path else "a table of events"
+    if ingestor.clock is None or not parts:
+        raise InputError(f"{name} holds no events")
+    events = Events.joined(parts)
+    events = events.take(np.argsort(events.ts, kind="stable"))
+    return Stream(
+        name,
+        events,
+        ingestor.frame,
+        ingestor.nodes,
+        ingestor.own,
+        ingestor.clock,
+        settings,
+        has_times,
+        bad_rows,
+        kept_model,
+    )

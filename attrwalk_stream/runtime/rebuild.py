@@ -1,0 +1,164 @@
+"""Makes a new store from another's log, under other settings."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from attrwalk_stream.errors import InputError, StoreError
+from attrwalk_stream.formats.raw import TEXT, raw_table, with_columns
+from attrwalk_stream.graph.events import DELETE
+from attrwalk_stream.ingest.admission import fingerprints_of
+from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks
+from attrwalk_stream.ingest.ingestor import held_records, stored_clock
+from attrwalk_stream.ingest.records import BIPARTITE_KINDS, checked, refuse_bad
+from attrwalk_stream.numeric.arrays import NEVER
+from attrwalk_stream.runtime.coordinator import Coordinator
+from attrwalk_stream.runtime.saved_model import SavedModel
+from attrwalk_stream.settings import RESULT_TOPICS, settings_for_store
+from attrwalk_stream.store import dead_letters, outbox
+from attrwalk_stream.store.commit import Changes, commit
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.files import FILE_NAME
+from attrwalk_stream.store.lock import StoreLock, Writer
+from attrwalk_stream.store.log import named_events, operations_after
+from attrwalk_stream.system.progress import progress
+
+NONE = "none"
+"""As the value of one of `REMOVABLE`, or in place of a model: go without it."""
+REMOVABLE = ("window", "retention", "attributes", "label")
+SIDES = pa.array(BIPARTITE_KINDS.values(), TEXT)
+DRAFT_FOLDER = ".rebuilding"
+CARRIED_COUNTS = ("dead_letters", "dead_letters_ever", "duplicates", "tombstones", "skipped")
+
+
+def rebuild(old: Store, into: Path, changes: Mapping[str, Any], model: str | None = None) -> dict[str, Any]:
+    """Ingest the log of `old` into a new folder, under its settings with some `changes`. Returns the new status.
+
+    The new store appears only once it is whole.
+    """
+    saved = None if model == NONE else SavedModel.read(Path(model)) if model else SavedModel.kept_in(old)
+    given = _new_settings(old, changes, saved)
+    if into.exists() and (
+        not into.is_dir() or {path.name for path in into.iterdir()} - {DRAFT_FOLDER, "lock", "writer"}
+    ):
+        raise StoreError(f"{into} is not empty; a rebuilt store needs a new folder")
+    with old.explaining_errors(f"rebuilt into {into}"):
+        into.mkdir(parents=True, exist_ok=True)
+        lock, draft = StoreLock(into, Writer()), into / DRAFT_FOLDER
+        try:
+            shutil.rmtree(draft, ignore_errors=True)  # of a rebuild that was killed
+            with Store(draft, writing=True) as store:
+                _fill(Coordinator(store, given, saved), old)
+                status = store.status()
+            (draft / FILE_NAME).replace(into / FILE_NAME)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            lock.release()
+    return status
+
+
+def _new_settings(old: Store, changes: Mapping[str, Any], model: SavedModel | None) -> dict[str, Any]:
+    """Return the old store's settings under the changes. Results are not sent again, so their topics are left out."""
+    kept = {name: value for name, value in old.head.settings.items() if not (model and name in model.settings)}
+    if changes.get("window") == NONE:
+        kept.pop("retention", None)
+    if changes.get("phi", "label") != "label":
+        kept.pop("label", None)
+    given = {"time_unit": old.head.time_unit} | kept | dict(changes)
+    given = {name: value for name, value in given.items() if name not in RESULT_TOPICS}
+    given = {name: value for name, value in given.items() if not (name in REMOVABLE and value == NONE)}
+    settings_for_store(model.settings_with(given) if model else given, {})
+    return given
+
+
+def _fill(new: Coordinator, old: Store) -> None:
+    head, store = old.head, new.store
+    counts = {name: getattr(head, name) for name in CARRIED_COUNTS}
+    commit(store, Changes(replace(store.head, **counts), dead_letters=dead_letters.in_order(old)))
+    outbox.copy_unsent(old, store)
+    refits = [operation.position for operation in operations_after(old, 0) if operation.name == "refit"]
+
+    def refit_up_to(position: int) -> None:
+        while refits and refits[0] <= position:
+            del refits[0]
+            if new.pipeline.predictor.learns and new.pipeline.position:
+                new.refit()
+
+    with progress("Rebuilding", head.events, "events") as advance:
+        for rows in _cut(named_events(old), refits.copy(), new.settings.batch_size):
+            refit_up_to(rows["position"][0].as_py())
+            new.consume(_batch(_as_records(rows), old, new, is_stream=False))
+            advance(len(rows))
+            if new.checkpoint_is_due:
+                new.checkpoint()
+    refit_up_to(head.events)
+    new.consume(_batch(held_records(head), old, new, is_stream=True))
+
+    carried: dict[str, Any] = {"positions": head.positions, "result_topics": head.result_topics}
+    if head.pruned_until is not None:
+        until = _in_new_ticks(head.pruned_until, stored_clock(head), new.ingestor.clock)
+        # Ids from before then are no longer known, so they cannot be checked for duplicates here either.
+        carried |= {
+            "horizon": max(store.head.horizon, until),
+            "pruned_until": max(store.head.pruned_until or NEVER, until),
+        }
+    commit(store, Changes(replace(store.head, **carried)))
+    new.checkpoint()
+
+
+def _cut(parts: Iterator[pa.Table], positions: list[int], size: int) -> Iterator[pa.Table]:
+    """Cut logged events into batches, and also at each of the positions."""
+    for rows in parts:
+        cuts = np.union1d(
+            np.searchsorted(rows["position"].to_numpy(), positions), [*range(0, len(rows), size), len(rows)]
+        )
+        yield from (rows[start:stop] for start, stop in pairwise(cuts.astype(int).tolist()))
+
+
+def _as_records(rows: pa.Table) -> pa.Table:
+    """Return logged events with the columns that held records have."""
+    records = rows.append_column("is_delete", pc.equal(rows["op"], DELETE))
+    records = records.append_column("ts_given", pa.repeat(True, len(rows)))
+    # An event that came without a time was fingerprinted without it, and its resend must still match.
+    had_time = fingerprints_of(records)[:, 0] == rows["fingerprint_0"].to_numpy()
+    return with_columns(records, ts_given=pa.array(had_time))
+
+
+def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> Batch:
+    """Check the old store's records again, under the new settings."""
+    old_clock = stored_clock(old.head)
+    clock = new.ingestor.clock or old_clock
+    fields = {name: records[name].cast(TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")}
+    if old.head.settings.get("bipartite") and not new.settings.bipartite:
+        fields |= {name: pc.if_else(pc.is_in(fields[name], SIDES), None, fields[name]) for name in BIPARTITE_KINDS}
+    fields |= {"op": pc.if_else(records["is_delete"], pa.scalar("delete", TEXT), None), "weight": records["weight"]}
+    raw = raw_table(len(records), fields | {"position": pc.add(records["position"], 1)})
+    # The times were checked once already, so they are put back as ticks.
+    events, _ = checked(raw, new.settings, clock, is_stream=False)
+    if not new.settings.skip_bad:
+        refuse_bad(events, f"{old.folder}, event", "; --skip-bad keeps such events as dead letters")
+    ticks = records["ts"].to_numpy()
+    if clock != old_clock:
+        ticks = np.array([_in_new_ticks(ts, old_clock, clock) for ts in ticks.tolist()], np.int64)
+    events = with_columns(events, ts=pa.array(ticks, mask=ticks == NEVER), ts_given=records["ts_given"])
+    return Batch(events, clock, str(old.folder), is_stream=is_stream)
+
+
+def _in_new_ticks(ticks: int, old: Clock | None, new: Clock | None) -> int:
+    """Read a time's number in another unit. Times that were written as dates have no unit, and stay."""
+    if ticks == NEVER or old is None or new is None or old == Clock(dated=True):
+        return ticks
+    scaled = ticks * new.ticks_per_number // old.ticks_per_number
+    if (scaled > latest_credible_ticks() and new.dated) or scaled <= NEVER:
+        raise InputError(
+            f"in {new.unit}, the time {ticks / old.ticks_per_number:.15g} is in the future or out of range"
+        )
+    return scaled

@@ -1,0 +1,61 @@
+"""The records that go back to Kafka. Each has a `key` that is the same whenever it is sent again."""
+
+import base64
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.formats.raw import TEXT
+from attrwalk_stream.graph.events import ADD
+from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.runtime.pipeline import RoleChanges
+from attrwalk_stream.runtime.view import View
+from attrwalk_stream.store.commit import Changes
+
+
+def _keys(store_id: str, *parts: np.ndarray) -> pa.Array:
+    texts = [pa.array(part).cast(TEXT) for part in parts]
+    return pc.binary_join_element_wise(pa.scalar(store_id, TEXT), *texts, pa.scalar(":", TEXT))
+
+
+def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
+    """Return the results of a commit that the settings send to a topic, each under the name of its stream."""
+    store_id, wanted, found = changes.head.id, view.pipeline.settings.result_topics, []
+    if "roles" in wanted and view.clock:
+        found += [
+            ("roles", role_changes(store_id, some, view.nodes, view.clock)) for some in view.pipeline.role_changes
+        ]
+    if "dead_letters" in wanted and len(changes.dead_letters):
+        found.append(("dead_letters", dead_letters(store_id, changes.dead_letters)))
+    if "surprises" in wanted and view.clock and len(changes.events):
+        found.append(("surprises", surprises(store_id, changes.events, view.nodes, view.clock)))
+    return found
+
+
+def surprises(store_id: str, log: pa.Table, nodes: NodeIndex, clock: Clock) -> pa.Table:
+    adds = log.filter(pc.equal(log["op"], ADD))
+    columns = {"key": _keys(store_id, adds["position"].to_numpy()), "id": adds["id"]}
+    for end in ("src", "dst"):
+        columns |= nodes.columns(adds[end].to_numpy(), end, f"{end}_kind")
+    columns |= {"ts": clock.json_column(adds["ts"].to_numpy()), "score": pc.power(2.0, pc.negate(adds["surprise"]))}
+    return pa.table(columns | {"surprise": adds["surprise"]})
+
+
+def role_changes(store_id: str, changes: RoleChanges, nodes: NodeIndex, clock: Clock) -> pa.Table:
+    count = len(changes.numbers)
+    columns = {
+        "key": _keys(store_id, np.full(count, f"step-{changes.step}"), np.arange(count)),
+        **nodes.columns(changes.numbers),
+    }
+    columns |= {"from_role": pa.array(changes.before, mask=changes.before < 0), "to_role": changes.after}
+    return pa.table(
+        columns | {"events": np.full(count, changes.position), "ts": clock.json_column(np.full(count, changes.ts))}
+    )
+
+
+def dead_letters(store_id: str, rows: pa.Table) -> pa.Table:
+    raw = [base64.b64encode(data or b"").decode() for data in rows["raw"].to_pylist()]
+    table = rows.select(["source", "partition", "position", "reason"]).append_column("raw_base64", pa.array(raw, TEXT))
+    return table.add_column(0, "key", _keys(f"{store_id}:dead", rows["serial"].to_numpy()))

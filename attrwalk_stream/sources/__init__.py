@@ -1,1 +1,0 @@
-"""Where events come from, and the rules that decide what counts as one."""

@@ -1,0 +1,44 @@
+"""What one commit writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from attrwalk_stream.store import dead_letters, log, outbox
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.head import Head
+from attrwalk_stream.store.log import Operation
+
+
+def _no_rows() -> pa.Table:
+    return pa.table({})
+
+
+@dataclass
+class Changes:
+    head: Head
+    """With the source positions."""
+    events: pa.Table = field(default_factory=_no_rows)
+    nodes: pa.Table = field(default_factory=_no_rows)
+    own_attributes: pa.Table = field(default_factory=_no_rows)
+    dead_letters: pa.Table = field(default_factory=_no_rows)
+    replayed: Sequence[int] = ()
+    """The serial numbers of the dead letters that the events replace."""
+    results: list[tuple[str, pa.Table]] = field(default_factory=list)
+    """For the outbox, each under the name of its stream."""
+    operation: Operation | None = None
+
+
+def commit(store: Store, changes: Changes) -> None:
+    """Write all of the changes, or none."""
+    with store.transaction(changes.head):
+        store.append("nodes", changes.nodes)
+        store.append("own", changes.own_attributes)
+        store.append("dead_letters", changes.dead_letters)
+        dead_letters.remove(store, changes.replayed)
+        store.append("log", changes.events)
+        for stream, rows in changes.results:
+            outbox.add(store, stream, rows)
+        if changes.operation:
+            log.add_operation(store, changes.operation)

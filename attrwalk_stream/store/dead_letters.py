@@ -1,0 +1,36 @@
+"""Bad records, kept with their bytes, their position and the reason."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from attrwalk_stream.store.database import Store
+
+
+def count(store: Store) -> int:
+    return store.read("SELECT count(*) FROM dead_letters")[0][0].as_py()
+
+
+def as_users_see_them(store: Store) -> pa.Table:
+    return store.read("FROM dead_letters")
+
+
+def in_order(store: Store, except_reasons: Sequence[str] = ()) -> pa.Table:
+    """Return whole rows, oldest first."""
+    query = "FROM internal.dead_letters WHERE NOT list_contains(?::VARCHAR[], reason) ORDER BY serial"
+    return store.read(query, list(except_reasons))
+
+
+def latest(store: Store, limit: int) -> pa.Table:
+    query = "SELECT source, partition, position, reason, raw FROM internal.dead_letters ORDER BY serial DESC LIMIT ?"
+    return store.read(query, limit)
+
+
+def commonest_reasons(store: Store, limit: int) -> pa.Table:
+    return store.read("SELECT reason, count(*) AS count FROM dead_letters GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?", limit)
+
+
+def remove(store: Store, serials: Sequence[int]) -> None:
+    if len(serials):
+        rows = pa.table({"serial": pa.array(serials, pa.int64())})
+        store.execute_with("DELETE FROM internal.dead_letters WHERE serial IN (FROM incoming)", rows)

@@ -1,0 +1,87 @@
+"""A store's database file: connecting to it, and replacing it so that a crash cannot leave half a store."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from attrwalk_stream.errors import StoreError
+
+FILE_NAME, DRAFT_NAME = "store.duckdb", "draft.duckdb"
+CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "checkpoint_threshold": "256MB",
+    "allocator_background_threads": True,  # gives a checkpoint's memory back
+}
+# Each thread would keep buffers of its own.
+WRITING: dict[str, Any] = CONFIG | {"threads": 1, "allocator_flush_threshold": "8MB", "write_buffer_row_group_count": 1}
+
+type Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path | str, config: dict[str, Any] = CONFIG, read_only: bool = False) -> Connection:
+    connection = duckdb.connect(path, read_only=read_only, config=config)
+    return connection.execute("SET enable_progress_bar = false")  # it would be drawn on standard output
+
+
+def is_store(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source, FILE_NAME).exists()
+
+
+def require_store(folder: Path) -> None:
+    if not is_store(folder):
+        raise StoreError(f"there is no store in {folder}; `attrwalk run` makes one, and --store says where")
+
+
+def file_marks(folder: Path | None) -> list[tuple[int, int]]:
+    """Return the size and time of the file, and of its write-ahead log if there is one."""
+    marks = []
+    for name in (FILE_NAME, f"{FILE_NAME}.wal"):
+        with suppress(FileNotFoundError):
+            marks += [((about := (folder / name).stat()).st_size, about.st_mtime_ns)] if folder else []
+    return marks
+
+
+def copy_files(folder: Path, destination: Path) -> None:
+    """Copy the database and its write-ahead log. Nobody may have it open."""
+    for name in (FILE_NAME, f"{FILE_NAME}.wal"):
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, destination / name)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove drafts, and what a killed writer spilled. They may name nodes that are forgotten later."""
+    _remove(folder, f"{FILE_NAME}.tmp")
+    _remove(folder, f"{DRAFT_NAME}*")
+
+
+@contextmanager
+def replacing_file(folder: Path) -> Iterator[Path]:
+    """Yield the path of a draft, which becomes the folder's database once the body has succeeded.
+
+    By then the draft and the old file must both be closed, so that neither has a write-ahead log.
+    """
+    draft, path = folder.resolve() / DRAFT_NAME, folder / FILE_NAME
+    _remove(folder, f"{DRAFT_NAME}*")
+    try:
+        yield draft
+        if any(Path(f"{file}.wal").exists() for file in (draft, path)):
+            raise OSError("its write-ahead log could not be written into the file")
+        if path.exists():
+            shutil.copymode(path, draft)
+        with draft.open("rb+") as file:
+            os.fsync(file)
+        draft.replace(path)
+    finally:
+        _remove(folder, f"{DRAFT_NAME}*")
+
+
+def _remove(folder: Path, pattern: str) -> None:
+    for leftover in folder.glob(pattern):
+        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()

@@ -1,0 +1,105 @@
+"""From format 1 to 2.
+
+The log tells node events from deletes and keeps their attributes, and users' operations get a table. Saved state
+names the columns that φ and the examples use, and some of its fields have new names.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attrwalk_stream.numeric.state import Snapshot, text_array
+from attrwalk_stream.store.files import Connection
+
+_SQL = """
+    ALTER TABLE internal.log ADD COLUMN op UTINYINT;
+    ALTER TABLE internal.log ADD COLUMN attrs VARCHAR;
+    UPDATE internal.log SET op = CASE WHEN traits IS NOT NULL THEN 2 WHEN is_delete THEN 1 ELSE 0 END;
+    ALTER TABLE internal.log DROP COLUMN is_delete;
+
+    -- Format 1 kept attributes by node and time. They go to the node's last event of that time.
+    UPDATE internal.log SET attrs = '{}' WHERE op = 2;
+    UPDATE internal.log SET attrs = given.attrs
+    FROM (
+        SELECT number, ts, json_group_object(name, value::JSON) AS attrs
+        FROM (FROM internal.own QUALIFY rowid = max(rowid) OVER (PARTITION BY number, ts, name) ORDER BY rowid)
+        GROUP BY ALL
+    ) AS given
+    JOIN (SELECT src AS number, ts, max(position) AS position FROM internal.log WHERE op = 2 GROUP BY ALL) AS last
+    USING (number, ts)
+    WHERE internal.log.position = last.position;
+
+    CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
+"""
+_PATHS = {
+    r"^succession\.heir": "training.next_scorer",
+    r"^succession": "training",
+    r"trails\.turns": "history.transitions",
+    r"trails": "history",
+}
+_FIELDS = {
+    "beat": "ordinal",
+    "first_beat": "first_ordinal",
+    "last_beat": "last_ordinal",
+    "partner_beats": "partner_ordinals",
+    "habits": "shares",
+    "turn": "recency",
+    "is_own_doing": "by_attributes",
+}
+_NEVER, _SKETCH_COLUMNS = -(2**63), 16
+
+
+def migrate_facts(connection: Connection) -> None:
+    connection.execute(_SQL)
+    [(text, logged)] = connection.execute(
+        "SELECT head, (SELECT count(*) FROM internal.log) FROM internal.head"
+    ).fetchall()
+    head = json.loads(text)
+    head["checkpointed_revision"] = head["revision"]  # each operation was committed with a checkpoint
+    head["pruned_until"] = head["horizon"] if head["horizon"] > _NEVER and logged < head["events"] else None
+    connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
+
+
+def migrate_state(arrays: Snapshot, settings: Mapping[str, Any]) -> Snapshot:
+    names = json.loads(Path(__file__).with_name("format_1_names.json").read_text())
+    migrated = {}
+    for path, array in arrays.items():
+        for old, new in _PATHS.items():
+            path = re.sub(old, new, path)
+        if path.endswith("scorer.choice"):
+            migrated[path] = _with_new_feature_names(array.tobytes().decode())
+        else:
+            migrated[path] = array.view(_renamed(array.dtype))
+        if path.endswith("phi.ids"):
+            migrated[path.replace("phi.ids", "attributes")] = text_array(_attributes(names["attributes"], settings))
+        if path.endswith("examples.history"):
+            migrated[path.replace("history", "features")] = _with_new_feature_names(",".join(names["features"]))
+    return migrated
+
+
+def _with_new_feature_names(text: str) -> np.ndarray:
+    return text_array(text.replace("beats_since", "events_since"))
+
+
+def _renamed(dtype: np.dtype) -> np.dtype:
+    if not dtype.fields:
+        return dtype
+    fields = {_FIELDS.get(name, name): (_renamed(field[0]), field[1]) for name, field in dtype.fields.items()}
+    formats, offsets = zip(*fields.values(), strict=True)
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})
+
+
+def _attributes(groups: dict[str, list[str]], settings: Mapping[str, Any]) -> str:
+    """Return the names of the columns that φ read in format 1, which left them to follow from the settings."""
+    if settings["phi"] == "label":
+        return "own_label"
+    default = "orbits,degrees" if settings["structural"] else "orbits,degrees,activity,own"
+    chosen = {name.strip() for name in (settings["attributes"] or default).split(",")}
+    columns = [name for group, names in groups.items() for name in names if {group, name} & chosen]
+    if any(name.partition(".")[0] == "own" for name in chosen):
+        columns += [f"own_sketch_{column}" for column in range(_SKETCH_COLUMNS)]
+    return ",".join(columns)

@@ -1,0 +1,43 @@
+import pytest
+
+from attrwalk_stream import AttrwalkError
+from attrwalk_stream.formats.node_tables import node_table
+from attrwalk_stream.settings import Settings
+
+CLEAN = "node,age\nann,31\nbob,4.5\n"
+
+
+def read(tmp_path, content, **settings):
+    (path := tmp_path / "nodes.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return node_table(path, {"ann", "bob"}, Settings(**settings)).to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeffnode;age;;\r\nann;31;;\r\nbob;4,5;;\r\n",
+        "Their ages\nnode age\nann 31\nbob 4.5\n",
+        "# one\n# two\n# three\n# four\n" + CLEAN,
+        "# node\tage\nann\t31\nbob\t4.5\n",
+        CLEAN.replace("bob", "node,age\nbob"),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content):
+    assert read(tmp_path, content) == {"node": ["ann", "bob"], "age": [31, 4.5]}
+
+
+def test_a_first_row_need_not_be_a_node_of_the_graph(tmp_path):
+    assert read(tmp_path, "zed,NL\nann,DE\nbob,NL\n")["node"] == ["zed", "ann", "bob"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "#cy,1\n", "line 4: # may start"),
+        (CLEAN.encode() + b"Zo\xeb,1\n", "--encoding"),
+        (CLEAN + "cy\n", "line 4"),
+    ],
+)
+def test_no_row_is_dropped_in_silence(tmp_path, content, cause):
+    with pytest.raises(AttrwalkError, match=cause):
+        read(tmp_path, content)
