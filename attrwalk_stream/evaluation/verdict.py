@@ -63,7 +63,7 @@ def verdict(rows: list[Row], protocol: str) -> dict[str, Any]:
     cells, headline = by_cell(rows), headline_cell(protocol)
     models, metric = cells[headline], headline.metric
     full, rival = models["full"], best_baseline(models)
-    standing = {1: "elapsed", 0: "is level with", -1: "loses to"}[_lead(full, rival)]
+    standing = {1: "beats", 0: "is level with", -1: "loses to"}[_lead(full, rival)]
     summary = (
         f"The model {standing} the best baseline, {NAMES[rival['model']]}: {metric.upper()} "
         f"{figure(full['value'], metric)} against {figure(rival['value'], metric)}."

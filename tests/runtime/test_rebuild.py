@@ -31,7 +31,7 @@ def with_kinds_and_attributes():
     for at, row in enumerate(marketplace(400).to_dict("records")):
         names = {
             "src": ["007", 'a,"b"', " padded ", "#1", "é"][at % 5] if at % 7 == 0 else row["src"],
-            "dst": row["dst"],
+            "dst": f"item {row['dst']}",
         }
         ts = pd.Timestamp(row["ts"] * 10**9 + 123_456_789, tz="UTC").isoformat()
         edge = {"src_kind": "user", "dst_kind": "item", "ts": ts, "weight": at / 7, "op": "add" if at % 9 else "delete"}

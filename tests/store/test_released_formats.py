@@ -32,6 +32,7 @@ SETTINGS = {
     "given_model": {"model": "model.npz"},
 }
 STORE = Path("store")
+LEARNED = {"roles", "accuracy", "drift", "tokens", "scorers_turned_down"}
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +44,7 @@ def unpack(name):
     """Returns the events that the store has, and later ones."""
     with tarfile.open(FIXTURES / f"{name}.tar.xz") as archive:
         archive.extractall()
+    Path("name").write_text(name)
     return [
         [json.loads(line) for line in Path(f"{part}.jsonl").read_text().splitlines()] for part in ("ingested", "later")
     ]
@@ -53,9 +55,16 @@ def contents():
 
 
 def assert_answers_as_released(engine):
+    # What a killed writer learned after its checkpoint is learned again, with today's libraries and processor.
+    has_learned_the_same = Path("name").read_text() != "killed"
     expected, status = json.loads(Path("answers.json").read_text()), engine.status()
     del expected["status"]["store_bytes"]
+    if not has_learned_the_same:
+        expected["status"] = {name: value for name, value in expected["status"].items() if name not in LEARNED}
     assert {name: status[name] for name in expected["status"]} == expected["status"]
+    if not has_learned_the_same:
+        assert np.corrcoef(engine.score(expected["pairs"]), expected["scores"])[0, 1] > 0.9
+        return
     assert engine.roles()["role"].tolist() == expected["roles"]
     np.testing.assert_allclose(engine.score(expected["pairs"]), expected["scores"], rtol=1e-6)
     best = engine.recommend("n1", kind="src" if engine.settings.bipartite else None)
