@@ -30,7 +30,7 @@ for order, command in enumerate(COMMANDS):
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar redirects it
+        print(record.getMessage(), file=sys.stderr)  # looked up each time: progress bars redirect stderr
 
 
 def _require_inputs_to_survive(arguments: dict[str, Any]) -> None:
@@ -57,7 +57,7 @@ def main() -> None:
     try:
         command, bound, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
         _require_inputs_to_survive(bound.arguments)
-        with on_ray(bound.arguments.get("ray")):  # the commands that take it need do nothing more
+        with on_ray(bound.arguments.get("ray")):  # handles --ray for every command that accepts it
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (AttrwalkError, CycloptsError) as error:
@@ -66,5 +66,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         sys.exit(141)

@@ -1,4 +1,4 @@
-"""The whole product on a synthetic stream."""
+"""The `demo` command, which runs the whole product on a synthetic stream."""
 
 from contextlib import closing
 from functools import partial
@@ -39,7 +39,7 @@ def demo(
     store
         Keep the store in this new folder, to try the other commands on.
     seed
-        Of the stream.
+        The random seed of the synthetic stream.
     no_prefect
         Run the same loop without Prefect.
     serve

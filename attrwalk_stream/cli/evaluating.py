@@ -1,4 +1,4 @@
-"""The command that judges the product on a stream's own future."""
+"""The `evaluate` command, which measures link prediction on held-out events or edges."""
 
 import logging
 from pathlib import Path
@@ -58,11 +58,11 @@ def evaluate(
     Parameters
     ----------
     file
-        Any file that `run` reads, and for static any that `embed` does. Without it, the store's event log.
+        Any file that `run` reads; for the static protocol, any that `embed` reads. Default: the store's event log.
     store
         The store whose log to evaluate. It is not changed.
     protocol
-        temporal sets each event beside one negative; ranking also ranks it among all destinations; static
+        temporal compares each event with one negative sample; ranking also ranks it among all destinations; static
         hides half of a graph's edges, as the role2vec papers do.
     report
         Write the report to this .html file.
@@ -73,9 +73,9 @@ def evaluate(
     online
         Keep learning during the test, as the live product does. Default: frozen.
     seeds
-        How many times to repeat it, for the spread. Default: 5, and 10 for static.
+        How many seeds to run, to measure the spread. Default: 5, and 10 for static.
     split
-        The part to judge. Choose settings on validation, never on test.
+        The split to evaluate. Choose settings on validation, never on test.
     most_ranked
         Rank a seeded sample of this many events, where there are more. Default: 25,000.
     save_model
@@ -83,9 +83,9 @@ def evaluate(
     prefect
         Run as a Prefect flow, with the verdict and figures as artifacts.
     operator
-        For static: how two nodes' vectors make a pair's. Default: mean.
+        For static: how two node vectors are combined into the pair's features. Default: mean.
     per_node
-        For static: also DeepWalk, node2vec and LINE, which take far longer.
+        For static: also evaluate DeepWalk, node2vec and LINE, which take far longer.
     """
     import pyarrow as pa
 

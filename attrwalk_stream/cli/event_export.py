@@ -1,4 +1,4 @@
-"""Writes a store's log part by part, in a form that `run` reads back exactly."""
+"""Exports a store's event log in chunks, in a form that `run` reads back exactly."""
 
 import logging
 import sys
@@ -26,7 +26,7 @@ _CHANGED_BY_READING = "[\r\n\\x00\N{BYTE ORDER MARK}]"
 
 
 def export_events(folder: Path, output: Path | None, as_json: bool) -> None:
-    """Without an output file, write CSV or JSON Lines to standard output."""
+    """Write the store's events to `output`, or if that is None to standard output as CSV or JSON Lines."""
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
     require_place_for(output, *writers)
     suffix, count = output.suffix.lower() if output else ".jsonl" if as_json else ".csv", 0

@@ -34,7 +34,7 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 
 def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
-    """Where nodes have kinds, a word is kind:id."""
+    """Write vectors in word2vec's text format. If nodes have kinds, each word is `kind:id`."""
     words = [":".join(node) if isinstance(node, tuple) else node for node in vectors.index]
     if spaced := next((word for word in words if word.split() != [word]), None):
         raise InputError(f"word2vec's format cannot hold the id {spaced!r}, which has a space; write .csv or .parquet")
@@ -47,7 +47,7 @@ def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
 
 
 def write_latex(rows: list[dict[str, str]], path: Path) -> None:
-    """It needs the package booktabs."""
+    """Write rows as a LaTeX table, which needs the booktabs package."""
     import pandas as pd
 
     alignment = "l" + "r" * (len(rows[0]) - 1)
@@ -58,7 +58,7 @@ def write_latex(rows: list[dict[str, str]], path: Path) -> None:
 
 
 def write_csv(table: pa.Table, file: IO[bytes]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
     columns, defused = [], 0
     for column in with_bytes_as_text(table).columns:
         if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
@@ -74,7 +74,7 @@ def write_csv(table: pa.Table, file: IO[bytes]) -> None:
 
 
 def are_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return which texts a spreadsheet would run."""
+    """Return a mask of the strings that a spreadsheet would run as formulas."""
     return pc.and_not(*(pc.match_substring_regex(column, text) for text in (_FORMULA, _SIGNED_NUMBER)))
 
 

@@ -1,4 +1,4 @@
-"""Options of the commands that work on a whole graph, and what they stand for."""
+"""Options of the commands that work on a whole graph, and the graph and model that they select."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +69,10 @@ class GraphOptions:
         return Role2Vec(**{name: value for name, value in given.items() if value is not None})
 
     def source(self, graph: Path | None, store: str | None, nodes: Path | None) -> tuple[Any, Role2Vec | None]:
-        """What a task works on, and its model. A store has roles of its own, unless others are asked for."""
+        """Return the graph or store that a task works on, and the model to use.
+
+        The model is None for a store, which uses its own roles, unless attributes, a model or method options are given.
+        """
         from attrwalk_stream.store.files import is_store
 
         path = graph_or_store(graph, store)

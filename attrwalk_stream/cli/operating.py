@@ -1,4 +1,4 @@
-"""Commands that look after a store. While it is being written, they ask its writer."""
+"""Commands that deploy and maintain a store. If a process is writing to the store, they go through that process."""
 
 import logging
 from datetime import timedelta
@@ -48,19 +48,19 @@ def deploy(
     source
         kafka://HOST:PORT/TOPIC, or a file that grows.
     name
-        Of the deployments. Default: the store folder's.
+        The name of the deployments. Default: the name of the store's folder.
     work_pool
-        Hand them to this pool's workers, and return. The workers need this package and the store's folder.
+        Deploy to this work pool and exit. The workers need this package and the store's folder.
     continuous
         Start continuous ingest of a topic at once. Without it, only catch-up reads the source.
     catch_up_every
-        Such as 90s, 15m, 12h or 1d; or never.
+        How often to ingest new records, such as 90s, 15m, 12h or 1d; or never.
     refit_every
-        The stream also refits by itself, as it grows.
+        How often to refit. Ingest also refits automatically as the stream grows.
     report_every
-        Evaluate the store's log into its folder reports.
+        How often to evaluate the store's log and write a report to its `reports` folder.
     upkeep_every
-        Give free space back.
+        How often to reclaim free disk space.
     """
     from attrwalk_stream.connectors.addresses import STDIN, require_source
     from attrwalk_stream.orchestration import deployments
@@ -128,7 +128,7 @@ def rebuild(
     into
         A new folder. The old store is not changed.
     model
-        Use this saved model, and train nothing; or none, to train in place of the one that the store was given.
+        Use this saved model, and train nothing. The value none drops the store's given model and trains a new one.
     """
     from attrwalk_stream.cli.writing import contents_of
     from attrwalk_stream.queries.events import warn_if_pruned
@@ -157,7 +157,7 @@ def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 
 def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """Give a store's free space back.
+    """Reclaim a store's free disk space.
 
     Example: `attrwalk compact --store messages`
     """
@@ -186,7 +186,7 @@ def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, 
 
 
 def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: Reading | None = None) -> None:
-    """Read the dead letters again under corrected settings, and ingest those that are good now.
+    """Read the dead letters again under corrected settings, and ingest those that are then valid.
 
     Example: `attrwalk replay --fields src=payer.id,dst=payee.id --store payments`
     """

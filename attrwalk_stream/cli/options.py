@@ -35,7 +35,7 @@ class Reading:
     delimiter: str | None = None
     """What separates the columns: one character, tab or space. Default: detected."""
     encoding: str | None = None
-    """Of text, such as cp1252 or utf-16. Default: utf-8."""
+    """The text encoding, such as cp1252 or utf-16. Default: utf-8."""
     decimal: str | None = None
     """The decimal mark, . or , where the numbers do not show it."""
     date_order: str | None = None
@@ -48,24 +48,24 @@ class Checking:
     time_unit: str | None = None
     """The unit of numeric times: s, ms, us or ns. Default: whichever gives plausible dates."""
     skip_bad: Switch = None
-    """Go on past bad records."""
+    """Skip bad records instead of stopping."""
 
 
 @Parameter(name="*", group="Roles and walks")
 @dataclass(frozen=True, kw_only=True)
 class MethodOptions:
     phi: str | None = None
-    """From attributes to roles: factor (the default), bins, label, or for a graph file identity."""
+    """How attributes map to roles: factor (the default), bins, label, or for a graph file identity."""
     attributes: str | None = None
-    """What φ reads, such as orbits,weights,neighbours,own or degree,own.age."""
+    """The attributes that φ reads, such as orbits,weights,neighbours,own or degree,own.age."""
     label: str | None = None
-    """Your attribute that is the role, with --phi label."""
+    """With --phi label, the node attribute whose value is the role."""
     delta: float | None = None
     """The share of the remaining nodes in each bin, with --phi bins. Default: 0.5."""
     max_roles: int | None = None
-    """The most roles there may be. Default: 128, and fewer on a small graph."""
+    """The maximum number of roles. Default: 128, and fewer on a small graph."""
     walk: str | None = None
-    """node2vec (the default), deepwalk or line; for a graph file also line1 or line2, for one order."""
+    """node2vec (the default), deepwalk or line; for a graph file also line1 or line2 (first or second order only)."""
     p: Annotated[float | None, Parameter(name=["--p", "-p"])] = None
     """node2vec's return parameter. Default: 1."""
     q: Annotated[float | None, Parameter(name=["--q", "-q"])] = None
@@ -86,7 +86,7 @@ class Shaping:
     retention: str | None = None
     """How long the log, pairs' history and idle nodes are kept. Default: twice the window."""
     undirected: bool | None = None
-    """a→b and b→a are the same."""
+    """Treat a→b and b→a as the same edge."""
     bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
     structural: bool | None = None
@@ -102,7 +102,7 @@ class Kafka:
     group: str | None = None
     """The consumer group that mirrors the store's offsets. Default: attrwalk- and the store's id."""
     accept_gap: Switch = None
-    """Go on from the earliest records where offsets are lost, or the topic was created again."""
+    """Resume from the earliest records if the stored offsets are gone or the topic was recreated."""
     role_topic: str | None = None
     """Send role changes to this topic: a name on the source's brokers, or a kafka:// address."""
     surprise_topic: str | None = None
@@ -117,9 +117,9 @@ class Listening:
     port: int | None = None
     """Serve the HTTP API and the dashboard on this port; 0 takes a free one. Default for serve and demo: 8000."""
     host: str | None = None
-    """The address to listen on. Any but loopback needs a secret in ATTRWALK_TOKEN. Default: 127.0.0.1."""
+    """The address to listen on. A non-loopback address needs a secret in ATTRWALK_TOKEN. Default: 127.0.0.1."""
     allow_host: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
-    """A further name by which the server is reached, such as a proxy's. It needs the token too."""
+    """Another host name to accept, such as a proxy's. This also requires ATTRWALK_TOKEN."""
 
     def address(self, usual_port: int | None = None) -> dict[str, Any]:
         if self.port is None and usual_port is None:
@@ -135,6 +135,6 @@ def store_folder(store: str | None) -> Path:
 
 
 def flags(*groups: object) -> dict[str, Any]:
-    """The options of some groups, and of the groups within them."""
+    """Return the options of these groups, including nested groups, as one flat dict."""
     given = {name: value for group in groups if group for name, value in vars(group).items()}
     return given | flags(method) if (method := given.pop("method", None)) else given

@@ -60,7 +60,7 @@ def print_aligned(table: pa.Table) -> None:
         start = "".join(f"{cell}  " for cell in row[:-1])
         room = shutil.get_terminal_size().columns - cell_len(start)
         last = textwrap.wrap(row[-1], room) if sys.stdout.isatty() and len(row[-1]) > room >= NARROWEST else row[-1:]
-        print(start + f"\n{' ' * cell_len(start)}".join(last[:1] if at == 1 else last).rstrip())  # one line of rule
+        print(start + f"\n{' ' * cell_len(start)}".join(last[:1] if at == 1 else last).rstrip())  # never wrap the rule
     if len(table) > len(shown):
         print(f"… and {len(table) - len(shown):,} more rows; --output, --json or a pipe gives them all")
 
@@ -76,7 +76,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if value == 0 or abs(value) >= 1e-3 else f"{value:.1e}"
     text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text if text.isprintable() else repr(text)  # an id must not steer the terminal
+    return text if text.isprintable() else repr(text)  # escape control codes, which a terminal would obey
 
 
 def print_status(status: dict[str, Any]) -> None:

@@ -1,8 +1,8 @@
-"""Commands that ask a store something."""
+"""Commands that query a store."""
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -20,13 +20,10 @@ from attrwalk_stream.cli.output import deliver, print_json, print_status
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.system.atomic_write import require_place_for
 
-if TYPE_CHECKING:
-    pass
-
 log = logging.getLogger(__name__)
 
 PAIRS_FOR_THE_WRITER = 50_000
-"""More would hold ingest up, and are scored on a copy of the store."""
+"""Larger requests would stall ingest, so they are scored on a snapshot of the store."""
 
 
 def status(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
@@ -70,7 +67,7 @@ def recommend(
     explain
         Give each result's main reasons.
     every_node
-        The best k of every node, or of every one of a --kind, in place of one node's.
+        Show the best k for every node, or for every node of one --kind, instead of for a single node.
     """
     import pyarrow as pa
 
@@ -142,8 +139,8 @@ def export(
     Parameters
     ----------
     what
-        The table. Or the events, which `run` reads back, also as .jsonl. Or the model, as an .npz file for --model on
-        another network.
+        What to export. `events` can also be written as .jsonl, and `run` reads them back. `model` writes an .npz file,
+        for --model on another network.
     """
     from attrwalk_stream.queries.client import run_sql
     from attrwalk_stream.store.user_sql import EXPORTS

@@ -122,7 +122,7 @@ def similar(
     as_json: JsonOption = False,
     options: GraphOptions = USUAL,
 ) -> None:
-    """Show the nodes that are most like one.
+    """Show the nodes that are most similar to a given node.
 
     Example: `attrwalk similar alice --store messages`
 
@@ -202,7 +202,7 @@ def match(
     first
         A graph file, or a store's folder.
     second
-        Another.
+        The graph file or store to align it with.
     target_nodes
         The same as --nodes, for the second.
     """
@@ -222,7 +222,7 @@ def compare(
     as_json: JsonOption = False,
     options: GraphOptions = USUAL,
 ) -> None:
-    """Show how alike graphs are, or the time windows of one stream, from 0 to 1.
+    """Show the similarity, from 0 to 1, between graphs or between the time windows of one stream.
 
     Example: `attrwalk compare messages.csv --every 7d`
 
@@ -277,11 +277,11 @@ def anomalies(
     Parameters
     ----------
     k
-        How many nodes of each type.
+        How many nodes to list for each type of anomaly.
     only
-        Keep to one type.
+        List only this type of anomaly.
     last
-        Keep to the events and role changes of this period before the newest event, such as 1d.
+        List only the events and role changes in this period before the newest event, such as 1d.
     every_event
         Give every event with its score, in order.
     """

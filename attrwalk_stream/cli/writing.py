@@ -1,4 +1,4 @@
-"""Commands that move events: into a store, or into a topic."""
+"""Commands that read events from a source: `run`, `preview` and `produce`."""
 
 import logging
 from contextlib import nullcontext
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BATCH_WHILE_SERVING = 4_096
-"""An answer waits for the batch in hand."""
+"""Smaller than the default, because a query waits until the current batch is done."""
 
 
 def run(
@@ -51,7 +51,7 @@ def run(
     kafka: Kafka | None = None,
     listening: Listening | None = None,
 ) -> None:
-    """Ingest events into a store, going on from where it stopped.
+    """Ingest events into a store, resuming where the last run stopped.
 
     Example: `attrwalk run kafka://localhost:9092/payments --store payments --window 30d`
 
@@ -61,7 +61,7 @@ def run(
         A file (delimited text or JSON Lines, also .gz, or Parquet), - for standard input, or
         kafka://HOST:PORT/TOPIC.
     until_caught_up
-        Stop at the records that the topic held at the start. Files always end.
+        Stop after the records that the topic held at the start. A run on a file always stops at its end.
     no_prefect
         Run the same loop without Prefect, which saves starting its server.
     batch_size
@@ -136,7 +136,7 @@ def preview(
     source
         Anything that `run` reads.
     count
-        How many records.
+        How many records to show.
     """
     from attrwalk_stream.connectors.preview import first_records
     from attrwalk_stream.settings import configured, settings_for_store
@@ -169,7 +169,7 @@ def produce(
     rate
         The most events to send per second. Default: no limit.
     partitions
-        Of a topic that has to be created.
+        The number of partitions, if the topic has to be created.
     """
     from attrwalk_stream.connectors.kafka import producer
     from attrwalk_stream.connectors.kafka.topic import Topic

@@ -1,4 +1,4 @@
-"""What roles are good for. Each task takes a graph in any form that `Role2Vec` does, or a store, or an `Engine`.
+"""Analysis tasks built on roles. Each takes a store, an `Engine`, or a graph in any form that `Role2Vec` accepts.
 
 On a graph, a task fits `Role2Vec` to it, or uses the one given as `model`. On a store, it uses the store's own roles.
 """
