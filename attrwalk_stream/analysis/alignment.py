@@ -15,7 +15,7 @@ from attrwalk_stream.static.network import Network
 
 CANDIDATES, ROUNDS, FACTORS = 8, 12, 10
 BUSIEST_WITNESS = 1_000
-"""A neighbour with more partners than this says next to nothing of which one a node is."""
+"""A matched neighbour with a higher degree than this says too little about a node's identity, and is ignored."""
 WEIGHT_OF_ATTRIBUTES = 0.1
 
 
@@ -26,16 +26,16 @@ class Side(NamedTuple):
 
 
 class Offers(NamedTuple):
-    """By [node of the first graph, CANDIDATES]."""
+    """Candidate matches and their scores, by [node of the first graph, CANDIDATES]."""
 
     nodes: np.ndarray
     scores: np.ndarray
 
 
 def match(first: Any, second: Any, *, node_attributes: Any = None, target_attributes: Any = None) -> pd.DataFrame:
-    """Each `node` of the first graph with its `match` in the second, one to one. Ids play no part.
+    """Return each `node` of the first graph with its `match` in the second, one to one. Ids are not used.
 
-    `agreement` is the share of the two's neighbours that are matched to each other. Leftover nodes have no row.
+    `agreement` is the share of the pair's neighbours that are matched to each other. Unmatched nodes have no row.
     """
     networks = network_of(first, node_attributes), network_of(second, target_attributes)
     ours, theirs = _sides(*networks)
@@ -128,7 +128,7 @@ def _take_in_order(order: np.ndarray, offered: np.ndarray, is_taken: np.ndarray,
 
 
 def _taken(offers: Offers, others: int) -> np.ndarray:
-    """The best offers first, as long as both nodes are free."""
+    """Match greedily, best score first, using each node at most once. Return each node's match, or ABSENT."""
     matched = np.full(len(offers.nodes), ABSENT)
     _take_in_order(
         np.argsort(-offers.scores.ravel(), kind="stable"), offers.nodes.ravel(), np.zeros(others, bool), matched
@@ -137,7 +137,7 @@ def _taken(offers: Offers, others: int) -> np.ndarray:
 
 
 def _match_the_rest(ours: Side, theirs: Side, matched: np.ndarray) -> None:
-    """Those left over are mostly twins, such as a hub's leaves. They pair up by kind, neighbour and attributes."""
+    """Match the remaining nodes by kind, neighbour and attributes. Most are interchangeable, such as a hub's leaves."""
 
     def keys(side: Side, nodes: np.ndarray, names: np.ndarray) -> pd.DataFrame:
         nodes = nodes[np.argsort(side.x[nodes, 0], kind="stable")]
@@ -158,6 +158,6 @@ def _match_the_rest(ours: Side, theirs: Side, matched: np.ndarray) -> None:
 
 
 def _edge_keys(network: Network, names: np.ndarray) -> np.ndarray:
-    """Each edge both ways, with its ends renamed."""
+    """Return a key for each direction of each edge, with its ends mapped through `names`."""
     low, high = (names[end].astype(np.int64) for end in network.structure.edges[:2])
     return np.append(low << 32 | high, high << 32 | low)[np.tile((low != ABSENT) & (high != ABSENT), 2)]

@@ -48,7 +48,7 @@ log = logging.getLogger(__name__)
 TYPES = ("event", "weight", "role-change", "misfit")
 COLUMNS = ("type", "node", "kind", "partner", "partner_kind", "ts", "score", "reason")
 FEWEST_TRANSITIONS = 20
-"""From a role, before one of them can be called unusual."""
+"""A role needs this many transitions out of it before one of them can be reported as an anomaly."""
 
 
 def anomalies(
@@ -60,9 +60,9 @@ def anomalies(
     every_event: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The `k` most unusual nodes of each `type`, each once, with a `score` and a `reason`.
+    """Return the `k` most anomalous nodes of each `type`, each once, with a `score` and a `reason`.
 
-    `last`, such as "1d", keeps to the events and role changes of that period. `every_event` gives a row for
+    `last`, such as "1d", keeps only the events and role changes of that period. `every_event` gives a row for
     each event instead, in order. A file or table of events is ingested in memory first, with these `settings`.
     """
     require_some(k)
@@ -77,7 +77,7 @@ def anomalies(
             raise InputError("the graph has no times, so only nodes that fit no role can be found")
         log.info("The graph has no times, so only nodes that fit no role are looked for")
         return _tidy([misfits(profiles_of(network_of(source, None, settings)), k)])
-    with _with_its_log(source, batches, settings) as coordinator, coordinator.reading() as view:
+    with _coordinator_with_log(source, batches, settings) as coordinator, coordinator.reading() as view:
         evidence = Evidence.of(view, 2**62 if every_event else MOST_EVENTS)
         profiles = None if every_event or set(types) <= {"event", "weight"} else profiles_of_view(view)
     if every_event:
@@ -133,7 +133,7 @@ def _tidy(parts: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 @contextmanager
-def _with_its_log(source: Any, batches: list[Batch], settings: dict[str, Any]) -> Iterator[Coordinator]:
+def _coordinator_with_log(source: Any, batches: list[Batch], settings: dict[str, Any]) -> Iterator[Coordinator]:
     """Yield a coordinator whose store is open: the engine's own, a snapshot, or one in memory for the batches."""
     own = coordinator_of(source) if isinstance(source, Handle) else None
     if own and (own.is_writable or not own.store.folder):
@@ -163,7 +163,7 @@ def start_of(last: str | float | None, evidence: Evidence) -> int:
 
 
 def _role_changes(evidence: Evidence, profiles: NodeProfiles, k: int, since: int) -> pd.DataFrame:
-    """Only each node's latest change counts, so that a busy node has no more chances than another."""
+    """Return the `k` most anomalous role changes. Only a node's latest counts, so busy nodes get no extra chances."""
     stays, transitions, leaving = evidence.stays, evidence.transitions, evidence.transitions.sum(axis=1)
     counts = (
         stays["by_attributes"][:, 0]
@@ -174,7 +174,7 @@ def _role_changes(evidence: Evidence, profiles: NodeProfiles, k: int, since: int
     after, before = stays["role"][nodes].T
     centres = np.zeros((len(leaving), evidence.phi.prototypes.shape[1]))
     centres[evidence.phi.ids] = evidence.phi.prototypes
-    # A rare turn to a role next door is no news, so its rarity counts by how far it leads.
+    # A rare move to a very similar role is not interesting, so rarity is weighted by the distance between the roles.
     apart = cdist(centres, centres)
     usual = np.maximum((apart * transitions).sum(axis=1) / np.maximum(leaving, 1), 1e-9)
     scores = -np.log2(transitions[before, after] / leaving[before]) * apart[before, after] / usual[before]

@@ -17,7 +17,7 @@ from attrwalk_stream.static.role2vec import Role2Vec
 log = logging.getLogger(__name__)
 
 STRENGTHS_ABROAD = STRENGTHS[:3]
-"""Cross-validation at home would choose fine distinctions that do not hold in another graph."""
+"""Only strong regularisation for another graph: cross-validation would pick fine distinctions that do not transfer."""
 MOST_CLASSES = 1_000
 ALWAYS_READ = ("neighbour_mean_degree", "weighted_degree")
 
@@ -32,10 +32,10 @@ def classify(
     target_attributes: Any = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A `label` and its `confidence` for each node of `graph`, or of `target` if there is one.
+    """Return a `label` and its `confidence` for each node of `graph`, or of `target` if there is one.
 
     `labels` is a file, table, Series or mapping by node of `graph`. Those nodes keep their labels, and are `given`.
-    `encoding` is that file's.
+    `encoding` is the text encoding of a labels file.
     """
     if target is None:
         taught = asked = profiles_of(graph, model, node_attributes)
@@ -58,7 +58,11 @@ def classify(
 def _chances(
     taught: list[np.ndarray], labels: np.ndarray, asked: list[np.ndarray], is_at_home: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The degree has an equal say, unless all features clearly do better, and on the very graph that is asked about."""
+    """Return the classes and each node's class probabilities.
+
+    A classifier on all features is averaged geometrically with one on the degree alone. It is used by itself if a class
+    is too small to cross-validate, or if it is clearly better and predicts on the graph that it was trained on.
+    """
     on_all = trained_classifier(taught[0], labels, STRENGTHS if is_at_home else STRENGTHS_ABROAD)
     on_degree, chances = trained_classifier(taught[1], labels), on_all.predict_proba(asked[0])
     merits: list[Any] = [
@@ -70,7 +74,10 @@ def _chances(
 
 
 def _views(profiles: NodeProfiles, in_its_graph: bool) -> list[np.ndarray]:
-    """The role's vector with the attributes, which tell the members of one role apart; and the degree alone."""
+    """Return two feature matrices: the role vector with the attributes, and the degree alone.
+
+    The attributes tell the members of one role apart.
+    """
     columns = np.hstack([profiles.x, log_scale(profiles.facts[list(ALWAYS_READ)].to_numpy())]).astype(float)
     vectors = scaled(profiles.vectors[profiles.roles], in_its_graph) / np.sqrt(profiles.vectors.shape[1])
     everything = [vectors, scaled(columns, True), *([] if in_its_graph else [scaled(columns, False)])]
@@ -78,7 +85,7 @@ def _views(profiles: NodeProfiles, in_its_graph: bool) -> list[np.ndarray]:
 
 
 def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
-    """Between graphs of other sizes only a node's standing in its own carries over, so then ranks stand in."""
+    """Standardise the columns, or with `in_its_graph` their ranks, which transfer between graphs of different sizes."""
     if in_its_graph:
         return (pd.DataFrame(columns).rank().to_numpy() - (len(columns) + 1) / 2) * np.sqrt(12) / len(columns)
     return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-6)

@@ -17,13 +17,14 @@ from attrwalk_stream.static.role2vec import Role2Vec
 
 MOST_WINDOWS = 1_000
 BLUR = 0.05
-"""Of the mean squared distance between two nodes. Near roles share members, or a slight change would seem large."""
+"""The width of the kernel that spreads a role's count over similar roles, as a share of the mean squared distance
+between two nodes. Without it, a slight change in a graph would look large."""
 
 type Graphs = Sequence[Any] | Mapping[Any, Any]
 
 
 def graph_vectors(graphs: Graphs, *, model: Role2Vec | None = None) -> pd.DataFrame:
-    """A row for each graph: the root of how many of its nodes have each role, with φ fitted to all of them."""
+    """Return a row per graph: the square root of its node count in each role, with one φ fitted to all the graphs."""
     given = graphs if isinstance(graphs, Mapping) else dict(enumerate(graphs))
     networks = [network_of(graph) for graph in given.values()]
     if len(networks) < 2:
@@ -53,14 +54,14 @@ def graph_vectors(graphs: Graphs, *, model: Role2Vec | None = None) -> pd.DataFr
 
 
 def compare(graphs: Graphs, *, model: Role2Vec | None = None) -> pd.DataFrame:
-    """[graph, graph]: 1 where two have the same mix of roles, and 0 where they share none."""
+    """Return the similarity of each pair of graphs: 1 for the same mix of roles, and 0 for no role in common."""
     vectors = graph_vectors(graphs, model=model)
     directions = vectors.to_numpy() / np.linalg.norm(vectors, axis=1, keepdims=True)
     return pd.DataFrame(np.minimum(directions @ directions.T, 1), vectors.index, vectors.index.rename("other"))
 
 
 def windows(source: Any, every: str | float) -> dict[str, Network]:
-    """The graph of each period's own events, by its start, for `compare`. Periods without an edge are left out."""
+    """Return the graph of each period's events, keyed by its start, for `compare`. Edgeless periods are left out."""
     if isinstance(source, Handle):
         raise InputError("windows come from a store's log, so give its folder in place of the engine")
     network = source if isinstance(source, Network) else network_of_events(source, {})
@@ -77,7 +78,7 @@ def windows(source: Any, every: str | float) -> dict[str, Network]:
     for period, first, stop in zip(periods.tolist(), firsts, [*firsts[1:], events.size], strict=True):
         part = replace(
             network, events=events.between(first, stop), window=0, own=pd.DataFrame()
-        )  # attributes may be of later
+        )  # the user's attributes are dropped, since they may have been set after this period
         part = part.only(np.union1d(part.events.src, part.events.dst))
         if len(linked := np.flatnonzero(part.structure.lists.degree)):
             found[network.clock.text(int(events.ts[0]) + period * length)] = part.only(linked)

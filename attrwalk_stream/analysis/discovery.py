@@ -1,4 +1,4 @@
-"""Which roles there are, and which nodes are alike."""
+"""Describes a graph's roles, and finds similar nodes."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ EXAMPLES, RELATED_ROLES = 3, 3
 
 
 def roles(graph: Any, *, model: Role2Vec | None = None, node_attributes: Any = None) -> pd.DataFrame:
-    """Each role, the largest first: its `size`, `description`, typical `examples`, `links_to` and `turns_into`.
+    """Return each role, largest first: its `size`, `description`, typical `examples`, `links_to` and `turns_into`.
 
     The last two are the roles that most of its links lead to, and that most of its members have left it for.
     """
@@ -49,7 +49,7 @@ def similar(
     model: Role2Vec | None = None,
     node_attributes: Any = None,
 ) -> pd.DataFrame:
-    """The `k` nodes of its kind that are most like one: by `role_distance`, and then by `attribute_distance`."""
+    """Return the `k` nodes of the same kind nearest to `node`, by `role_distance` and then `attribute_distance`."""
     require_some(k)
     profiles = profiles_of(graph, model, node_attributes)
     place = profiles.place_of(str(node), kind)

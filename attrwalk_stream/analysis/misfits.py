@@ -1,4 +1,4 @@
-"""Nodes that fit no role. Only the shape of a node's surroundings counts, given its size, so being busy is not odd."""
+"""Finds nodes that fit no role, by their local structure relative to their degree. A high degree alone is not odd."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from attrwalk_stream.roles.phi import NearestCentre
 from attrwalk_stream.static.matrix import log_scale
 
 FEWEST_MEMBERS, SMALLEST_SHARE = 5, 0.005
-"""A smaller role may be nothing but misfits."""
+"""Smaller roles are not used as references, because they may consist only of misfits."""
 PEERS = 20
 SHAPE = {f"motif_{name}": f"{name.replace('_', '-')}s" for name in MOTIFS if name != "edge"}
 SHAPE |= {"motif_tailed_triangle": "tailed triangles", "neighbour_mean_degree": "partners per partner"}
@@ -43,7 +43,7 @@ def misfits(profiles: NodeProfiles, k: int) -> pd.DataFrame:
 
 
 def _usual_for_size(counts: np.ndarray, degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's trend with the degree, and its spread among nodes of about that degree."""
+    """Return each count's expected value given the degree, and its spread among nodes of similar degree."""
     sizes = log_scale(degrees).astype(float)
     # Groups of half an octave, with the sparse top ones joined until each has enough members.
     levels, members = np.unique(sizes.astype(int), return_counts=True)

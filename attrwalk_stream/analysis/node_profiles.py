@@ -1,4 +1,4 @@
-"""Every node of a graph or a store, with its attributes and its role: what most tasks start from."""
+"""The attributes and role of every node of a graph or store, which most tasks take as input."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +23,7 @@ from attrwalk_stream.static.network import Network, node_index
 from attrwalk_stream.static.role2vec import Role2Vec
 
 EARLIER_SHARE = 0.8
-"""A graph with times has its roles compared with those after this share of its events."""
+"""For a graph with times, role transitions are counted from the roles after this share of its events."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class NodeProfiles:
     roles: np.ndarray
     vectors: np.ndarray  # by role
     links: tuple[np.ndarray, np.ndarray]  # the live arcs' ends; each edge both ways where there is no direction
-    transitions: np.ndarray | None  # [from role, to role], where there is a past
+    transitions: np.ndarray | None  # [from role, to role], if the graph has a history
     directed: bool
 
     @cached_property
     def standard(self) -> np.ndarray:
-        """X in standard deviations, where it varies by more than a step."""
+        """X standardised by column. A column whose standard deviation is below 1 is only centred."""
         return ((self.x - self.x.mean(axis=0)) / np.maximum(self.x.std(axis=0), 1.0)).astype(np.float32)
 
     def names(self, places: Any) -> pd.DataFrame:
-        """The columns that name these nodes."""
+        """Return the `node` column, and `kind` if there are kinds, for the nodes at these positions."""
         return self.index[places].to_frame(index=False)[self.index.names[::-1]]
 
     def places_of(self, node: str, kind: str | None) -> np.ndarray:
@@ -77,7 +77,7 @@ def profiles_of(
 
 
 def fitted_to(network: Network, model: Role2Vec | None) -> Fitted:
-    """A model that is fitted already stays as it is, and so does one that is not."""
+    """Return the fit of a saved or fitted model, or else fit a clone to `network`. `model` is never modified."""
     from sklearn.base import clone
 
     if isinstance(model, str | PathLike):
@@ -108,7 +108,7 @@ def _transitions(network: Network, fitted: Fitted, roles: np.ndarray) -> np.ndar
 
 
 def _orbits(facts: pd.DataFrame) -> np.ndarray:
-    """What tells nodes apart where φ reads only a label."""
+    """Return log-scaled orbit counts, which stand in for X when φ reads only a label."""
     return log_scale(facts.iloc[:, :ORBITS].to_numpy())
 
 

@@ -1,4 +1,4 @@
-"""A role in words, from its members' attributes."""
+"""Describes each role in words, from its members' attributes."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from attrwalk_stream.analysis.node_profiles import NodeProfiles
 from attrwalk_stream.static.own_columns import as_text, is_numeric
 
 SIZES = {0.99: "Hubs", 0.85: "Well-connected nodes", 0.35: "Ordinary nodes", 0.0: "Small nodes"}
-"""By the share of all nodes with fewer partners."""
+"""Keyed by the least share of all nodes that must have a lower degree."""
 MOST_OWN, OWN_LOOKED_AT = 2, 64
 
 
@@ -23,7 +23,7 @@ def descriptions(profiles: NodeProfiles) -> dict[int, str]:
         traits["idle"] = facts[["since_sent", "since_received"]].min(axis=1)
     degrees, own = np.sort(degree), _own_phrases(profiles)
     return {
-        role: ", ".join([_size(row["degree"], degrees), *_shape(row), *_habits(row), *own.get(role, [])])
+        role: ", ".join([_size(row["degree"], degrees), *_shape(row), *_activity(row), *own.get(role, [])])
         for role, row in traits.groupby(profiles.roles).median().to_dict("index").items()
     }
 
@@ -51,7 +51,7 @@ def _shape(row: dict[str, float]) -> list[str]:
     return phrases
 
 
-def _habits(row: dict[str, float]) -> list[str]:
+def _activity(row: dict[str, float]) -> list[str]:
     outward = row.get("outward", 0.5)
     phrases = ["mostly sending"] if outward >= 0.75 else ["mostly receiving"] if outward <= 0.25 else []
     if row.get("recent", 0) >= 1:

@@ -1,4 +1,4 @@
-"""Unlikely events, from the surprise that each was given just before it was applied."""
+"""Finds unlikely events, using the surprise score that each event got just before it was applied."""
 
 import math
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from attrwalk_stream.numeric.kernels import kernel
 
 MOST_EVENTS = 1_000_000
 MEAN_BITS, UNREMARKABLE_BITS = 1 / math.log(2), 2.6
-"""An event that is not among the least likely sixth wears a run down."""
+"""An event below `UNREMARKABLE_BITS`, which is outside the least likely sixth, lowers the score of a run."""
 PRIOR_EVENTS = 20
-"""How many events it takes for a node's own habits to count as much as everyone's."""
+"""The number of events after which a source's own mean surprise counts as much as the global mean."""
 RUN = np.dtype([("bits", np.float64), ("events", np.int64), ("new_pairs", np.int64), ("strangers", np.int64)])
 SETTLING_EVENTS, SETTLING_SHARE = 10_000, 0.2
-"""At a stream's start everything is a surprise, and nothing is listed."""
+"""The warm-up period. Every event is surprising at the start of a stream, so none is listed."""
 LATELY = 2_000
 
 
@@ -34,7 +34,10 @@ class Names(NamedTuple):
 
 @kernel
 def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared: np.ndarray, runs: np.ndarray) -> None:
-    """Events are by source, then by time. A run sums up a source's surprises in excess of what is usual for it."""
+    """Fill `runs` with each source's cumulative surprise above its usual level, restarting once that drops to zero.
+
+    The events must be sorted by source and then by time.
+    """
     seen, total, in_run = 0, 0.0, 0.0
     for at in range(len(src)):
         if at == 0 or src[at] != src[at - 1]:
@@ -53,9 +56,9 @@ def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared:
 
 
 def runs_in(adds: pa.Table) -> pd.DataFrame:
-    """Those of the logged adds that were not too late to be scored, each with the `RUN` that it ends."""
+    """Return the logged adds that have a surprise score, each with the `RUN` that it ends. Late events have none."""
     events = adds.filter(adds["surprise"].is_valid()).to_pandas().sort_values("position")
-    # Scores are no probabilities and their level drifts, so an event's bits come from its rank, beyond what was usual.
+    # Scores are not probabilities and they drift, so bits come from the rank of the excess over a rolling median.
     excess = events["surprise"] - events["surprise"].rolling(LATELY, min_periods=1).median()
     events["share"] = excess.rank(ascending=False, method="max", pct=True)
     events = events.sort_values("src", kind="stable", ignore_index=True)
@@ -75,7 +78,10 @@ def scored_events(runs: pd.DataFrame, since: int, names: Names) -> pd.DataFrame:
 
 
 def unlikely_events(runs: pd.DataFrame, k: int, since: int, names: Names) -> pd.DataFrame:
-    """Each source's most unlikely run of events, less the bits that having had many chances would explain."""
+    """Return the top `k` sources, each with its most unlikely run of events.
+
+    A score is reduced by log₂ of the source's event count, since a busy source has more chances of an unlikely run.
+    """
     events = runs[runs["ts"] > since]
     chances = events.groupby("src")["src"].transform("size")
     events = events.assign(score=events["bits"] + UNREMARKABLE_BITS - np.log2(chances))

@@ -7,16 +7,16 @@ import pyarrow as pa
 from attrwalk_stream.analysis.unlikely_events import Names
 
 PRIOR_EVENTS = 5
-"""How many events it takes for a source's own weights to count as much as everyone's."""
+"""The number of events after which a source's own weights count as much as the global ones."""
 FEWEST_DISTINCT, WIDEST_SCALE = 20, 100
 """Fewer distinct weights within this ratio are ratings or codes, not amounts."""
 LEAST_DEVIATIONS = 3.0
 
 
 def weight_outliers(adds: pa.Table, k: int, since: int, names: Names) -> pd.DataFrame:
-    """Each source's most outsized event. Weights count by their size, on a log scale."""
+    """Return the top `k` sources, each with its most outsized event. Absolute weights are compared on a log scale."""
     events = adds.select(["position", "src", "dst", "ts", "weight"]).to_pandas()
-    events = events[~events["weight"].isin([0, 1])].sort_values(["ts", "position"])  # 1 stands for none
+    events = events[~events["weight"].isin([0, 1])].sort_values(["ts", "position"])  # 1 means unweighted
     amounts = events["weight"].abs()
     are_amounts = amounts.nunique() >= FEWEST_DISTINCT or amounts.max() > WIDEST_SCALE * amounts.min()
     events = events if are_amounts else events[:0]
@@ -28,14 +28,14 @@ def weight_outliers(adds: pa.Table, k: int, since: int, names: Names) -> pd.Data
     within = ((sizes - by_source.transform("mean")) ** 2).sum() / max(len(sizes) - by_source.ngroups, 1)
     between = max(sizes.var() - within, within / PRIOR_EVENTS, 1e-9)
 
-    # The source's earlier weights, drawn towards everyone's while they are few.
+    # The mean of the source's earlier weights, shrunk towards the global median while they are few.
     counted = earlier + within / between + 1e-9
     usual = sums / counted
     spread = (squares - sums**2 / earlier.clip(1) + PRIOR_EVENTS * within) / ((earlier - 1).clip(0) + PRIOR_EVENTS)
     deviations = (sizes - usual) / np.sqrt(spread + (within + 1e-9 * between) / counted + 1e-3)
     events = events.assign(deviations=deviations, usual=np.exp(middle + usual), before=earlier)
     events = events[events["ts"] > since]
-    by_chance = np.sqrt(2 * np.log(events.groupby("src")["src"].transform("size")))  # the largest of so many
+    by_chance = np.sqrt(2 * np.log(events.groupby("src")["src"].transform("size")))  # expected maximum
     events = events.assign(score=events["deviations"] - by_chance)
     events = events[(events["deviations"] >= LEAST_DEVIATIONS) & (events["score"] > 0)]
     best = events.loc[events.groupby("src")["score"].idxmax()].nlargest(k, "score")
@@ -45,8 +45,8 @@ def weight_outliers(adds: pa.Table, k: int, since: int, names: Names) -> pd.Data
 
 
 def _reason(weight: float, usual: float, before: int) -> str:
-    habit = f"after its {before:,} earlier event{'s' * (before > 1)}" if before else "of a first event"
+    basis = f"after its {before:,} earlier event{'s' * (before > 1)}" if before else "of a first event"
     rounded = float(f"{usual:.4g}")
     return (
-        f"its weight of {weight:,.12g} is {abs(weight) / usual:,.1f} times the {rounded:,.12g} to be expected {habit}"
+        f"its weight of {weight:,.12g} is {abs(weight) / usual:,.1f} times the {rounded:,.12g} to be expected {basis}"
     )

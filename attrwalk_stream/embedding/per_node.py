@@ -1,4 +1,4 @@
-"""DeepWalk, node2vec and LINE as their papers have them: what is left when each node is its own role."""
+"""DeepWalk, node2vec and LINE as published: the special case in which each node is its own role."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ SUBSAMPLING = 1e-3
 
 @dataclass(frozen=True)
 class PerNode:
-    """A node that no walk visits has zeros."""
+    """Trains one vector per node. A node that no walk visits gets a zero vector."""
 
     USUAL = Effort(walks_per_role=10, length=80, context=10)
 
@@ -51,14 +51,14 @@ class PerNode:
         return inputs
 
     def _on_edges(self, dimensions: int, is_first_order: bool) -> np.ndarray:
-        """Edges are drawn by weight. In the first order, a node's vector is also its vector as a context."""
+        """Train LINE on edges sampled by weight. In first-order LINE, a node's vector is also its context vector."""
         roles, count = self.role_count, len(self.roles) * self.effort.walks_per_role * self.effort.length
         edges, frozen = as_roles(self.walker.walks_by_strength(count, 2, self.rng), self.roles), None
         if is_first_order:
             counts = self._counted(edges)
             inputs = contexts = untrained(counts, dimensions, self.rng)
         else:
-            # gensim trains both ways round. A second token for each node, frozen at zero, undoes the way back.
+            # gensim trains in both directions. A second token per node, frozen at zero, cancels the reverse one.
             inputs = untrained(np.append(self._counted(edges[:, 0]), np.zeros(roles)), dimensions, self.rng)
             counts, frozen = np.append(np.zeros(roles), self._counted(edges[:, 1])), np.arange(2 * roles) >= roles
             contexts, edges = np.zeros_like(inputs), edges + np.array([0, roles], np.int32)

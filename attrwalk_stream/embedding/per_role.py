@@ -1,7 +1,7 @@
-"""Vectors for the few roles of a graph that stands still, at a cost that follows the roles and not the graph.
+"""Role vectors for a static graph, at a cost that depends on the number of roles and not on the graph's size.
 
-Negatives are drawn by how common a role is among nodes. A role's vector as a context then says how much likelier
-than any node its members are to come next on a walk, and from where. That is the vector that is kept.
+Negative samples are drawn by how common a role is among nodes. A role's context vector then encodes how much likelier
+its members are than a random node to follow each role on a walk. The context vectors are the result.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from attrwalk_stream.embedding.word2vec import Effort, new_seed, skip_gram, untr
 FEWEST_TOKENS = 50_000
 OPTIONS = {"alpha": 0.01, "min_alpha": 0.0001, "negative": 2, "ns_exponent": 1.0}
 PRIOR_EDGES, MOST_JUMPING = 5_000, 0.8
-"""On a small graph, which roles meet is largely chance. So some walks jump between random nodes, as if there were
-this many more edges that knew only the degrees."""
+"""On a small graph, role co-occurrence is largely chance. As a prior, some walks jump between random nodes, as if the
+graph had `PRIOR_EDGES` more edges drawn by degree alone. `MOST_JUMPING` caps the share of such walks."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class PerRole:
         if walk == "line1":
             contexts = inputs
         else:
-            inputs += dimensions**-0.5  # a shared direction, along which contexts learn how sought-after they are
+            inputs += dimensions**-0.5  # a shared direction, along which contexts learn each role's popularity
             contexts = np.zeros_like(inputs)
         options = OPTIONS | {"window": self.effort.context, "seed": new_seed(self.rng)}
         skip_gram(inputs, contexts, sizes, sentences(walks), walks.size, None, **options)
-        # Centred and of unit variance over the nodes, as the models that they are given to expect.
+        # Downstream models expect zero mean and unit variance over the nodes.
         contexts -= np.average(contexts, axis=0, weights=sizes)
         return contexts / np.float32(np.sqrt(np.average(contexts**2, axis=0, weights=sizes).mean()) or 1)
 
@@ -49,6 +49,6 @@ class PerRole:
         walks, strengths = self.walker.walks_by_strength(count, length, self.rng), self.walker.all_strengths
         edges = self.walker.edge_count
         jumping = self.rng.random(len(walks)) < min(PRIOR_EDGES / (PRIOR_EDGES + edges), MOST_JUMPING)
-        odds = strengths + strengths.sum() / (2 * edges)  # one edge more, so that a node with none is seen too
+        odds = strengths + strengths.sum() / (2 * edges)  # one extra edge, so that isolated nodes are sampled too
         walks[jumping] = self.rng.choice(len(odds), (jumping.sum(), length), p=odds / odds.sum())
         return walks

@@ -1,8 +1,7 @@
-"""One vector per role, trained by gensim's Skip-Gram and always continued from the vectors before.
+"""One vector per role, trained by gensim's Skip-Gram and always warm-started from the previous vectors.
 
-Each role is two tokens. One stands in walks, and at the sending end of an event. The other stands
-only at the receiving end. So one vector learns both which roles a role lies beside in the graph,
-and which roles it is about to link to.
+Each role has two tokens. One is used in walks and for the source of an event, and the other only for the destination.
+A role's vector therefore learns both which roles are adjacent to it in the graph and which it is about to link to.
 """
 
 import math
@@ -19,31 +18,31 @@ from attrwalk_stream.numeric.state import Learned
 WINDOW = 1
 LEARNING_RATE = 0.0125
 FORGETTING = 0.04
-"""Each step ends this far back towards untrained weights, or chance meetings of rare roles would pile up."""
+"""Each step moves the weights this fraction back towards untrained ones, so that noise from rare roles decays."""
 COUNT_MEMORY = 0.5
 """How much of a role's earlier count is left after a training step."""
 IN_WALKS, RECEIVING = 0, 1
 
 
 class Corpus(NamedTuple):
-    """All of it is roles."""
+    """The training data of one step. Every array holds role ids, not node ids."""
 
     walks: np.ndarray  # [walk, step]; ABSENT after a dead end
-    events: np.ndarray  # [event, 2]: source and destination, as they were just before
-    bystanders: np.ndarray  # nodes that could as well have been those destinations
+    events: np.ndarray  # [event, 2]: source and destination, as of just before the event
+    bystanders: np.ndarray  # negative samples for those destinations
 
 
 class RoleVectors(Learned):
-    """Skip-Gram's weights, by [token kind, role id]. They never change: training returns new ones."""
+    """Skip-Gram's weights, by [token kind, role id]. Immutable: training returns a new instance."""
 
     SAVED = ("inputs", "contexts", "counts", "own_bonus", "tokens")
 
     def __init__(self, roles: int, dimensions: int, seed: int) -> None:
         drawn = np.random.default_rng(seed).uniform(-1, 1, (2, 2, roles, dimensions)) / dimensions
         self.inputs, self.contexts = drawn.astype(np.float32)
-        self.counts = np.zeros((2, roles))  # recent ones, which negatives are drawn by
+        self.counts = np.zeros((2, roles))  # decayed token counts, for negative sampling
         self.own_bonus = 0.0
-        """Added to the affinity of a role for itself: a diagonal is what vectors of few dimensions miss most."""
+        """Added to each role's affinity for itself, because low-dimensional vectors fit the diagonal worst."""
         self.tokens = 0
 
     @property
@@ -62,14 +61,14 @@ class RoleVectors(Learned):
         return raw - np.log((np.exp(raw) * shares).sum(axis=1, keepdims=True) / shares.sum())
 
     def inherited(self, roles: np.ndarray, parents: np.ndarray) -> RoleVectors:
-        """After a refit of φ: each role goes on from the old role that its members came from."""
+        """Return the vectors after a refit of φ: each of `roles` takes the weights of its old role in `parents`."""
         after = deepcopy(self)
         after.inputs[:, roles], after.contexts[:, roles] = self.inputs[:, parents], self.contexts[:, parents]
         after.counts[:] = 0
         return after
 
     def trained(self, corpus: Corpus, seed: int) -> RoleVectors:
-        """The vectors after one pass over the corpus."""
+        """Return new vectors, trained by one pass over the corpus."""
         visits = corpus.walks[corpus.walks != ABSENT]
         size = visits.size + corpus.events.size
         if not size:
@@ -95,7 +94,7 @@ class RoleVectors(Learned):
         return after
 
     def _own_role_surprise(self, events: np.ndarray) -> float:
-        """The log of how much oftener events stay within a role than the affinities say."""
+        """Return the log ratio of observed to expected events within a role, smoothed."""
         shares = self.counts[RECEIVING] / max(self.counts[RECEIVING].sum(), 1.0)
         expected = (np.exp(self.affinity().diagonal()) * shares)[events[:, 0]].sum()
         return math.log(((events[:, 0] == events[:, 1]).sum() + 10) / (expected + 10))

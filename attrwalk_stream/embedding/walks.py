@@ -12,7 +12,7 @@ from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable
 from attrwalk_stream.numeric.kernels import borrowed, kernel, uniform, wide
 
 SHARE_FROM_ANYWHERE = 0.2
-"""Walks that start far from any change, so that quiet parts of the graph are not forgotten."""
+"""The share of walks that start at a uniformly random node, so that quiet parts of the graph are not forgotten."""
 
 
 class Bias(NamedTuple):
@@ -29,8 +29,8 @@ class Ways(NamedTuple):
     table: KeyTable
     arcs: np.ndarray
     bias: Bias
-    running: np.ndarray  # beside `lists.neighbours`: the sum of the weights so far in that list
-    is_summed: np.ndarray  # by node: `running` is filled when a walk first comes by
+    running: np.ndarray  # parallel to `lists.neighbours`: the cumulative weight within each list
+    is_summed: np.ndarray  # by node: `running` is filled on a walk's first visit
 
 
 @kernel
@@ -59,7 +59,7 @@ def _strength(ways: Ways, node: int) -> float:
 
 @kernel
 def _neighbour_at(ways: Ways, node: int, point: float) -> int:
-    """The neighbour whose weight covers this point of the node's strength."""
+    """Return the neighbour whose interval of cumulative weight contains `point`."""
     low = ways.lists.start[node]
     if not (ways.bias.weighted or ways.bias.directed):
         return wide(ways.lists.neighbours[low + int(point)])
@@ -72,7 +72,7 @@ def _neighbour_at(ways: Ways, node: int, point: float) -> int:
 
 @kernel
 def _step(ways: Ways, before: int, node: int, seed: int, counter: int) -> int:
-    """Draws by weight, and then rejects in proportion to p and q, which needs no table per edge."""
+    """Return the next node, or ABSENT at a dead end. Rejection sampling applies p and q without a table per edge."""
     strength, p, q = _strength(ways, node), ways.bias.p, ways.bias.q
     while strength > 0:
         chosen = _neighbour_at(ways, node, uniform(seed, counter) * strength)
@@ -106,7 +106,7 @@ def _fill_strengths(ways: Ways, nodes: np.ndarray, strengths: np.ndarray) -> Non
 
 
 class Walker:
-    """Valid until the graph next changes."""
+    """Generates random walks. It is valid only until the graph changes."""
 
     def __init__(self, structure: Structure, bias: Bias) -> None:
         lists, pairs = structure.lists, structure.pairs
@@ -126,12 +126,12 @@ class Walker:
         return self.strengths(np.arange(len(self._ways.lists.degree)))
 
     def walks_by_strength(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
-        """Their first steps are edges drawn by weight."""
+        """Return walks with starts sampled by strength, so that each first step is an edge sampled by weight."""
         starts = rng.choice(len(self.all_strengths), count, p=self.all_strengths / self.all_strengths.sum())
         return self.walks_from(starts, length, int(rng.integers(2**63)))
 
     def walks_from(self, starts: np.ndarray, length: int, seed: int) -> np.ndarray:
-        """Nodes by [walk, step], and ABSENT after a dead end. A start with no way on gives no walk."""
+        """Return nodes by [walk, step], with ABSENT after a dead end. A start that is a dead end gives no walk."""
         starts = starts[self.strengths(starts) > 0]
         walks = np.full((len(starts), length), ABSENT, np.int32)
         walks[:, 0] = starts
@@ -156,7 +156,7 @@ def as_roles(walks: np.ndarray, roles: np.ndarray) -> np.ndarray:
 
 
 def sentences(walks: np.ndarray) -> list[list[int]]:
-    """Walks as lists, each ending where it met a dead end."""
+    """Return the walks as lists, each cut off at its dead end."""
     rows = walks.tolist()
     for row in np.flatnonzero(walks[:, -1] == ABSENT).tolist():
         del rows[row][rows[row].index(ABSENT) :]

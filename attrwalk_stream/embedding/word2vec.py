@@ -1,4 +1,4 @@
-"""gensim's Skip-Gram, on weights that we own and tokens that are their rows."""
+"""Runs gensim's Skip-Gram on the caller's weight arrays. A token is a row index."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def new_seed(rng: np.random.Generator) -> int:
 
 def _word2vec() -> Any:
     try:
-        from gensim.models import Word2Vec  # a second of start-up that reading commands never need
+        from gensim.models import Word2Vec  # takes a second to import, and read-only commands do not need it
     except ImportError as error:
         raise AttrwalkError(
             f"Skip-Gram needs gensim ({error}): run `pip install ./infra/gensim` in a clone of attrwalk-stream, "
@@ -58,9 +58,9 @@ def skip_gram(
     frozen: np.ndarray | None = None,
     **options: Any,
 ) -> int:
-    """One pass over about `size` tokens, which changes the weights in place. Returns how many there were.
+    """Train the weights in place by one pass over about `size` tokens. Return the number of tokens trained on.
 
-    Negatives are drawn by `counts`. The rows of `inputs` that are `frozen` stay as they are. `options` are gensim's.
+    Negative samples are drawn by `counts`. The `frozen` rows of `inputs` are not updated. `options` go to gensim.
     """
     # One worker, since two are not reproducible. By default no subsampling, which would drop most tokens of few roles.
     options = {"negative": NEGATIVES, "sample": 0} | options

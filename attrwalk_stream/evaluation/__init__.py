@@ -1,1 +1,1 @@
-"""Temporal evaluation: the product's own stages on a stream's past, judged on its future."""
+"""Temporal evaluation: runs the production pipeline on a stream's past, and tests it on the later events."""

@@ -1,4 +1,4 @@
-"""The product's pipeline with its ablations beside it. Every model reads the same features."""
+"""The production pipeline, extended to train and score ablations. Every model reads the same features."""
 
 from collections.abc import Callable
 from copy import copy
@@ -17,15 +17,15 @@ from attrwalk_stream.system.stopwatch import Stopwatch
 
 MODELS = ("full", "history", "roles", "roles_untrained")
 SCRATCH_PASSES = 8
-"""Steps' worth of walks and events that vectors get when they start from nothing."""
+"""The number of training passes, each the size of one step, for vectors that are trained from scratch."""
 
 
 class Ablations:
-    """A judge that gives each of `MODELS` its say."""
+    """A `Judge` that returns one column of scores for each of `MODELS`."""
 
     def __init__(self, settings: Settings) -> None:
         self.without_roles: dict[Scorer, Scorer] = {}
-        """For each scorer of the product, one that was trained with it on the history features alone."""
+        """Maps each production scorer to one trained at the same time on the history features alone."""
         self._untrained = RoleVectors(settings.max_roles, settings.dimensions, settings.seed).affinity()
 
     def __call__(self, model: Model, pairs: PairFeatures) -> np.ndarray:
@@ -37,7 +37,7 @@ class Ablations:
 
 
 class PipelineWithAblations(Pipeline):
-    """The product, which also trains the `history` ablation for each scorer that may still serve at `judged_from`."""
+    """A pipeline that also trains the `history` ablation for each scorer that may be in use from `judged_from` on."""
 
     def __init__(self, settings: Settings, ablations: Ablations | None, judged_from: int) -> None:
         super().__init__(settings, Stopwatch())
@@ -55,7 +55,7 @@ class PipelineWithAblations(Pipeline):
         rival = challenge(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
 
         def both(threads: int) -> Scorer:
-            scorer = copy(winner(threads))  # a key of its own, even where the trees stay
+            scorer = copy(winner(threads))  # a distinct dict key, even if the previous scorer won
             ablations.without_roles[scorer] = self._rival = rival(threads)
             return scorer
 

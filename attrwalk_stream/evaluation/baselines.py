@@ -18,7 +18,7 @@ WINDOW_SHARE = 0.15
 
 
 class Occurrences:
-    """The places, in a sequence, at which each key occurs."""
+    """An index of the positions at which each key occurs in a sequence."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys, self.numbers = np.unique(keys, return_inverse=True)
@@ -27,7 +27,7 @@ class Occurrences:
         self._starts = np.searchsorted(self._sorted, np.arange(len(self.keys)) * self._span)
 
     def before(self, keys: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How often each key occurs before its stop, and where last, or -1."""
+        """Return how often each key occurs before its stop, and its last position there, or -1."""
         numbers = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         ends = np.searchsorted(self._sorted, numbers * self._span + stops)
         counts = np.where(self.keys[numbers] == keys, ends - self._starts[numbers], 0)
@@ -71,7 +71,7 @@ def _adamic_adar(graph: Neighbours, pairs: Pairs, stops: np.ndarray, weights: np
 
 
 class EdgeBank:
-    """As published, it never sees the withheld events, and its memory moves on once for each batch of tests."""
+    """The EdgeBank baseline as published: it never sees withheld events, and updates its memory once per test batch."""
 
     def __init__(self, stream: Stream, split: Split, training: np.ndarray) -> None:
         seen = np.intersect1d(np.append(training, np.arange(split.train_stop, split.stop)), stream.adds)
@@ -82,7 +82,7 @@ class EdgeBank:
         self._thresholds = np.array(list(self._by_batch()))
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        """By [pair, EDGEBANK_MEMORIES]."""
+        """Return scores by [pair, EDGEBANK_MEMORIES]."""
         batch = np.searchsorted(self._tests, pairs.events) // BATCH
         count, last = self._pairs.before(self._stream.pair_keys(pairs.src, pairs.dst), self._first_test + batch * BATCH)
         window_start, interval_start, mean_count = self._thresholds[batch].T
@@ -106,7 +106,7 @@ class EdgeBank:
 
 
 class Heuristics:
-    """Each reads all strictly earlier events, as the product does."""
+    """The recency, popularity and Adamic-Adar baselines. Like the model, they see all strictly earlier events."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._adds = stream, stream.events.take(stream.adds)
@@ -118,7 +118,7 @@ class Heuristics:
         self._time_ranks = np.searchsorted(self._adds.ts, self._adds.ts)
 
     def score(self, pairs: Pairs) -> np.ndarray:
-        """By [pair, HEURISTICS]."""
+        """Return scores by [pair, HEURISTICS]."""
         earlier = self._time_ranks[np.searchsorted(self._stream.adds, pairs.events)]
         received, last_received = self._received.before(pairs.dst, earlier * self._ends_per_event)
         count, last = self._pairs.before(self._stream.pair_keys(pairs.src, pairs.dst), earlier)

@@ -1,4 +1,4 @@
-"""The report's charts, as SVG that takes its ink from the page."""
+"""The report's charts, as inline SVG that inherits the page's text colour."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ COLOURS = {
 DASHES = {"edgebank": (5, 2), "recency": (2, 1.5), "popularity": (5, 1.5, 1, 1.5), "adamic_adar": (1, 2)}
 ACTIVITY = LinearSegmentedColormap.from_list("activity", ["#7f93b2", "#009e73", "#e69f00", "#d55e00"])
 INK = "#010203"
-"""Stands for the page's text colour."""
+"""A placeholder that is replaced by `currentColor` in the SVG."""
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "attrwalk",
@@ -105,7 +105,7 @@ def ablation(models: dict[str, Row], metric: str) -> str:
 
 
 def by_seed(aucs: dict[str, list[float]]) -> str:
-    """The first two models are ours."""
+    """Return a chart of each model's AUC by seed. The first two models must be `full` and `roles`."""
     with _drawing(0.36 * len(aucs) + 0.6, svg := StringIO()) as canvas:
         axes = canvas.subplots()
         for place, values in enumerate(aucs.values()):

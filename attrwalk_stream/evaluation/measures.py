@@ -1,4 +1,4 @@
-"""From scores to figures: by model, kind of negatives and subset of events, with their spread over seeds."""
+"""Computes metrics by model, type of negative sample and subset of events, with their spread over seeds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -31,14 +31,14 @@ class Cell(NamedTuple):
 def by_batch(
     metric: Callable[[np.ndarray, np.ndarray], float], true: np.ndarray, false: np.ndarray, as_published: bool = False
 ) -> np.ndarray:
-    """For each column, the mean of the metric over batches. As published, a short last one weighs like the others."""
+    """Return each column's mean metric over batches, weighted by batch size, or equally if `as_published`."""
     columns, parts = list(zip(true.T, false.T, strict=True)), list(batches(len(true)))
     sizes = [1 if as_published else len(true[batch]) for batch in parts]
     return np.average([[metric(a[batch], b[batch]) for a, b in columns] for batch in parts], axis=0, weights=sizes)
 
 
 def _cells(scores: Scores, new_pairs: np.ndarray) -> Iterator[tuple[Cell, np.ndarray, int]]:
-    """Each cell's value for every column, and its number of events."""
+    """Yield each cell with its value for every column and its number of events."""
     subsets = {
         ("all", "all"): np.ones(len(new_pairs), bool),
         ("new", "all"): scores.new_nodes,
@@ -59,7 +59,7 @@ def _cells(scores: Scores, new_pairs: np.ndarray) -> Iterator[tuple[Cell, np.nda
 
 
 def best_edgebank(values: np.ndarray) -> int:
-    """The column of the memory that does best. The published figures choose it for each cell too."""
+    """Return the column of the best EdgeBank memory. The published figures also choose it separately per cell."""
     return max((at for at, name in enumerate(COLUMNS) if name.startswith("edgebank")), key=lambda at: values[at])
 
 
@@ -90,7 +90,7 @@ def figures(trials: Sequence[Scores], new_pairs: np.ndarray, left_out: Sequence[
 
 
 def over_time(trials: Sequence[Scores], left_out: Sequence[str]) -> tuple[np.ndarray, dict[str, list[float]]]:
-    """The middle test event of each period, and each model's MRR in it, or without ranks its AP on random negatives."""
+    """Return each period's middle test event, and each model's MRR in it (or, unranked, AP on random negatives)."""
     count, ranked = len(trials[0].new_nodes), np.concatenate([scores.ranked for scores in trials])
     if len(ranked):
         order = np.argsort(ranked)

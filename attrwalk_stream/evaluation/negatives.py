@@ -1,4 +1,4 @@
-"""The pairs that did not happen, which each test event is compared with."""
+"""Negative samples: the pairs that each test event is compared with."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,7 +19,7 @@ MOST_CANDIDATES = 1_000
 class Pairs(NamedTuple):
     src: np.ndarray
     dst: np.ndarray
-    events: np.ndarray  # the test event that each stands beside, and whose time it has
+    events: np.ndarray  # the test event that each pair is compared with, which also gives its time
 
 
 def batches(count: int) -> Iterator[slice]:
@@ -33,7 +33,7 @@ def _destinations_by_kind(stream: Stream, among: np.ndarray) -> dict[int, np.nda
 
 
 def random_negatives(stream: Stream, tests: np.ndarray, among: np.ndarray, rng: np.random.Generator) -> Pairs:
-    """Each event's source, with the destination of any of the events `among`. It may be a true pair."""
+    """Pair each test event's source with a random destination of the events `among`. The pair may be a true one."""
     dst = stream.events.dst[tests]
     kinds = stream.frame.kinds[dst]
     for kind, nodes in _destinations_by_kind(stream, among).items():
@@ -49,7 +49,7 @@ def non_links(
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The keys of `count` distinct pairs of two nodes that are not `present`, or of all there are."""
+    """Return the keys of up to `count` distinct pairs that are neither self-loops nor in `present`."""
 
     def usable(drawn: np.ndarray) -> np.ndarray:
         src, dst = sources[drawn // len(destinations)], destinations[drawn % len(destinations)]
@@ -64,7 +64,10 @@ def non_links(
 
 
 def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *, inductive: bool) -> Pairs:
-    """Pairs seen up to a batch's start and absent during it; if `inductive`, only those new since the cut."""
+    """Return historical negatives: pairs seen up to a batch's start that do not occur during it.
+
+    If `inductive`, use only pairs first seen in the evaluated split. Random non-links make up any shortfall.
+    """
     events, adds = stream.events, stream.adds
     keys, times = stream.pair_keys(events.src[adds], events.dst[adds]), events.ts[adds]
     first = first_appearances(keys)
@@ -89,7 +92,7 @@ def earlier_negatives(stream: Stream, split: Split, rng: np.random.Generator, *,
 
 
 class Rivals:
-    """The destinations that an event's own is ranked among."""
+    """Draws the candidate destinations that an event's true destination is ranked against."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._destinations = stream, _destinations_by_kind(stream, stream.adds)

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file that needs nothing else."""
+"""Renders an evaluation as one self-contained HTML file."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ def html(data: dict[str, Any]) -> str:
         rival=verdict.best_baseline(cells[headline]),
         overall=[cell for cell in overall if cell in cells],
         by_subset=[cell for cell in by_subset if cell in cells],
-        charts={name: Markup(svg) for name, svg in drawn.items()},  # drawn from numbers and our own names alone
+        charts={name: Markup(svg) for name, svg in drawn.items()},  # safe: they contain no user-supplied text
         names=verdict.NAMES,
         subsets=verdict.SUBSETS,
         ours=MODELS,

@@ -39,7 +39,7 @@ class Evaluation:
     data: dict[str, Any]
     """Everything in the report, as JSON values."""
     model: SavedModel | None
-    """The first seed's."""
+    """The first seed's model, or None for the static protocol."""
 
     @property
     def results(self) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def evaluate(
     run_task: RunTask = run_directly,
     **settings: Any,
 ) -> Evaluation:
-    """Train on the first 70% of a file, a store's log or a table of events, and judge on the last 15%.
+    """Train on the first 70% of a file, a store's log or a table of events, and test on the last 15%.
 
     An `online` model keeps learning, as the live product does. A saved `model` is not trained at all.
     The static protocol takes any graph, `operator`, `per_node`, `node_attributes` and `Role2Vec`'s parameters.
@@ -127,7 +127,10 @@ def _one_seed(
     advance: Callable[[int], None],
     number: int,
 ) -> tuple[Scores, Any]:
-    """The first also compares ways of learning, and gives its model and roles."""
+    """Return one seed's scores and, for the first seed only, its model and role summary.
+
+    The first seed also compares frozen, warm-started and from-scratch training.
+    """
     trial = Trial(stream, parts, heuristics, (stream.settings.seed + number) % 2**31, advance)
     frozen = given or (None if online and number else trial.trained())
     pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
@@ -161,7 +164,7 @@ def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool
 
 def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str, left_out: list[str]) -> dict[str, Any]:
     rows = measures.figures(trials, _are_new_pairs(stream, split), left_out)
-    # Programs look a result up by model, negatives, nodes and metric, so the finer splits stand apart.
+    # Programs look a result up by model, negatives, nodes and metric, so the finer splits are listed separately.
     is_result = [row["pairs"] == "all" and row["nodes"] != "known" for row in rows]
     middles, series = measures.over_time(trials, left_out)
     times, text = stream.events.ts, stream.clock.text
@@ -191,7 +194,7 @@ def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str,
 
 
 def _are_new_pairs(stream: Stream, split: Split) -> np.ndarray:
-    """By test event: its pair has no event with an earlier timestamp."""
+    """Return a mask of the test events whose pair has no event with an earlier timestamp."""
     adds, tests = stream.events.take(stream.adds), stream.events.take(split.tests)
     keys, first = np.unique(stream.pair_keys(adds.src, adds.dst), return_index=True)
     return adds.ts[first[np.searchsorted(keys, stream.pair_keys(tests.src, tests.dst))]] == tests.ts

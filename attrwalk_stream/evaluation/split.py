@@ -1,4 +1,4 @@
-"""A stream's split in time."""
+"""Splits a stream by time into training, validation and test parts."""
 
 from dataclasses import dataclass
 
@@ -14,10 +14,10 @@ MIN_EVENTS, MIN_TESTS = 400, 20
 
 @dataclass(frozen=True)
 class Split:
-    """Places in the stream's events."""
+    """The boundaries of a split, as indices into the stream's events."""
 
     train_stop: int
-    start: int  # of the part that is judged: the test or the validation part
+    start: int  # of the evaluated part: the test or the validation part
     stop: int
     tests: np.ndarray  # the adds in it
 
@@ -39,7 +39,10 @@ class Split:
         return Split(cuts[0], start, stop, tests)
 
     def training(self, stream: Stream, rng: np.random.Generator) -> np.ndarray:
-        """The events before the first cut, less those of some nodes that are active after it."""
+        """Return the indices of the training events: those before the first cut that involve no withheld node.
+
+        The withheld nodes are a random sample of those that are active after the cut.
+        """
         events = stream.events
         later = stream.adds[stream.adds >= self.train_stop]
         active = np.unique([events.src[later], events.dst[later]])

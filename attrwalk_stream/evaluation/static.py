@@ -54,7 +54,7 @@ class StaticTrial:
     per_node: Sequence[str] = ()
 
     def rows(self, number: int, operators: Sequence[str] = ()) -> list[Row]:
-        """One seed's AUC and AP by model, and for the vectors also by further `operators`."""
+        """Return one seed's AUC and AP by model. Vector models are also evaluated with each of `operators`."""
         seed = (self.method.seed + number) % 2**31
         holdout, method = Holdout.of(self.network, seed), replace(self.method, seed=seed)
         remaining = holdout.remaining

@@ -29,7 +29,7 @@ NEVER_DUE = 2**62
 
 
 class Regime(NamedTuple):
-    """The full model's and the roles' scores under one way of keeping the vectors current, and its cost."""
+    """The full model's and the roles' scores under one training regime (frozen, warm or scratch), and its cost."""
 
     events: np.ndarray
     negatives: np.ndarray
@@ -39,11 +39,11 @@ class Regime(NamedTuple):
 
 @dataclass
 class Scores:
-    """Tables by [test event, COLUMNS]."""
+    """One seed's scores. Each table is indexed by [test event, COLUMNS]."""
 
     new_nodes: np.ndarray  # by test event: one of its nodes was never seen in training
     tables: dict[str, np.ndarray]  # "events", and each kind of negatives
-    ranked: np.ndarray  # places among the test events
+    ranked: np.ndarray  # indices of the ranked test events
     ranks: np.ndarray  # [ranked, COLUMNS]
     learning: dict[str, Regime] = field(default_factory=dict)
 
@@ -77,7 +77,7 @@ class Trial:
         }
 
     def trained(self) -> Model:
-        """The product after the training events. Only its last scorer would be used, so only that is trained."""
+        """Return the model after the training events. Only the last scorer would be used, so only that is trained."""
         learner = PipelineWithAblations(self.settings, self._ablations, judged_from=0)
         learner.next_scorer = NEVER_DUE
         learner.apply(self.stream.events.take(self.training), self.stream.frame)
@@ -93,7 +93,7 @@ class Trial:
         return pipeline
 
     def judged(self, pipeline: Pipeline, ranked: np.ndarray) -> Scores:
-        """Every contestant's and baseline's scores, and their ranks of the test events `ranked`."""
+        """Return every model's and baseline's scores, and their ranks for the test events in `ranked`."""
         rivals, tests = Rivals(self.stream), self.split.tests
         tables: dict[str, list[np.ndarray]] = {name: [] for name in self.questions}
         found = [np.zeros((0, len(COLUMNS)))]
@@ -134,12 +134,12 @@ class Trial:
         return replace(scores, learning=regimes)
 
     def _up_to_the_tests(self, pipeline: Pipeline) -> Pipeline:
-        """All earlier events join the history, the withheld ones too."""
+        """Apply all events before the evaluated part, including the withheld ones, and return the pipeline."""
         pipeline.apply(self.stream.events.between(0, self.split.start), self.stream.frame)
         return pipeline
 
     def _answers(self, pipeline: Pipeline, groups: list[Pairs], stop: int, judge: Judge) -> list[np.ndarray]:
-        """Apply the events up to `stop`, judging each pair just before its event."""
+        """Apply the events up to `stop`, and return each group's scores. A pair is scored just before its event."""
         src, dst, events = (np.concatenate(columns) for columns in zip(*groups, strict=True))
         order = np.argsort(events, kind="stable")
         queries = Queries(src, dst, self.stream.events.ts[events]).take(order)

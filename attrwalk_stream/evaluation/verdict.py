@@ -24,7 +24,7 @@ SUBSETS = {
     ("all", "repeated"): "repeated pairs",
 }
 NOISE = 0.25
-"""Over the root of the number of events: smaller gaps count as ties, however small the spread over seeds."""
+"""A gap below NOISE / √events counts as a tie, however small the spread over seeds."""
 HARDLY_BETTER_THAN_CHANCE = 0.55
 
 
@@ -48,7 +48,7 @@ def best_baseline(models: dict[str, Row]) -> Row:
 
 
 def _lead(ours: Row, theirs: Row) -> int:
-    """1, 0 or -1: ahead, within the spread over seeds, or behind."""
+    """Return 1 if `ours` is ahead, -1 if it is behind, and 0 if the gap is within noise or the seeds disagree."""
     gap = ours["value"] - theirs["value"]
     gaps = [a - b for a, b in zip(ours["by_seed"], theirs["by_seed"], strict=True)]
     return 0 if abs(gap) < NOISE / ours["events"] ** 0.5 or min(gaps) < 0 < max(gaps) else 1 if gap > 0 else -1

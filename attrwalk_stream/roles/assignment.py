@@ -1,4 +1,4 @@
-"""Each node's role as walks see it, and which nodes need typing again."""
+"""Caches each node's role for walks, and tracks which nodes need their role recomputed (re-typed)."""
 
 import numpy as np
 
@@ -27,14 +27,17 @@ class Assignment(Stateful):
         self.retyped = 0
 
     def next_in_sweep(self, nodes: int, count: int) -> np.ndarray:
-        """The next nodes of a round that catches what no event announces, such as a neighbour's growth."""
+        """Return the next `count` nodes of a round-robin sweep over all nodes.
+
+        The sweep catches changes that none of a node's own events signal, such as a neighbour's growth.
+        """
         nodes, count = max(nodes, 1), count * (nodes > 0)
         swept = (self.sweep + np.arange(min(count, nodes))) % nodes
         self.sweep = (self.sweep + count) % nodes
         return swept.astype(np.int32)
 
     def retype(self, graph: Graph, phi: Phi, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Bring distinct nodes up to date, orbits included. Returns those whose role changed, and from what."""
+        """Recompute the orbits and roles of distinct nodes. Return those whose role changed, and their old roles."""
         graph.history.set_slow_bins(nodes, slow_bins(graph, nodes))
         nodes = nodes[graph.history.is_shown(nodes)]
         self._grow_to(len(graph))
@@ -53,7 +56,7 @@ class Assignment(Stateful):
         self.history.keep(nodes.old)
 
     def of(self, graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
-        """The roles of distinct nodes, with their orbits as last re-typed."""
+        """Return the roles of distinct nodes, using their orbit counts as of their last re-typing."""
         self._grow_to(len(graph))
         bins = cached_bins(graph, nodes)
         stale = (self.fits.array[nodes] != phi.fits) | (self.bins.array[nodes] != bins).any(axis=1)
@@ -74,6 +77,6 @@ class Assignment(Stateful):
 
 
 def exact_roles(graph: Graph, phi: Phi, nodes: np.ndarray) -> np.ndarray:
-    """The roles that are shown: φ of the attributes as they are now. Reading never touches the cache."""
+    """Return the roles that users see: φ of the current attributes. This neither reads nor updates the role cache."""
     parts = np.array_split(nodes, 1 + len(nodes) // NODES_AT_ONCE)
     return np.concatenate([phi(exact_bins(graph, some)) for some in parts])

@@ -14,14 +14,14 @@ from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.roles.columns import FIRST_BESIDE, FIRST_DECAYED, FIRST_OF_SKETCH, IN_DEGREE, LABEL, SINCE_SENT
 
 LONG_AGO = 2**18
-"""In beats: from here on, a node's last event says no more than none."""
+"""Measured in events. A node whose last event is older than this gets the same bin as a node with no events."""
 ACTIVITY_RESOLUTION = 16
-"""Decayed counts are fractions; this many steps make one event."""
+"""Decayed counts are fractional, so they are multiplied by this before binning."""
 
 
 @kernel
 def log_bin(value: float) -> int:
-    """2 log₂(1 + value), rounded down: the exponent of its square."""
+    """Return floor(2 log₂(1 + value)), capped at 255. It is read from the float exponent of (1 + value)²."""
     above_one = 1.0 + max(value, 0.0)
     return min(wide(np.float64(above_one * above_one).view(np.int64) >> 52) - 1_023, 255)
 
@@ -43,7 +43,10 @@ def _bin(node: Any, ordinal: int, column: int) -> int:
 
 @kernel
 def write_bins(node: Any, ordinal: int, columns: np.ndarray, bins: np.ndarray) -> None:
-    """A history record's bins. What takes a scan of the neighbours is as last re-typed, and the rest current."""
+    """Write the bins of a node's history record into `bins`.
+
+    Attributes that need a scan of the neighbours are as of the last re-typing. The others are current.
+    """
     for at in range(len(columns)):
         bins[at] = _bin(node, ordinal, columns[at])
 
@@ -72,14 +75,14 @@ def slow_bins(graph: Graph, nodes: np.ndarray) -> np.ndarray:
 
 
 def cached_bins(graph: Graph, nodes: np.ndarray) -> np.ndarray:
-    """Bins at a constant cost per node, with the slow ones as of each node's last re-typing."""
+    """Return bins in constant time per node, with the slow attributes as of each node's last re-typing."""
     bins = np.empty((len(nodes), len(graph.columns)), np.uint8)
     _write_all_bins(graph.history.past, nodes, graph.columns, bins)
     return bins
 
 
 def exact_bins(graph: Graph, nodes: np.ndarray) -> np.ndarray:
-    """Bins of the attributes as they are now."""
+    """Return the bins of the current attributes, recomputing the slow ones."""
     bins, are_slow = cached_bins(graph, nodes), graph.columns < SLOW_BINS
     bins[:, are_slow] = slow_bins(graph, nodes)[:, graph.columns[are_slow]]
     return bins

@@ -10,9 +10,9 @@ OWN = "own"
 
 class Choice(NamedTuple):
     columns: list[str]
-    """Those that the product derives."""
+    """The chosen derived attributes."""
     own: list[str] | None
-    """The user's, or None for all of them."""
+    """The chosen user-supplied attributes, or None for all of them."""
 
     @property
     def has_own(self) -> bool:
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
 
     @staticmethod
     def parse(given: str | Iterable[str], groups: Mapping[str, list[str]], own: Collection[str] = ()) -> Choice:
-        """From names of groups, of their columns, and `own` or `own.NAME`. A known `own` name needs no prefix."""
+        """Parse group names, column names, `own` and `own.NAME`. A name listed in `own` needs no prefix."""
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else list(map(str, given))
         known = {name: [name] for group in groups.values() for name in group} | dict(groups)
         columns, chosen = [], []

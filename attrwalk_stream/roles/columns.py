@@ -27,7 +27,7 @@ FIRST_OF_SKETCH = len(NAMES)
 LABEL = FIRST_OF_SKETCH + SKETCH_COLUMNS
 
 ALL_NAMES = [*NAMES, *(f"own_sketch_{column}" for column in range(SKETCH_COLUMNS)), "own_label"]
-"""By column. A model saves the names of the columns that its φ reads."""
+"""Indexed by column number. A saved model stores the names of the columns that its φ reads."""
 
 ORBIT_WEIGHT, RECENCY_WEIGHT = 0.15, 1.5
 FEW_AND_MANY_ROLES = (16, 96)
@@ -55,9 +55,10 @@ def columns_named(names: str) -> np.ndarray | None:
 
 
 def column_weights(columns: np.ndarray, max_roles: int) -> np.ndarray:
-    """The orbits rise and fall together, and at full weight would drown the activity that foretells links.
+    """Return the weight of each column when φ is fitted.
 
-    A few roles cannot tell both, and are spent on what lasts.
+    Orbit counts are strongly correlated, and at full weight would drown out the activity columns that predict links.
+    A small number of roles cannot capture both, so the weights then favour the long-lived structure.
     """
     weights = np.ones(LABEL + 1)
     if ((columns >= FIRST_DECAYED) & (columns < FIRST_OF_SKETCH)).any():

@@ -9,7 +9,10 @@ from attrwalk_stream.roles.phi import NearestCentre, Phi, Sample
 
 
 class CustomPhi(Phi):
-    """Its answers may be any numbers or texts. One that `fit` never gave takes the role with the nearest mean."""
+    """Wraps a user's estimator, whose predictions may be any numbers or strings.
+
+    A row with a prediction that never occurred during fitting gets the role with the nearest mean.
+    """
 
     def __init__(self, columns: int, estimator: Any) -> None:
         if not all(callable(getattr(estimator, name, None)) for name in ("fit", "predict")):

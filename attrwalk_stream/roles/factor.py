@@ -9,7 +9,7 @@ from attrwalk_stream.roles.phi import NearestCentre, Phi, Sample
 RANK = 12
 KMEANS_ROUNDS = 10
 WORTH_A_FRESH_START = 1.25
-"""Roles are reshuffled only if keeping them would leave this many times the squared error."""
+"""A refit takes fresh centres only if the warm-started ones leave at least this many times their squared error."""
 
 
 class FactorPhi(Phi):
@@ -40,10 +40,10 @@ class FactorPhi(Phi):
 
 
 def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray, seed: int) -> np.ndarray:
-    """At most `k` centres. They start from the earlier ones, unless a fresh start fits clearly better."""
+    """Return at most `k` centres, warm-started from `earlier` unless a fresh start fits clearly better."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
-    from sklearn.cluster import KMeans  # a second of start-up that reading commands never need
+    from sklearn.cluster import KMeans  # takes a second to import, and read-only commands do not need it
 
     different = np.unique(points.round(6), axis=0)
     if len(different) <= k:
@@ -56,7 +56,7 @@ def _kmeans(points: np.ndarray, weights: np.ndarray, k: int, earlier: np.ndarray
     fresh = fit("k-means++")
     if not len(earlier):
         return fresh.cluster_centers_
-    # Where there are more centres than before, the fresh fit says where the further ones go.
+    # If there are more centres than before, the extra ones start where the fresh fit put them.
     start = fresh.cluster_centers_.copy()
     replaced, by = linear_sum_assignment(cdist(start, earlier))
     start[replaced] = earlier[by]

@@ -1,4 +1,4 @@
-"""From a name, or a user's object, to an unfitted φ."""
+"""Builds an unfitted φ from a name or a user's estimator."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The `label` φ: a category of the user's is the role. With the node's id for a label, it is `identity`."""
+"""The `label` φ: a user-supplied category is the role. Using the node's id as the label gives `identity`."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""What every φ has in common: it maps rows of attributes to roles, and a refit keeps the roles' ids."""
+"""The base class of φ, which maps rows of attributes to roles and keeps role ids stable across refits."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -16,17 +16,17 @@ class Sample(NamedTuple):
 
     rows: np.ndarray  # distinct
     weights: np.ndarray  # how often each occurs
-    emphasis: np.ndarray | float  # of each column, once it is standardised
+    emphasis: np.ndarray | float  # each column's weight after standardisation
 
     def means_by(self, groups: np.ndarray) -> np.ndarray:
-        """The mean row of each group. They are numbered from 0, and none is empty."""
+        """Return the weighted mean row of each group. Groups must be numbered from 0, with none empty."""
         sums = np.zeros((groups.max() + 1, self.rows.shape[1]))
         np.add.at(sums, groups, self.rows * self.weights[:, None])
         return sums / np.bincount(groups, self.weights)[:, None]
 
 
 class Phi(Learned, ABC):
-    """It never changes: fitting returns another. Before any fit there is one role."""
+    """An immutable map from attribute rows to roles. Fitting returns a new φ, and an unfitted φ has one role."""
 
     SAVED: ClassVar[tuple[str, ...]] = ("ids", "prototypes", "fits")
 
@@ -44,13 +44,16 @@ class Phi(Learned, ABC):
         return self.ids[self._place_of(rows)]
 
     def fitted(self, rows: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0) -> Self:
-        """With at most `roles` roles, numbered from 0."""
+        """Return a new φ fitted to `rows`, with at most `roles` roles numbered from 0."""
         return self._fitted(Sample(*distinct_rows(rows)[::2], emphasis), roles, seed)
 
     def refitted(
         self, rows: np.ndarray, roles: int, seed: int, emphasis: np.ndarray | float = 1.0
     ) -> tuple[Self, np.ndarray]:
-        """The same, but a role keeps the id that its members had. Also returns the old role that most came from."""
+        """Like `fitted`, but assign role ids so that as many rows as possible keep theirs.
+
+        Returns the new φ and, for each of its roles, the old role that most of its members came from.
+        """
         sample = Sample(*distinct_rows(rows)[::2], emphasis)
         fitted = self._fitted(sample, roles, seed)
         overlap = np.zeros((len(fitted), len(self)))
@@ -72,11 +75,11 @@ class Phi(Learned, ABC):
 
     @abstractmethod
     def _place_of(self, rows: np.ndarray) -> np.ndarray:
-        """Each row's place among the prototypes."""
+        """Return the index of each row's prototype."""
 
 
 class NearestCentre(Stateful):
-    """Where every step up to a distance is linear, the nearest centre is the argmax of one affine map."""
+    """Finds the nearest centre as the argmax of one affine map. Any linear preprocessing can be folded into the map."""
 
     SAVED = ("pulls", "offsets")
 
@@ -85,7 +88,7 @@ class NearestCentre(Stateful):
 
     @staticmethod
     def among(centres: np.ndarray) -> NearestCentre:
-        """By plain Euclidean distance."""
+        """Return a lookup of the nearest of `centres` by Euclidean distance."""
         return NearestCentre(centres.T, -(centres**2).sum(axis=1) / 2)
 
     @staticmethod
@@ -115,7 +118,7 @@ def _nearest_centres(
         differences = 0
         for column in range(rows.shape[1]):
             differences += rows[row, column] != rows[max(row - 1, 0), column]
-        if row and not differences:  # as a source's row is, beside each of its candidates
+        if row and not differences:  # common: a source's row repeats for each of its candidates
             nearest[row] = nearest[row - 1]
             continue
         used = 0
@@ -143,14 +146,14 @@ def _nearest_centres(
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows, each row's place among them, and how often each occurs."""
+    """Return the distinct rows, each row's index among them, and how often each occurs."""
     whole = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     distinct, places, counts = np.unique(whole, return_inverse=True, return_counts=True)
     return distinct.view(rows.dtype).reshape(-1, rows.shape[1]), places, counts
 
 
 def _carried_ids(overlap: np.ndarray, old_ids: np.ndarray, roles: int) -> np.ndarray:
-    """Ids for the new roles (rows) such that as many members as possible keep theirs (columns)."""
+    """Return ids for the new roles so that as many members as possible keep theirs. `overlap` is [new, old]."""
     from scipy.optimize import linear_sum_assignment
 
     by_id = np.zeros((len(overlap), max(roles, old_ids.max() + 1)))

@@ -33,7 +33,7 @@ class BinsPhi(Phi):
 
 
 def _cuts(column: np.ndarray, weights: np.ndarray, delta: float) -> list[float]:
-    """Equal values share a bin."""
+    """Return the largest value of each bin except the last. Equal values share a bin."""
     values, places = np.unique(column, return_inverse=True)
     running = np.cumsum(np.bincount(places, weights))
     cuts, binned = [], 0.0

@@ -1,4 +1,4 @@
-"""How roles have changed: each node's latest ones, the turns between roles, and their sizes over time."""
+"""Role history: each node's latest roles, the transitions between roles, and role sizes over time."""
 
 import numpy as np
 
@@ -8,11 +8,11 @@ from attrwalk_stream.numeric.state import Stateful
 UNTYPED = -1
 ROLES_KEPT, MOST_READINGS = 6, 256
 STAY = np.dtype([("since", np.int64), ("role", np.int16), ("by_attributes", np.bool_)])
-"""A change is not the node's own doing where a refit of φ would have moved it anyway."""
+"""One period in a role. `by_attributes` is false for a node's first role, and for a change caused by a refit of φ."""
 
 
 class RoleHistory(Stateful):
-    """As of each node's last re-typing."""
+    """Role changes and role sizes, as of each node's last re-typing."""
 
     SAVED = ("stays", "fits", "transitions", "sizes", "times", "readings", "steps_per_reading")
 
@@ -27,9 +27,9 @@ class RoleHistory(Stateful):
     def note(
         self, nodes: np.ndarray, roles: np.ndarray, unchanged: np.ndarray, fit: int, ts: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Note the roles of distinct nodes, and those that they would have if their attributes were `unchanged`.
+        """Record the roles of distinct nodes. `unchanged` holds the roles that their previous attributes would give.
 
-        Returns the nodes whose role changed, and from what.
+        Returns the nodes whose role changed, and their previous roles.
         """
         for rows in (self.stays, self.fits):
             rows.grow_to(nodes.max(initial=-1) + 1)
@@ -45,7 +45,7 @@ class RoleHistory(Stateful):
         return moved, before
 
     def take_reading(self, step: int, ts: int) -> None:
-        """Readings cover the whole stream, and so grow sparser."""
+        """Record the role sizes if a reading is due. When full, drop every other reading and double the interval."""
         if len(self.times) == MOST_READINGS:
             self.times, self.readings = self.times[::2], self.readings[::2]
             self.steps_per_reading *= 2

@@ -1,4 +1,7 @@
-"""A node's own attributes as a few small numbers. Hashing needs no fit, so any name or value may come at any time."""
+"""Hashes a node's user-supplied attributes into a few small numbers.
+
+Hashing needs no fitting, so new attribute names and values can appear at any time.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,7 +15,7 @@ from attrwalk_stream.graph.events import SKETCH_COLUMNS
 
 PLACES = 3
 STEPS_PER_OCTAVE = 8
-"""Of a number. A category counts as one octave."""
+"""Sketch steps per doubling of a numeric value. A categorical value counts as one doubling."""
 
 
 def sketch(attributes: Mapping[str, Any]) -> np.ndarray:
@@ -24,7 +27,7 @@ def sketch(attributes: Mapping[str, Any]) -> np.ndarray:
 
 
 def category(value: Any) -> str:
-    """3 and 3.0 are one: pandas turns integers into floats beside a gap."""
+    """Return a value as text, with 3.0 as "3": pandas turns integers into floats in a column with missing values."""
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 

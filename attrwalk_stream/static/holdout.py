@@ -47,13 +47,13 @@ class Holdout:
         )
 
     def combined(self, vectors: np.ndarray, operator: str) -> np.ndarray:
-        """Each pair's vector from its nodes', scaled so that their variances add up to 1."""
+        """Combine node vectors into pair features, with mean 0 and total variance 1 on the training pairs."""
         pairs = OPERATORS[operator](vectors[self.src], vectors[self.dst])
         pairs -= pairs[self.is_training].mean(axis=0)
         return pairs / max(np.sqrt(pairs[self.is_training].var(axis=0).sum()), 1e-12)
 
     def judged(self, features: np.ndarray) -> dict[str, float]:
-        """Of a classifier that learns from the training pairs, on the others."""
+        """Train a classifier on the training pairs, and return its AUC and AP on the other pairs."""
         model = trained_classifier(features[self.is_training], self.is_edge[self.is_training], rounds=200)
         scores = model.decision_function(features[~self.is_training])
         true, false = scores[self.is_edge[~self.is_training]], scores[~self.is_edge[~self.is_training]]
@@ -61,7 +61,7 @@ class Holdout:
 
 
 def non_edges(network: Network, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct pairs of two nodes without an edge, and of kinds that have edges. Fewer, if there are no more."""
+    """Return up to `count` distinct unlinked node pairs, drawn only from combinations of kinds that have edges."""
     edges, nodes = network.structure.edges, len(network)
     kinds = network.index.codes[0].astype(np.int64) if network.index.nlevels > 1 else np.zeros(nodes, np.int64)
     links = np.append(kinds[edges.low] << 32 | kinds[edges.high], kinds[edges.high] << 32 | kinds[edges.low])

@@ -1,4 +1,4 @@
-"""From whatever holds a graph to a `Network`: a file, a table, a store, NetworkX or SciPy."""
+"""Builds a `Network` from a file, a table, a store, a NetworkX graph or a SciPy matrix."""
 
 import logging
 from collections.abc import Mapping
@@ -27,11 +27,11 @@ from attrwalk_stream.store.files import is_store
 log = logging.getLogger(__name__)
 
 MOST_MATRIX_NODES = 50_000_000
-"""A matrix names its size in a few bytes, and each of its nodes costs memory."""
+"""A tiny matrix file can declare a huge size, and every node costs memory."""
 
 
 def network_of(graph: Any, node_attributes: Any = None, settings: Mapping[str, Any] | None = None) -> Network:
-    """`settings` say how a file or a table is read."""
+    """Return any supported graph as a `Network`. `settings` say how a file or a table is read."""
     network = _read(graph, settings or {})
     if not len(network):
         raise InputError(f"{network.name} has no nodes")
@@ -64,7 +64,7 @@ def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
 
 
 def is_list_of_events(graph: Any) -> bool:
-    """Whether it is of a form that can hold times."""
+    """Return whether the graph is in a format that can hold timestamps."""
     if isinstance(graph, str | PathLike):
         return not _is_graphml(Path(graph)) and not is_matrix_market(Path(graph))
     return not (
@@ -77,7 +77,7 @@ def _is_graphml(path: Path) -> bool:
 
 
 def network_of_events(source: Any, settings: Mapping[str, Any]) -> Network:
-    """From a file, a table or a store's log."""
+    """Build a network from the events in a file, a table or a store's log."""
     stream = load(source, settings, Purpose.GRAPH)
     events, numbers = stream.events, stream.nodes.numbers
     if stream.bad_rows:
@@ -99,7 +99,7 @@ def _of_store(source: Any, name: str) -> Network:
 
 
 def _of_matrix(matrix: Any, name: str, first_id: int) -> Network:
-    """A matrix that is not square links nodes of two kinds."""
+    """Build a network from an adjacency matrix. A non-square matrix gives a bipartite graph."""
     if max(matrix.shape) > MOST_MATRIX_NODES or np.iscomplexobj(matrix):
         raise InputError(f"{name} must have real entries, and at most {MOST_MATRIX_NODES:,} rows and columns")
     matrix, (rows, columns) = scipy.sparse.csr_array(matrix, dtype=float), matrix.shape
@@ -143,7 +143,10 @@ def _edges(src: np.ndarray, dst: np.ndarray, weights: np.ndarray, name: str) -> 
 
 
 def _with_attributes(network: Network, given: Any, settings: Mapping[str, Any]) -> Network:
-    """A matrix has a row for each node, in the graph's order. A table may add nodes without edges."""
+    """Return the network with the given node attributes.
+
+    A matrix must have a row for each node, in the graph's order. A table may add nodes that have no edges.
+    """
     if scipy.sparse.issparse(given) or isinstance(given, np.ndarray):
         if given.ndim != 2 or given.shape[0] != len(network):
             raise InputError(
@@ -163,7 +166,7 @@ def _with_attributes(network: Network, given: Any, settings: Mapping[str, Any]) 
 
 
 def by_node(source: Any, index: pd.Index, settings: Mapping[str, Any], as_written: bool = False) -> pd.DataFrame:
-    """A table of nodes, indexed as `index` is."""
+    """Read a table of nodes, and index it by the same levels as `index`."""
     ids = index.get_level_values("node")
     table = node_table(source, set(ids), settings_for_store(settings, {}, StaticSettings), as_written=as_written)
     if not len(table):

@@ -24,14 +24,14 @@ GROUPS = {
     "neighbours": ["neighbour_mean_degree", "neighbour_max_degree", "neighbour_means"],
 }
 MEANS = "neighbour_means"
-"""Stands for the mean over the neighbours of each of the user's attributes that is chosen."""
+"""A pseudo-column that expands to the mean over the neighbours of each chosen user-supplied attribute."""
 DEGREE, DEGREE_WEIGHT = ("degree", "orbit_0", "motif_edge"), 5.0
-"""The degree says most about links, and would be one voice among many. Beside the user's own attributes, all the
-derived ones together count as one."""
+"""The degree predicts links best, so it gets extra weight. If X includes user-supplied attributes, all the derived
+columns together weigh as much as one column instead."""
 
 
 def log_scale(counts: np.ndarray) -> np.ndarray:
-    """In half-octaves, as on a stream."""
+    """Return counts on a signed log scale in half-octaves, the scale of the bins on a stream."""
     return (2 * np.sign(counts) * np.log2(1 + np.abs(counts.astype(float)))).astype(np.float32)
 
 
@@ -42,7 +42,7 @@ class Matrix:
 
     @staticmethod
     def fitted(network: Network, given: str | Iterable[str] | None, default: str, directed: bool, seed: int) -> Matrix:
-        """Without direction, a group leaves out its columns that have one."""
+        """Choose the columns of X and fit their encoding. Unless `directed`, groups omit their in- and out- columns."""
         groups = {
             name: [c for c in group if directed or not ("in_" in c or "out_" in c)] for name, group in GROUPS.items()
         }
@@ -59,15 +59,15 @@ class Matrix:
         return matrix
 
     def emphasis(self, width: int) -> np.ndarray:
-        """Of each column of X."""
+        """Return the weight of each column of X."""
         derived = [name for name in self.columns if name != MEANS]
         if width > len(derived):
             return np.where(np.arange(width) < len(derived), max(len(derived), 1) ** -0.5, 1.0)
         return np.array([DEGREE_WEIGHT if name in DEGREE else 1.0 for name in derived])
 
     def __call__(self, network: Network) -> np.ndarray:
-        if absent := [name for name in self.own.names if name not in network.own]:
-            log.warning("%s lacks %d of the model's attributes, such as %r", network.name, len(absent), absent[0])
+        if missing := [name for name in self.own.names if name not in network.own]:
+            log.warning("%s lacks %d of the model's attributes, such as %r", network.name, len(missing), missing[0])
         parts = [log_scale(network.attributes[name]) for name in self.columns if name != MEANS]
         own = self.own(_own_of(network), network.wide)
         means = [neighbour_means(network.structure.lists, own)] if MEANS in self.columns and own.size else []
@@ -79,7 +79,7 @@ class Labels:
     """X for the `label` and `identity` φ: one column that numbers the known labels from 1."""
 
     attribute: str | None
-    """None for the node's id."""
+    """The attribute that holds the label, or None to use the node's id."""
     known: list[str]
 
     @staticmethod

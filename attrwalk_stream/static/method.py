@@ -22,13 +22,13 @@ from attrwalk_stream.static.network import Network
 log = logging.getLogger(__name__)
 
 FITTED_TO_AT_MOST = 50_000
-"""Nodes, for the `factor` φ."""
+"""The `factor` φ is fitted to a sample of at most this many nodes."""
 USUAL_ROLES, MOST_BINS_ROLES = 128, 10_000
 
 
 @dataclass(frozen=True)
 class Method:
-    """`Role2Vec` says what each choice means."""
+    """The method's parameters, which are documented on `Role2Vec`."""
 
     phi: Any = "factor"
     attributes: Any = None
@@ -77,7 +77,7 @@ class Method:
         if self.walk != "line":
             return train(self.walk, self.dimensions)
         halves = train("line1", self.dimensions // 2), train("line2", (self.dimensions + 1) // 2)
-        # Neither half may drown the other. LINE gives each node's halves unit length; a role's length has a meaning.
+        # Balance the halves. LINE normalises each node's; a role vector's length is informative, so use the mean.
         lengths = [np.linalg.norm(half, axis=1, keepdims=True) for half in halves]
         scales = lengths if training is PerNode else [length.mean() for length in lengths]
         return np.hstack([half / np.maximum(scale, 1e-9) for half, scale in zip(halves, scales, strict=True)])

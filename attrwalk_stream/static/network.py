@@ -1,4 +1,4 @@
-"""A graph with its users' ids and attributes."""
+"""A graph with its user-supplied node ids and attributes."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,13 +23,13 @@ class Network:
     undirected: bool
     window: int = 0
     clock: Clock | None = None
-    """Only where the events have times."""
+    """None if the events have no times."""
     own: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The user's attributes, with a row for each node if there are any."""
     wide: Any = None
-    """More of them, as a SciPy sparse matrix."""
+    """Further user-supplied attributes, as a SciPy sparse matrix."""
     uses_own: bool = True
-    """Whether they go into X unasked. Those that merely came along in a NetworkX graph do not."""
+    """Whether X includes the user's attributes by default. False for those that came with a NetworkX graph."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -47,7 +47,7 @@ class Network:
         return replace(self, events=events)
 
     def only(self, nodes: np.ndarray) -> Network:
-        """Without the other nodes and their events. `nodes` must ascend."""
+        """Return the subgraph induced by `nodes`, which must be in ascending order."""
         places = np.full(len(self), -1, np.int32)
         places[nodes] = np.arange(len(nodes))
         events = self.events._replace(src=places[self.events.src], dst=places[self.events.dst])
@@ -57,7 +57,7 @@ class Network:
 
 
 def side_by_side(networks: list[Network]) -> Network:
-    """One graph in which each is a part of its own. Ids may repeat."""
+    """Return the disjoint union of the networks. Ids may repeat."""
     firsts = np.cumsum([0, *map(len, networks)])
     parts = []
     for first, network in zip(firsts.tolist(), networks, strict=False):
@@ -73,7 +73,7 @@ def side_by_side(networks: list[Network]) -> Network:
 
 
 def node_index(columns: dict[str, Any]) -> pd.Index:
-    """From the columns that name nodes in a table."""
+    """Build a node index from a `node` column and an optional `kind` column."""
     ids = pd.Index(columns["node"], dtype="str", name="node")
     return (
         pd.MultiIndex.from_arrays([pd.Index(columns["kind"], dtype="str", name="kind"), ids])

@@ -1,4 +1,4 @@
-"""Users' attributes as numbers: standardised, one-hot, or where they are wide and sparse, their main factors."""
+"""Encodes user-supplied attributes as numbers: standardised, one-hot, or if wide and sparse, reduced by SVD."""
 
 import logging
 from typing import Any
@@ -18,11 +18,14 @@ FEW_NUMBERS, FEW_LEVELS, FACTORS = 32, 16, 32
 HEAVY_TAIL = 2.0
 """A column that is more skewed than this is read on a log scale."""
 FURTHEST = 6.0
-"""In standard deviations, so that one wild value cannot claim a factor."""
+"""Values are clipped to this many standard deviations, so that one outlier cannot dominate a factor."""
 
 
 class OwnColumns(Stateful):
-    """A missing number counts as the mean, beside a column that says so. A level never seen counts as none."""
+    """A fitted encoder of user-supplied attributes.
+
+    A missing number is replaced by the mean and flagged in an indicator column. An unseen level is encoded as zeros.
+    """
 
     SAVED = ("factors",)
 
@@ -58,7 +61,7 @@ class OwnColumns(Stateful):
 
     @property
     def names(self) -> list[str]:
-        """Of the attributes that it reads."""
+        """The names of the attributes that it reads."""
         return [entry[0] for part in ("numbers", "levels", "wide") for entry in self.plan[part]]
 
     def __call__(self, own: pd.DataFrame, matrix: Any) -> np.ndarray:
@@ -73,7 +76,7 @@ class OwnColumns(Stateful):
         return np.column_stack(parts).astype(np.float32)
 
     def _wide(self, own: pd.DataFrame, matrix: Any) -> Any:
-        """Rows of unit length, so that a node with many entries does not stand out for that."""
+        """Return the wide attributes as sparse rows of unit length, so that nodes with many entries do not dominate."""
         from sklearn.preprocessing import normalize
 
         width = self.plan["matrix"]
@@ -119,7 +122,7 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def _levels(column: pd.Series) -> pd.Series:
-    """By row number. A list has several."""
+    """Return the values as text, indexed by row number. A list gives one entry per item."""
     return as_text(column.reset_index(drop=True).astype(object).explode().dropna())
 
 
@@ -131,7 +134,7 @@ def _one_hot(column: pd.Series, levels: list[str]) -> Any:
 
 
 def _main_factors(wide: Any, seed: int) -> np.ndarray:
-    """[column, factor], with rare columns counting more, and scaled so that no factor spreads by more than 1."""
+    """Return SVD loadings by [column, factor], with rare columns weighted up and the largest factor spread set to 1."""
     from sklearn.utils.extmath import randomized_svd
 
     rarity = np.log(1 + wide.shape[0] / (1 + np.bincount(wide.indices, minlength=wide.shape[1])))

@@ -1,4 +1,4 @@
-"""What a graph that stands still says of a pair, beyond the roles of its ends."""
+"""Structural features of node pairs in a static graph, which complement the roles of their ends."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from attrwalk_stream.numeric.kernels import kernel
 from attrwalk_stream.static.network import Network
 
 PATHS = np.dtype([(name, np.float64) for name in ("shared", "two_steps", "three_steps")])
-"""Common neighbours, and paths that count less for each busy node that they pass."""
+"""The number of common neighbours, and two- and three-step path counts discounted by the degrees along each path."""
 
 
 class Reach(NamedTuple):
-    """By node: the two-step paths to it from the source in hand."""
+    """By node: the two-step paths to it from the current source."""
 
     source: np.ndarray
     paths: np.ndarray  # of PATHS
@@ -46,7 +46,7 @@ def _count_paths(
 
 
 def pair_features(network: Network, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
-    """[pair, feature], the same whichever way round a pair is given."""
+    """Return features by [pair, feature]. They are symmetric in `src` and `dst`."""
     lists, edges, nodes = network.structure.lists, network.structure.edges, len(network)
     paths, reach = np.zeros(len(src), PATHS), Reach(np.full(nodes, -1), np.zeros(nodes, PATHS))
     _count_paths(lists, src.astype(np.int64), dst.astype(np.int64), np.argsort(src, kind="stable"), reach, paths)

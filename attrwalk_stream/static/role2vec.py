@@ -22,7 +22,7 @@ class UnfittedError(AttrwalkError, NotFittedError):  # type: ignore[misc]
 
 
 class Role2Vec(BaseEstimator):  # type: ignore[misc]
-    """Role embeddings (Ahmed, Rossi et al., "Learning Role-based Graph Embeddings") that fit any other graph.
+    """Role embeddings (Ahmed, Rossi et al., "Learning Role-based Graph Embeddings") that transfer to other graphs.
 
     A graph is a table with src and dst, a NetworkX graph, a SciPy sparse matrix, a file, a store or an `Engine`.
     Ids come back as text.
@@ -35,7 +35,7 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     phi
-        From attributes to roles: factor, bins, label, identity, or an object with `fit(X)` and `predict(X)`.
+        How attributes map to roles: factor, bins, label, identity, or an object with `fit(X)` and `predict(X)`.
     attributes
         What φ reads: orbits, motifs, degrees, weights, neighbours, own, or single columns.
     label
@@ -43,7 +43,7 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
     delta
         The share of the remaining nodes in each bin, for phi="bins".
     max_roles
-        By default twice the root of the number of nodes and at most 128, and for bins every tuple that occurs.
+        By default twice the square root of the number of nodes and at most 128, and for bins every tuple that occurs.
     walk
         node2vec, deepwalk, line1, line2, or line for both orders side by side.
     p, q
@@ -82,7 +82,10 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
         self.dimensions, self.tune, self.seed = dimensions, tune, seed
 
     def fit(self, graph: Any, y: Any = None, *, node_attributes: Any = None) -> Self:
-        """`node_attributes` is a table or file by node, or a matrix with a row for each node in the graph's order."""
+        """Fit φ and the role vectors to a graph, and return the estimator.
+
+        `node_attributes` is a table or file by node, or a matrix with a row for each node in the graph's order.
+        """
         if np.ndim(y) > 1 or isinstance(y, str | PathLike):
             raise InputError("y is ignored, as by any transformer; give attributes as node_attributes=")
         network = network_of(graph, node_attributes)
@@ -94,12 +97,12 @@ class Role2Vec(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, graph: Any, *, node_attributes: Any = None) -> pd.Series:
-        """Each node's role."""
+        """Return each node's role."""
         fitted, network = self._fitted, network_of(graph, node_attributes)
         return pd.Series(fitted.roles_of(network), network.index, name="role")
 
     def transform(self, graph: Any, *, node_attributes: Any = None) -> pd.DataFrame:
-        """Each node's vector, which is its role's. Nothing is trained."""
+        """Return each node's vector, which is the vector of its role. Nothing is trained."""
         roles = self.predict(graph, node_attributes=node_attributes)
         return self._vectors_of(roles.to_numpy(), roles.index)
 

@@ -1,4 +1,4 @@
-"""A fitted method as a file: plain arrays and JSON in NumPy's `.npz` format, with no pickle."""
+"""Saves and loads a fitted method as plain arrays and JSON in NumPy's `.npz` format, with no pickle."""
 
 import json
 from dataclasses import asdict

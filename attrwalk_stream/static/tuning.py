@@ -32,17 +32,17 @@ WALKS: list[dict[str, Any]] = [
 HIDDEN_SHARE, TRAINING_SHARE = 0.3, 0.2
 HIDDEN_EDGES_WANTED, MOST_SPLITS = 2_000, 3
 NOISE = 0.5
-"""Over the root of the number of hidden edges: a smaller lead than this is luck."""
+"""A candidate must beat the given settings by NOISE / √(hidden edges); a smaller lead may be chance."""
 
 
 class Tuned(NamedTuple):
     method: Method
     trials: list[dict[str, Any]]
-    """What was changed, with its `auc`."""
+    """The parameters that each trial changed, with its `auc`."""
 
 
 def tuned(given: Method, network: Network, operators: Sequence[str] = ("mean", "hadamard")) -> Tuned:
-    """First each φ with the given walk, and then each walk with the best φ. What was given stays unless beaten."""
+    """Try each φ with the given walk, then each walk with the best φ. Keep `given` unless it is clearly beaten."""
     splits = int(
         np.clip(HIDDEN_EDGES_WANTED / (HIDDEN_SHARE * network.structure.pairs.total("edges") + 1), 1, MOST_SPLITS)
     )
