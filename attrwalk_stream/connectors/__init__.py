@@ -1,1 +1,1 @@
-"""Where records come from, and how far each source has been read."""
+"""Sources of records (files, standard input and Kafka), and their read positions."""

@@ -1,4 +1,4 @@
-"""From what a user types (a path, `-` or `kafka://…`) to a source."""
+"""Opens the source at an address: a path, `-` or `kafka://…`."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ STDIN = "-"
 
 
 def require_source(address: str) -> None:
-    """Fail early, before a store is made or Prefect is started, if nothing is there."""
+    """Fail early if the source does not exist, before a store is created or Prefect is started."""
     if address.startswith("kafka:"):
         Topic.parse(address).identify()
     elif "://" in address:
@@ -37,5 +37,5 @@ def open_source(
     if address == STDIN:
         return StdinSource(settings, clock)
     source = FileSource(Path(address), settings, clock, positions)
-    pa.default_memory_pool().release_unused()  # or Arrow keeps what parsing needed, several times the events' size
+    pa.default_memory_pool().release_unused()  # or Arrow keeps its parse buffers, several times the events' size
     return source

@@ -1,4 +1,4 @@
-"""A source's first records as they would be read."""
+"""Previews how a source's first records would be parsed."""
 
 import sys
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Reads the next batch of a backlog while the last one is being computed."""
+"""Prefetches the next batch of a backlog while the current one is being processed."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -8,7 +8,7 @@ from attrwalk_stream.ingest.batch import Batch
 
 
 class ReadAhead:
-    """Only for a source that can be read again, since a batch that was read ahead is dropped at a stop."""
+    """Wraps a source with prefetching. The source must be replayable, because closing drops a prefetched batch."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -21,7 +21,7 @@ class ReadAhead:
     def next_batch(self) -> Batch:
         batch, self._next = self._next.result() if self._next else self._source.next_batch(), None
         self.remaining = self._source.remaining
-        if batch.lag and not batch.is_last:  # without a backlog, it would only make the next batch older
+        if batch.lag and not batch.is_last:  # without a backlog, a prefetched batch would only go stale
             self._next = self._reader.submit(self._source.next_batch)
         return batch
 

@@ -8,12 +8,12 @@ from attrwalk_stream.ingest.batch import Batch
 class Source(Protocol):
     @property
     def remaining(self) -> int | None:
-        """Records still to come, where the source has an end that it knows."""
+        """The number of records left to read, or None if the source has no known end."""
 
     def next_batch(self) -> Batch:
-        """The next records in order. An idle stream returns an empty batch within a moment."""
+        """Return the next records in order. An idle stream returns an empty batch after a short wait."""
 
     def committed(self, batch: Batch) -> None:
-        """The store has this batch for good."""
+        """Called once the store has durably committed this batch."""
 
     def close(self) -> None: ...

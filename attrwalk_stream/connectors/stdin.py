@@ -1,4 +1,4 @@
-"""Standard input as a stream: lines are taken as they come, in their order."""
+"""Standard input as a source. Lines are ingested in order of arrival."""
 
 import codecs
 import os
@@ -46,13 +46,13 @@ class StdinSource:
         pass
 
     def _pump(self, descriptor: int) -> None:
-        # The raw descriptor, since a thread blocked in sys.stdin would hold its lock at exit.
+        # Read the raw descriptor, because a thread blocked in sys.stdin would hold its lock at exit.
         while chunk := os.read(descriptor, 65_536):
             self._chunks.put(chunk)
         self._chunks.put(END)
 
     def _lines(self) -> list[str]:
-        """The complete lines that have arrived, after a short wait for any."""
+        """Return the complete lines that have arrived, waiting up to `IDLE_SECONDS` for input."""
         try:
             chunks = [self._chunks.get(timeout=IDLE_SECONDS)]
         except queue.Empty:

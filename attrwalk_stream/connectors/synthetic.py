@@ -9,26 +9,26 @@ START = 1_704_067_200  # 2024-01-01
 
 
 def planted_role(node: str) -> str:
-    """Ids carry the answer for whoever checks it. The model never reads an id."""
+    """Return a node's true role, which its id encodes for checking results. The model never reads ids."""
     return node.rpartition("-")[0]
 
 
 def marketplace(events: int = 30_000, seed: int = 0) -> pd.DataFrame:
-    """Customers return to a few shops, shops order from suppliers, and clerks write within small teams."""
+    """Generate events: customers revisit a few shops, shops order from suppliers, and clerks write within teams."""
     rng = np.random.default_rng(seed)
 
     def any_of(role: str, *shape: int) -> np.ndarray:
         return rng.integers(POPULATION[role], size=shape or events)
 
-    def habitual(who: np.ndarray, role: str, partner_role: str, habits: int) -> np.ndarray:
-        favourites = any_of(partner_role, POPULATION[role], habits)
-        return favourites[who, rng.binomial(habits - 1, 0.3, events)]
+    def favourite_of(who: np.ndarray, role: str, partner_role: str, count: int) -> np.ndarray:
+        favourites = any_of(partner_role, POPULATION[role], count)
+        return favourites[who, rng.binomial(count - 1, 0.3, events)]
 
     customer, shop, clerk = any_of("customer"), any_of("shop"), any_of("clerk")
     teammate = clerk - clerk % TEAM_SIZE + (clerk + rng.integers(1, TEAM_SIZE, events)) % TEAM_SIZE
     links = [
-        ("customer", customer, "shop", habitual(customer, "customer", "shop", 3)),
-        ("shop", shop, "supplier", habitual(shop, "shop", "supplier", 4)),
+        ("customer", customer, "shop", favourite_of(customer, "customer", "shop", 3)),
+        ("shop", shop, "supplier", favourite_of(shop, "shop", "supplier", 4)),
         ("clerk", clerk, "clerk", teammate),
     ]
     chosen = rng.choice(len(links), events, p=[0.6, 0.15, 0.25])

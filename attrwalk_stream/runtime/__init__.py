@@ -1,1 +1,1 @@
-"""The order of the stages and of a commit, recovery, and upkeep."""
+"""Runs the pipeline's stages, commits their results, and recovers and rebuilds stores."""

@@ -1,7 +1,7 @@
-"""Keeps the pipeline and the store in step: commits, checkpoints and users' operations.
+"""Keeps the pipeline and the store consistent across commits, checkpoints and user operations.
 
-Between a change in memory and the transaction that records it, the state is *torn*. If that is interrupted, only the
-store counts, and nothing more is answered or saved until it is opened again.
+Between a change in memory and the transaction that records it, the state is *torn*. After an interruption at that
+point, only the store is valid, so reads and writes are refused until it is opened again.
 """
 
 import math
@@ -47,7 +47,7 @@ WORK_PER_CHECKPOINT = 10
 
 
 class Coordinator:
-    """Any thread may call it. They wait for each other on `lock`."""
+    """Owns an open store and its pipeline. It is thread-safe: calls are serialised by `lock`."""
 
     def __init__(self, store: Store, given: Mapping[str, Any], model: SavedModel | None = None) -> None:
         model = _model_for(store, model)
@@ -57,10 +57,10 @@ class Coordinator:
         self.pipeline = recovered(store, self.settings, self.ingestor.frame, model.model if model else None)
         self.stopwatch = self.pipeline.stopwatch
         self.resources = ExitStack()
-        """What `close` releases."""
+        """The resources that `close` releases."""
         self.source_status: dict[str, Any] = {}
         self.version = 0
-        """Rises with every change."""
+        """Incremented on every change, so that caches can tell when they are stale."""
         self.changed_at = -math.inf
         self.is_closed = self._torn = False
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
@@ -87,7 +87,7 @@ class Coordinator:
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        """While it lasts, nothing is committed."""
+        """Yield a consistent view of the state. Commits are blocked until the context exits."""
         with self.lock:
             self._require_whole()
             yield self._view
@@ -111,7 +111,7 @@ class Coordinator:
                 self.checkpoint()
 
     def consume(self, batch: Batch) -> None:
-        """One micro-batch: 1. admit its events, 2. run them through the stages, 3. commit them with its positions."""
+        """Process one batch: 1. admit its events, 2. run the stages, 3. commit the events and source positions."""
         with self._writing():
             self.ingestor.check(batch)
             if not self.ingestor.would_change(batch):
@@ -128,7 +128,7 @@ class Coordinator:
                     self._commit(changes)
 
     def set_attributes(self, nodes: Any, upcoming: pa.Table | None = None) -> int:
-        """Ingest the rows of a node table that say something new. Returns how many did.
+        """Ingest the rows of a node table that change a node's attributes. Returns the number of such rows.
 
         Pass the next batch's records as `upcoming`, so that its ids and kinds are recognised.
         """
@@ -159,7 +159,7 @@ class Coordinator:
         with self._writing():
             if not self.pipeline.predictor.learns or not self.pipeline.position:
                 raise StoreError("there is nothing to refit: this store has no events yet, or runs on a saved model")
-            # The request may come on another thread than the flow's, where Prefect tasks cannot run.
+            # The request may arrive outside the flow's thread, where Prefect tasks cannot run.
             scheduled, self.pipeline.run_task = self.pipeline.run_task, run_directly
             try:
                 self._operate(Operation(self.store.head.revision + 1, self.pipeline.position, "refit"))
@@ -168,7 +168,7 @@ class Coordinator:
             return self.status()
 
     def forget(self, node: str, kind: str | None) -> int:
-        """Erase a node. Returns how many events of the log named it."""
+        """Erase a node. Returns the number of logged events that involved it."""
         with self._writing():
             found = self.ingestor.nodes.find(node, kind)
             number = None if found == ABSENT else found
@@ -179,11 +179,11 @@ class Coordinator:
             return events
 
     def replay(self, **given: Any) -> int:
-        """Ingest the dead letters that are good under corrected settings. Returns how many were."""
+        """Ingest the dead letters that are valid under corrected settings. Returns how many were valid."""
         with self._writing():
             shaping = self.settings.model_dump(include=set(SHAPING))
             settings = settings_for_store(self.settings.model_dump(exclude_unset=True) | given, shaping)
-            # A wrong time is no fault of the settings, and two of them side by side would confirm each other.
+            # Skip letters rejected for their time: no setting fixes that, and two in a row would confirm each other.
             letters = dead_letters.in_order(self.store, except_reasons=list(REASONS.values()))
             records, clock = read_again(letters, settings, self.ingestor.clock)
             good = records.filter(~are_bad(records))
@@ -192,7 +192,7 @@ class Coordinator:
             return len(serials)
 
     def compact(self) -> dict[str, Any]:
-        """Write a checkpoint, and give the file's free space back. Returns the status."""
+        """Write a checkpoint and reclaim the file's free space. Returns the status."""
         with self._writing():
             self.checkpoint()
             self.store.compact()
@@ -209,9 +209,9 @@ class Coordinator:
         commit(self.store, changes)
 
     def _finish_forgetting(self) -> tuple[int, int]:
-        """Erase what names a node whose `forget` is logged, also where a crash cut that short.
+        """Erase the data of every node with a pending `forget`, including one that a crash interrupted.
 
-        Returns how many events went, and how many held events and dead letters.
+        Returns the number of logged events erased, and the number of held events and dead letters erased.
         """
         events = records = 0
         for operation in operations_after(self.store, 0):
@@ -253,7 +253,7 @@ class Coordinator:
 
     @contextmanager
     def _saving(self) -> Iterator[Head]:
-        """Write a checkpoint, in one transaction with whatever the body changes. Yields the head to be."""
+        """Write a checkpoint in the same transaction as the body's changes. Yields the head that will be committed."""
         started, store = monotonic(), self.store
         head = replace(store.head, checkpointed=store.head.events, checkpointed_revision=store.head.revision)
         give_memory_back(self.pipeline.position)

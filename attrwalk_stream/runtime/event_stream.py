@@ -1,4 +1,4 @@
-"""A whole file, table or store's log in memory."""
+"""Loads all events of a file, a table or a store's log into memory."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Stream:
     settings: Settings
     has_times: bool
     bad_rows: int
-    kept_model: SavedModel | None  # that a store runs on
+    kept_model: SavedModel | None  # the saved model, if the source is a store that runs on one
 
     @cached_property
     def adds(self) -> np.ndarray:
@@ -51,19 +51,19 @@ class Stream:
         return fingerprint(self.nodes.ids, self.events)
 
     def pair_keys(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
-        """One number for each pair, in which direction counts unless the stream is undirected."""
+        """Return an int64 key for each pair. In an undirected stream, both directions have the same key."""
         if self.settings.undirected:
             src, dst = np.minimum(src, dst), np.maximum(src, dst)
         return src.astype(np.int64) << 32 | dst
 
     def ends_of(self, events: np.ndarray, end: str) -> np.ndarray:
-        """The distinct nodes at the `src` or `dst` end of some events. An undirected stream has only one end."""
+        """Return the distinct nodes at the `src` or `dst` end of some events, or at both ends if undirected."""
         columns = ("src", "dst") if self.settings.undirected else (end,)
         return np.unique([getattr(self.events, column)[events] for column in columns])
 
 
 def fingerprint(ids: Iterable[str], events: Events) -> str:
-    """Of the events and ids as read, so the same for any format of one stream."""
+    """Return a hash of the parsed events and node ids, which does not depend on the file format."""
     digest = xxhash.xxh3_128("\0".join(ids).encode())
     for column in events:
         digest.update(column.tobytes())
@@ -71,7 +71,7 @@ def fingerprint(ids: Iterable[str], events: Events) -> str:
 
 
 def batches_of(source: Any, settings: Settings, clock: Clock | None, purpose: Purpose = Purpose.EVENTS) -> list[Batch]:
-    """Return all of a file, or of a table."""
+    """Read a whole file as a list of batches, or a table as a single batch."""
     if not isinstance(source, str | PathLike):
         return [frame_batch(source, settings, clock)]
     file = FileSource(Path(source), settings, clock, {}, purpose)

@@ -1,4 +1,4 @@
-"""Lets code below `Engine` take an engine, or a store's folder, as its input."""
+"""Lets modules that cannot import `Engine` accept an engine, or a store's folder, as input."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from attrwalk_stream.store.files import is_store
 
 
 class Handle:
-    """The base of `Engine`. It holds the parts that users do not see."""
+    """The base class of `Engine`. It holds the coordinator, which is not public."""
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
@@ -19,5 +19,5 @@ def is_engine_or_store(source: Any) -> bool:
 
 
 def coordinator_of(source: Any) -> Coordinator:
-    """Return an engine's coordinator, or load a store's as of one commit."""
+    """Return an engine's coordinator, or load a read-only one from a store's folder."""
     return source._coordinator if isinstance(source, Handle) else Coordinator.read(Path(source))

@@ -1,7 +1,7 @@
-"""The stages, left to right: graph → roles → walks → Skip-Gram → scorer. Arrays in, arrays out.
+"""The processing stages, on arrays: graph → roles → walks → Skip-Gram → scorer.
 
-Learning happens at fixed positions in the log and is seeded by position, so one order of events
-gives one model however the events were cut into batches.
+Learning happens at fixed positions in the log and is seeded by position, so the same sequence of events gives the same
+model however it is split into batches.
 """
 
 import math
@@ -44,7 +44,7 @@ LONGEST_WAIT_FOR_REFIT = 65_536
 LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 131_072
 YOUNG_UNTIL = 50_000
 SETTLED_FROM, STEPS_PER_SETTLED_TRAINING = 200_000, 4
-"""By then the vectors move so slowly that nodes are re-typed at every step, but walked only at some."""
+"""From `SETTLED_FROM` events on, vectors change slowly. Every step reassigns roles, but only some train on walks."""
 SHORTEST_WAIT_FOR_PRUNING, PAIRS_PER_EVENT_OF_WAIT = 65_536, 8
 SWEPT_PER_EVENT = 0.25
 WALKS_PER_STEP = 512
@@ -72,12 +72,15 @@ def run_directly(name: str, work: Callable[[], Any]) -> Any:
 
 
 def _wait(events: int, longest: int) -> int:
-    """How long until something is due again: half as many events again, at first."""
+    """Return the number of events until the next run of a periodic task: half of `events`, from 1 to `longest`."""
     return min(max(events // 2, 1), longest)
 
 
 class Pipeline(Stateful):
-    """With a given `model` it learns nothing, and only keeps the graph, the history and the roles current."""
+    """Runs events through the stages.
+
+    Given a `model`, it does no training, and only keeps the graph, the history and the roles current.
+    """
 
     SAVED = (
         *("graph", "assignment", "predictor", "shortlist", "training"),
@@ -98,18 +101,18 @@ class Pipeline(Stateful):
         self.scorers_trained = self.scorers_turned_down = 0
         self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
         self.role_shares, self.drift = np.zeros(settings.max_roles), 0.0
-        """The roles' shares among the sources of events at the last refit, and how far they had moved by then."""
+        """Each role's share of event sources at the last refit, and how far the shares moved since the one before."""
         self.role_changes: list[RoleChanges] = []
-        """Those since `apply` was last called."""
+        """The role changes since the start of the last `apply` call."""
         self.run_task: RunTask = run_directly
-        """Runs the occasional heavy stages. An orchestrator may put its own here."""
+        """Runs the occasional expensive stages (refit, scorer training). An orchestrator may replace it."""
 
     @property
     def model(self) -> Model:
         return self.predictor.model
 
     def apply(self, events: Events, frame: Frame, asked: Asked = NOTHING_ASKED) -> np.ndarray:
-        """Take events through the stages. Returns the answers to `asked`, whose `before` must ascend."""
+        """Run events through the stages. Returns the point-in-time answers to `asked`, whose `before` must ascend."""
         answers, done, self.role_changes = [], 0, []
         while done < events.size:
             next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
@@ -139,7 +142,7 @@ class Pipeline(Stateful):
             self._renumber(self.graph.without_node(index, frame))
 
     def step(self, *, refit: bool = False, retrain: bool = False) -> None:
-        """One learning step. φ is refitted, and the scorer retrained, when that is due or asked for."""
+        """Run one learning step. It refits φ and retrains the scorer when they are due or requested."""
         rng = np.random.default_rng([self.settings.seed, self.position])
         graph, phi, vectors, learns = self.graph, self.model.phi, self.model.roles, self.predictor.learns
         affected = graph.drain_affected()
@@ -181,7 +184,7 @@ class Pipeline(Stateful):
         """Refit φ and retrain the scorer, after learned state was discarded as outdated."""
         self.assignment.forget_fits()
         self.step(refit=True, retrain=True)
-        if len(self.predictor.examples) < MIN_EXAMPLES:  # they were discarded too, so learn again once there are some
+        if len(self.predictor.examples) < MIN_EXAMPLES:  # the examples were discarded too: retry once there are more
             self.next_refit = self.next_scorer = self.position + LONGEST_STEP
 
     def _count(self, step: Step) -> None:
@@ -189,7 +192,7 @@ class Pipeline(Stateful):
             self.graph.count(step)
 
     def _begin_training(self, model: Model, seed: int, is_awaited: bool) -> None:
-        """Once the stream is no longer young, ingest goes on beside the training, which leaves it a core."""
+        """Start training a scorer. Unless `is_awaited`, it may run in the background, leaving one core for ingest."""
         adds = self.graph.history.adds
         self.next_scorer = self.position + (adds if adds < YOUNG_UNTIL else LONGEST_WAIT_FOR_SCORER)
         threads = max(thread_count() - (self.training.may_use_a_thread and not is_awaited), 1)
@@ -220,7 +223,11 @@ class Pipeline(Stateful):
         return Queries(self.graph.index_of(queries.src), self.graph.index_of(queries.dst), queries.ts)
 
     def _refitted(self, phi: Phi, rng: np.random.Generator) -> tuple[Phi, np.ndarray]:
-        """Fit φ to nodes from everywhere, and to the two ends of recent events as they were just before."""
+        """Refit φ on a uniform sample of nodes. Returns the new φ and the parent of each of its roles.
+
+        Unless roles are `structural`, the sample also has the endpoints of recent examples, with their point-in-time
+        attributes.
+        """
         everyone = self.predictor.sampler.nodes.items.array
         if not len(everyone):
             return phi, phi.ids

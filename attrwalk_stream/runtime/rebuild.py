@@ -1,4 +1,4 @@
-"""Makes a new store from another's log, under other settings."""
+"""Builds a new store from an existing store's log, with different settings."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -32,41 +32,44 @@ from attrwalk_stream.store.log import named_events, operations_after
 from attrwalk_stream.system.progress import progress
 
 NONE = "none"
-"""As the value of one of `REMOVABLE`, or in place of a model: go without it."""
+"""Pass this as the value of a `REMOVABLE` setting, or as the model, to rebuild without it."""
 REMOVABLE = ("window", "retention", "attributes", "label")
 SIDES = pa.array(BIPARTITE_KINDS.values(), TEXT)
-DRAFT_FOLDER = ".rebuilding"
+TEMPORARY_FOLDER = ".rebuilding"
 CARRIED_COUNTS = ("dead_letters", "dead_letters_ever", "duplicates", "tombstones", "skipped")
 
 
 def rebuild(old: Store, into: Path, changes: Mapping[str, Any], model: str | None = None) -> dict[str, Any]:
-    """Ingest the log of `old` into a new folder, under its settings with some `changes`. Returns the new status.
+    """Ingest the log of `old` into a new folder, with `changes` applied to its settings. Returns the new status.
 
-    The new store appears only once it is whole.
+    The new store appears only once it is complete.
     """
     saved = None if model == NONE else SavedModel.read(Path(model)) if model else SavedModel.kept_in(old)
     given = _new_settings(old, changes, saved)
     if into.exists() and (
-        not into.is_dir() or {path.name for path in into.iterdir()} - {DRAFT_FOLDER, "lock", "writer"}
+        not into.is_dir() or {path.name for path in into.iterdir()} - {TEMPORARY_FOLDER, "lock", "writer"}
     ):
         raise StoreError(f"{into} is not empty; a rebuilt store needs a new folder")
     with old.explaining_errors(f"rebuilt into {into}"):
         into.mkdir(parents=True, exist_ok=True)
-        lock, draft = StoreLock(into, Writer()), into / DRAFT_FOLDER
+        lock, temporary = StoreLock(into, Writer()), into / TEMPORARY_FOLDER
         try:
-            shutil.rmtree(draft, ignore_errors=True)  # of a rebuild that was killed
-            with Store(draft, writing=True) as store:
+            shutil.rmtree(temporary, ignore_errors=True)  # left by a rebuild that was killed
+            with Store(temporary, writing=True) as store:
                 _fill(Coordinator(store, given, saved), old)
                 status = store.status()
-            (draft / FILE_NAME).replace(into / FILE_NAME)
+            (temporary / FILE_NAME).replace(into / FILE_NAME)
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(temporary, ignore_errors=True)
             lock.release()
     return status
 
 
 def _new_settings(old: Store, changes: Mapping[str, Any], model: SavedModel | None) -> dict[str, Any]:
-    """Return the old store's settings under the changes. Results are not sent again, so their topics are left out."""
+    """Return the old store's settings with `changes` applied.
+
+    Result topics are left out, so that the rebuild does not send results a second time.
+    """
     kept = {name: value for name, value in old.head.settings.items() if not (model and name in model.settings)}
     if changes.get("window") == NONE:
         kept.pop("retention", None)
@@ -105,7 +108,7 @@ def _fill(new: Coordinator, old: Store) -> None:
     carried: dict[str, Any] = {"positions": head.positions, "result_topics": head.result_topics}
     if head.pruned_until is not None:
         until = _in_new_ticks(head.pruned_until, stored_clock(head), new.ingestor.clock)
-        # Ids from before then are no longer known, so they cannot be checked for duplicates here either.
+        # The ids of pruned events are gone, so the new store cannot detect their duplicates either.
         carried |= {
             "horizon": max(store.head.horizon, until),
             "pruned_until": max(store.head.pruned_until or NEVER, until),
@@ -115,7 +118,7 @@ def _fill(new: Coordinator, old: Store) -> None:
 
 
 def _cut(parts: Iterator[pa.Table], positions: list[int], size: int) -> Iterator[pa.Table]:
-    """Cut logged events into batches, and also at each of the positions."""
+    """Split logged events into batches of at most `size`, starting a new batch at each of `positions`."""
     for rows in parts:
         cuts = np.union1d(
             np.searchsorted(rows["position"].to_numpy(), positions), [*range(0, len(rows), size), len(rows)]
@@ -124,7 +127,7 @@ def _cut(parts: Iterator[pa.Table], positions: list[int], size: int) -> Iterator
 
 
 def _as_records(rows: pa.Table) -> pa.Table:
-    """Return logged events with the columns that held records have."""
+    """Convert log rows to the layout of held records, by adding `is_delete` and `ts_given`."""
     records = rows.append_column("is_delete", pc.equal(rows["op"], DELETE))
     records = records.append_column("ts_given", pa.repeat(True, len(rows)))
     # An event that came without a time was fingerprinted without it, and its resend must still match.
@@ -133,7 +136,7 @@ def _as_records(rows: pa.Table) -> pa.Table:
 
 
 def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> Batch:
-    """Check the old store's records again, under the new settings."""
+    """Validate the old store's records under the new settings, and return them as a batch."""
     old_clock = stored_clock(old.head)
     clock = new.ingestor.clock or old_clock
     fields = {name: records[name].cast(TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")}
@@ -141,7 +144,7 @@ def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> 
         fields |= {name: pc.if_else(pc.is_in(fields[name], SIDES), None, fields[name]) for name in BIPARTITE_KINDS}
     fields |= {"op": pc.if_else(records["is_delete"], pa.scalar("delete", TEXT), None), "weight": records["weight"]}
     raw = raw_table(len(records), fields | {"position": pc.add(records["position"], 1)})
-    # The times were checked once already, so they are put back as ticks.
+    # The times have already been validated, so they are copied as ticks and not parsed again.
     events, _ = checked(raw, new.settings, clock, is_stream=False)
     if not new.settings.skip_bad:
         refuse_bad(events, f"{old.folder}, event", "; --skip-bad keeps such events as dead letters")
@@ -153,7 +156,7 @@ def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> 
 
 
 def _in_new_ticks(ticks: int, old: Clock | None, new: Clock | None) -> int:
-    """Read a time's number in another unit. Times that were written as dates have no unit, and stay."""
+    """Reinterpret a numeric timestamp in the new clock's unit. Times given as dates are returned unchanged."""
     if ticks == NEVER or old is None or new is None or old == Clock(dated=True):
         return ticks
     scaled = ticks * new.ticks_per_number // old.ticks_per_number

@@ -1,4 +1,4 @@
-"""Brings a pipeline to a store's last commit: its checkpoint first, then the events and operations logged since."""
+"""Recovers the pipeline: loads the store's checkpoint, then replays the events and operations logged since."""
 
 import logging
 
@@ -18,7 +18,7 @@ from attrwalk_stream.system.stopwatch import Stopwatch
 log = logging.getLogger(__name__)
 
 READ_BY_PHI = ("predictor.model", "predictor.earlier_model", "predictor.examples", "assignment.bins")
-"""The sections that depend on which attributes φ reads."""
+"""The checkpoint sections that depend on which attributes φ reads."""
 
 
 def recovered(store: Store, settings: Settings, frame: Frame, given: Model | None) -> Pipeline:

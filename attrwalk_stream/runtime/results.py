@@ -1,4 +1,4 @@
-"""The records that go back to Kafka. Each has a `key` that is the same whenever it is sent again."""
+"""Builds the result records for Kafka. Each has a stable `key`, so consumers can recognise one that is resent."""
 
 import base64
 
@@ -21,7 +21,7 @@ def _keys(store_id: str, *parts: np.ndarray) -> pa.Array:
 
 
 def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
-    """Return the results of a commit that the settings send to a topic, each under the name of its stream."""
+    """Return (stream name, rows) for each of a commit's results that has a topic configured."""
     store_id, wanted, found = changes.head.id, view.pipeline.settings.result_topics, []
     if "roles" in wanted and view.clock:
         found += [

@@ -32,8 +32,8 @@ def origin_of(ids: list[str]) -> str:
 @dataclass(frozen=True)
 class SavedModel:
     model: Model
-    settings: dict[str, Any]  # those that the model fixes
-    origin: str  # a hash that tells the network it was trained on from others
+    settings: dict[str, Any]  # the settings that the model fixes
+    origin: str  # a hash that identifies the network it was trained on
 
     @staticmethod
     def of(model: Model, settings: Settings, ids: list[str]) -> SavedModel:
@@ -53,7 +53,7 @@ class SavedModel:
 
     @staticmethod
     def unpacked(data: bytes, name: str) -> SavedModel:
-        """Read a model of this format or an earlier one. `name` is for messages."""
+        """Decode a model saved in the current format or an earlier one. `name` appears in error messages."""
         try:
             arrays = dict(np.lib.npyio.NpzFile(BytesIO(data), allow_pickle=False))
             about = json.loads(arrays.pop("about").item())

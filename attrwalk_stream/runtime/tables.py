@@ -1,4 +1,4 @@
-"""The state as the tables that users see, in Python, in SQL and in exports."""
+"""Builds the tables that users see in Python, in SQL and in exports."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -77,7 +77,10 @@ def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
 
 
 def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int = 0, count: int = 2**62) -> pa.Table:
-    """One row per live edge of some pairs. It points the way it is live, and `mutual` says if the other way is too."""
+    """Return one row per live edge, for `count` node pairs starting at pair `first`.
+
+    `src` and `dst` give a direction that is live, and `mutual` says whether the reverse is live too.
+    """
     pairs = pipeline.graph.pairs
     both = pairs.arcs.array.reshape(-1, 2)[first : first + count]
     live = np.flatnonzero(both["live"].any(axis=1))
@@ -96,9 +99,10 @@ def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:
 
 
 def published(view: View, query: str | None = None) -> Iterator[tuple[str, pa.Table]]:
-    """The tables that `sql` has, but for the dead letters; or only those that a query may mean.
+    """Yield (name, part) for the tables that `sql` can read, except for the dead letters.
 
-    They are made one at a time, and the large ones in parts, so that a checkpoint needs little memory.
+    If `query` mentions any of them by name, only those are built. Tables are built one at a time, and large ones in
+    parts, so that a checkpoint needs little memory.
     """
     pipeline, nodes, clock = view.pipeline, view.nodes, view.clock
     firsts = range(0, max(len(pipeline.graph.pairs), 1), EDGES_AT_ONCE)
@@ -114,7 +118,7 @@ def published(view: View, query: str | None = None) -> Iterator[tuple[str, pa.Ta
 
 
 def summary(view: View) -> dict[str, Any]:
-    """The part of `status` that describes the graph and the model."""
+    """Return the part of `status` that describes the graph and the model."""
     pipeline = view.pipeline
     pairs, model, nodes = pipeline.graph.pairs, pipeline.model, len(pipeline.predictor.sampler.nodes.items)
     return {

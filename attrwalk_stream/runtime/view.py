@@ -12,7 +12,7 @@ from attrwalk_stream.store.database import Store
 
 @dataclass(frozen=True)
 class View:
-    """Valid only inside the `Coordinator.reading` that gave it."""
+    """A read-only view, valid only inside the `Coordinator.reading` block that yielded it."""
 
     pipeline: Pipeline
     nodes: NodeIndex
@@ -30,5 +30,5 @@ class View:
 
     @property
     def stamp(self) -> dict[str, int]:
-        """Names the commit, in each answer."""
+        """The `commit` and `revision` that identify this state. Answers include them."""
         return {"commit": self.store.head.events, "revision": self.store.head.revision}

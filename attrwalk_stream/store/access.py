@@ -1,4 +1,4 @@
-"""Using a store whether it is idle or being written."""
+"""Access to a store, whether it is idle or has a running writer."""
 
 import socket
 import time
@@ -17,7 +17,10 @@ WAIT_FOR_WRITER_SECONDS = 900
 
 
 def directly_or_by_asking[Result](directly: Callable[[], Result], name: str, **arguments: Any) -> Result:
-    """Do something on an idle store, or have its writer do it. One that is starting or stopping is waited for."""
+    """Return `directly()` if the store is idle, or else send the request `name` to its writer.
+
+    Waits for a writer that is starting or stopping.
+    """
     deadline = time.monotonic() + WAIT_FOR_WRITER_SECONDS
     while time.monotonic() < deadline:
         try:
@@ -35,7 +38,7 @@ def directly_or_by_asking[Result](directly: Callable[[], Result], name: str, **a
 
 @contextmanager
 def snapshot(folder: Path) -> Iterator[Store]:
-    """A store to read at leisure, as of one commit: the store itself, or a copy that its writer makes."""
+    """Yield a read-only store as of one commit: the store itself if idle, or else a copy made by its writer."""
     with TemporaryDirectory(prefix="attrwalk-") as copy:
         store = directly_or_by_asking(lambda: Store(folder, writing=False), "backup", folder=copy)
         with store if isinstance(store, Store) else Store(Path(copy), writing=False) as opened:

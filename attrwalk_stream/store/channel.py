@@ -1,4 +1,4 @@
-"""How other processes ask a store's writer: one request per loopback connection, with a token."""
+"""Requests from other processes to a store's writer: one per loopback connection, authenticated by a token."""
 
 import hmac
 import secrets
@@ -61,7 +61,7 @@ class _Request(socketserver.StreamRequestHandler):
     timeout = TOKEN_SECONDS
 
     def handle(self) -> None:
-        with suppress(OSError):  # the asker has gone
+        with suppress(OSError):  # the client disconnected
             token = self.server.token.encode()
             if not hmac.compare_digest(self.rfile.read(len(token)), token):
                 return
@@ -71,19 +71,22 @@ class _Request(socketserver.StreamRequestHandler):
                 answer = {"value": self.server.perform(name, arguments)}
             except errors.AttrwalkError as error:
                 answer = {"error": type(error).__name__, "message": str(error)}
-            except Exception as error:  # left to end the connection, it would look like a writer that has gone
+            except Exception as error:  # a dropped connection would look as if the writer had stopped
                 answer = {"error": "StoreError", "message": f"the store's writer failed to {name}: {error!r}"}
             _send(self.connection, answer)
 
 
-def ask(writer: Writer, name: str, patience: float | None = None, /, **arguments: Any) -> Any:
-    """The writer's answer. Raises `WriterGoneError` if it ended without one, and `TimeoutError` after `patience`."""
+def ask(writer: Writer, name: str, timeout: float | None = None, /, **arguments: Any) -> Any:
+    """Send a request to the writer and return its answer.
+
+    Raises `WriterGoneError` if the writer stops without answering, and `TimeoutError` after `timeout` seconds.
+    """
     if writer.format != FORMAT:
         raise errors.StoreError(
             f"the store's writer, process {writer.pid}, runs another release; restart it with this one"
         )
     try:
-        connection = socket.create_connection(("127.0.0.1", writer.port), patience)
+        connection = socket.create_connection(("127.0.0.1", writer.port), timeout)
     except ConnectionError:
         raise errors.WriterGoneError from None
     with connection, connection.makefile("rb") as reply:

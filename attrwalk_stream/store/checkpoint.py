@@ -1,4 +1,4 @@
-"""Checkpoints: the state as one compressed run of `.npy` arrays, beside the tables that users query."""
+"""Checkpoints: the state as one compressed stream of `.npy` arrays, saved with the tables that users query."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -17,16 +17,16 @@ from attrwalk_stream.store.schema import FORMAT
 PART_BYTES = 2 * 2**20
 """Arrays are compressed in parts of this size, so that a checkpoint needs little memory of its own."""
 ROW_BYTES = 256
-"""DuckDB writes many small rows straight to the file. A few large ones it would hold, log, and then write again."""
+"""DuckDB writes small rows straight to the file. Large ones it would buffer, log, and then write a second time."""
 _ROWS = pa.schema([("data", pa.binary())])
 
 
 def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str, pa.Table]]) -> None:
-    """Replace the checkpoint and the users' tables, inside a transaction."""
+    """Replace the checkpoint and the users' tables. Call it inside a transaction."""
     arrays, last = arrays | {"format": np.asarray(FORMAT)}, None
     for name, part in tables:
         start = f"INSERT INTO {name}" if name == last else f"CREATE OR REPLACE TABLE {name} AS"
-        # DuckDB holds what it was given until the commit. A generator lets go once it is spent.
+        # DuckDB keeps its input alive until the commit. An exhausted generator no longer holds the data.
         batches = (batch for batch in part.to_batches())
         store.execute_with(f"{start} FROM incoming", pa.RecordBatchReader.from_batches(part.schema, batches))
         store.drop_cache()
@@ -41,7 +41,7 @@ def write_checkpoint(store: Store, arrays: Snapshot, tables: Iterable[tuple[str,
 
 
 def read_checkpoint(store: Store) -> Snapshot:
-    """Return the checkpoint's arrays, under today's names whichever format wrote them."""
+    """Return the checkpoint's arrays, migrated to the current format."""
     with store.caching_little(), store.explaining_errors("read"):
         rows = store.connection.sql("FROM internal.checkpoint").to_arrow_reader(1 + PART_BYTES // ROW_BYTES)
         with rows, pa.CompressedInputStream(_Joined(rows), "zstd") as stream:
@@ -76,7 +76,7 @@ def _as_rows(data: pa.Buffer) -> pa.RecordBatch:
 
 
 class _Joined(io.RawIOBase):
-    """The rows' bytes as one file."""
+    """A readable stream over the concatenated bytes of the rows."""
 
     def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
         self._parts = (io.BytesIO(b"".join(batch["data"].to_numpy(zero_copy_only=False))) for batch in batches)

@@ -1,4 +1,4 @@
-"""What one commit writes."""
+"""The changes that make up one commit, and writing them atomically."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ def _no_rows() -> pa.Table:
 @dataclass
 class Changes:
     head: Head
-    """With the source positions."""
+    """The new head, which includes the source positions."""
     events: pa.Table = field(default_factory=_no_rows)
     nodes: pa.Table = field(default_factory=_no_rows)
     own_attributes: pa.Table = field(default_factory=_no_rows)
@@ -26,7 +26,7 @@ class Changes:
     replayed: Sequence[int] = ()
     """The serial numbers of the dead letters that the events replace."""
     results: list[tuple[str, pa.Table]] = field(default_factory=list)
-    """For the outbox, each under the name of its stream."""
+    """(stream name, rows) to queue in the outbox."""
     operation: Operation | None = None
 
 

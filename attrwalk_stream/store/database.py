@@ -42,7 +42,7 @@ class Store:
     def __init__(self, folder: Path | None, *, writing: bool, is_brief: bool = False) -> None:
         self.folder, self.writing = folder, writing
         self.copying = threading.Lock()
-        """Held during a copy, whose open transaction would make DuckDB's own checkpoint fail."""
+        """Held during a copy, because the copy's open transaction would make DuckDB's own checkpoint fail."""
         if folder and not writing:
             files.require_store(folder)
         with self.explaining_errors("opened"), ExitStack() as opened:
@@ -64,7 +64,7 @@ class Store:
     def _made_writable(self, folder: Path) -> Path:
         """Create the database, or migrate it if it has an earlier format."""
         if not files.is_store(folder):
-            with files.replacing_file(folder) as draft, connect(draft) as connection:
+            with files.replacing_file(folder) as temporary, connect(temporary) as connection:
                 _create(connection)
         elif (number := format_of(folder)) < FORMAT:
             log.info("Upgrading %s from store format %d to %d", folder, number, FORMAT)
@@ -106,26 +106,29 @@ class Store:
             self.connection.execute("CHECKPOINT")
 
     def copy_to(self, folder: Path) -> dict[str, Any]:
-        """Make another store that equals this one as of one commit. Any thread may call it while commits go on."""
+        """Copy the store, as of one commit, to a new folder. Returns the copy's status.
+
+        Any thread may call it, and commits continue during the copy.
+        """
         with self.copying, self.explaining_errors(f"copied to {folder}"):
             if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
                 raise StoreError(f"{folder} is not empty; a backup needs a new folder")
             folder.mkdir(parents=True, exist_ok=True)
-            with files.replacing_file(folder) as draft:
-                self._copy_into(draft)
+            with files.replacing_file(folder) as temporary:
+                self._copy_into(temporary)
         with Store(folder, writing=False) as copy:
             return copy.status()
 
     def compact(self) -> None:
-        """Write the file anew, which gives free space back and leaves nothing of what was deleted."""
+        """Rewrite the database file, which reclaims free space and leaves no trace of deleted data."""
         if self.folder:
             with (
                 self.copying,
                 self.explaining_errors("compacted"),
                 ExitStack() as afterwards,
-                files.replacing_file(self.folder) as draft,
+                files.replacing_file(self.folder) as temporary,
             ):
-                self._copy_into(draft)
+                self._copy_into(temporary)
                 self.connection.close()
                 afterwards.callback(self._reconnect)
         if self.head.needs_compaction:
@@ -135,9 +138,9 @@ class Store:
     def _reconnect(self) -> None:
         self.connection = connect(self._path, WRITING)
 
-    def _copy_into(self, draft: Path) -> None:
+    def _copy_into(self, temporary: Path) -> None:
         with self.connection.cursor() as cursor:
-            cursor.execute(f"ATTACH {duckdb.ConstantExpression(str(draft))} AS draft (READ_WRITE)")
+            cursor.execute(f"ATTACH {duckdb.ConstantExpression(str(temporary))} AS draft (READ_WRITE)")
             try:
                 cursor.execute(f"COPY FROM DATABASE {self._path.stem} TO draft")
             finally:
@@ -145,7 +148,7 @@ class Store:
 
     @contextmanager
     def transaction(self, head: Head) -> Iterator[None]:
-        """Commit what the body writes together with a new head, or nothing."""
+        """Commit the body's writes and the new head atomically."""
         with self.explaining_errors("written"):
             self.connection.begin()
             try:
@@ -160,12 +163,12 @@ class Store:
 
     @contextmanager
     def caching_little(self) -> Iterator[None]:
-        """DuckDB would keep every block that passes. Only small rows are sure to fit the limit."""
+        """Lower DuckDB's memory limit, so that it does not cache every block. Only small rows are sure to fit."""
         self.connection.execute(f"SET memory_limit = '{_LITTLE_MEMORY}'")
         try:
             yield
         finally:
-            with suppress(duckdb.Error):  # in a transaction that has failed
+            with suppress(duckdb.Error):  # this fails inside an aborted transaction
                 self.connection.execute("RESET memory_limit")
 
     def drop_cache(self) -> None:

@@ -1,4 +1,4 @@
-"""What leaves the store: all that is past the retention, and all that names a forgotten node."""
+"""Erases data that is past the retention period or that mentions a forgotten node."""
 
 import json
 import re
@@ -9,27 +9,27 @@ from attrwalk_stream.store.database import Store
 
 
 def erase_until(store: Store, ts: int) -> int:
-    """Erase the events and dead letters up to a time. Returns how many events went."""
+    """Erase the events and dead letters up to and including `ts`. Returns the number of events erased."""
     store.connection.execute("DELETE FROM internal.dead_letters WHERE newest <= ?", [ts])
     return store.connection.execute("DELETE FROM internal.log WHERE ts <= ?", [ts]).fetchall()[0][0]
 
 
 def mark_erased(store: Store) -> None:
-    """Take the node out of each logged `forget`, which marks that as done."""
+    """Mark each logged `forget` as done, by clearing its node."""
     store.connection.execute("UPDATE internal.operations SET node = NULL, number = NULL WHERE node IS NOT NULL")
 
 
 def erase_events(store: Store, number: int | None) -> int:
-    """Returns how many named the node."""
+    """Erase the logged events that involve a node. Returns how many there were."""
     return store.connection.execute("DELETE FROM internal.log WHERE ? IN (src, dst)", [number]).fetchall()[0][0]
 
 
 def erase_records(store: Store, node: str) -> int:
-    """Erase the dead letters and unsent results that name a node. Returns how many dead letters did."""
+    """Erase the dead letters and unsent results that mention a node. Returns the number of dead letters erased."""
     fields = "value ->> 'node', value ->> 'src', value ->> 'dst'"
     store.connection.execute(f"DELETE FROM internal.outbox WHERE ? IN ({fields})", [node])
 
-    # A bad record has no fields to go by, so any that holds the id as a whole word goes.
+    # A bad record has no parsed fields, so erase any that contains the id as a whole word.
     spellings = {node.encode(), *(json.dumps(node, ensure_ascii=plain)[1:-1].encode() for plain in (True, False))}
     whole_word = re.compile(rb"(?<![\w.@-])(%b)(?![\w.@-])" % b"|".join(map(re.escape, spellings)))
     erased = 0

@@ -11,15 +11,15 @@ import duckdb
 
 from attrwalk_stream.errors import StoreError
 
-FILE_NAME, DRAFT_NAME = "store.duckdb", "draft.duckdb"
+FILE_NAME, TEMPORARY_NAME = "store.duckdb", "draft.duckdb"
 CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "checkpoint_threshold": "256MB",
-    "allocator_background_threads": True,  # gives a checkpoint's memory back
+    "allocator_background_threads": True,  # frees memory after a checkpoint
 }
-# Each thread would keep buffers of its own.
+# A writer uses one thread, because each thread keeps its own buffers.
 WRITING: dict[str, Any] = CONFIG | {"threads": 1, "allocator_flush_threshold": "8MB", "write_buffer_row_group_count": 1}
 
 type Connection = duckdb.DuckDBPyConnection
@@ -40,7 +40,7 @@ def require_store(folder: Path) -> None:
 
 
 def file_marks(folder: Path | None) -> list[tuple[int, int]]:
-    """Return the size and time of the file, and of its write-ahead log if there is one."""
+    """Return (size, modification time) for the database file, and for its write-ahead log if there is one."""
     marks = []
     for name in (FILE_NAME, f"{FILE_NAME}.wal"):
         with suppress(FileNotFoundError):
@@ -56,30 +56,30 @@ def copy_files(folder: Path, destination: Path) -> None:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Remove drafts, and what a killed writer spilled. They may name nodes that are forgotten later."""
+    """Remove temporary databases and a killed writer's spill files, which could retain a node after `forget`."""
     _remove(folder, f"{FILE_NAME}.tmp")
-    _remove(folder, f"{DRAFT_NAME}*")
+    _remove(folder, f"{TEMPORARY_NAME}*")
 
 
 @contextmanager
 def replacing_file(folder: Path) -> Iterator[Path]:
-    """Yield the path of a draft, which becomes the folder's database once the body has succeeded.
+    """Yield a temporary path, whose file atomically replaces the folder's database if the body succeeds.
 
-    By then the draft and the old file must both be closed, so that neither has a write-ahead log.
+    The body must close both the new and the old database, so that neither has a write-ahead log.
     """
-    draft, path = folder.resolve() / DRAFT_NAME, folder / FILE_NAME
-    _remove(folder, f"{DRAFT_NAME}*")
+    temporary, path = folder.resolve() / TEMPORARY_NAME, folder / FILE_NAME
+    _remove(folder, f"{TEMPORARY_NAME}*")
     try:
-        yield draft
-        if any(Path(f"{file}.wal").exists() for file in (draft, path)):
+        yield temporary
+        if any(Path(f"{file}.wal").exists() for file in (temporary, path)):
             raise OSError("its write-ahead log could not be written into the file")
         if path.exists():
-            shutil.copymode(path, draft)
-        with draft.open("rb+") as file:
+            shutil.copymode(path, temporary)
+        with temporary.open("rb+") as file:
             os.fsync(file)
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        _remove(folder, f"{DRAFT_NAME}*")
+        _remove(folder, f"{TEMPORARY_NAME}*")
 
 
 def _remove(folder: Path, pattern: str) -> None:

@@ -1,4 +1,4 @@
-"""The one row that says where a store stands. Every commit rewrites it."""
+"""The head: a single row with the store's positions, counts and settings. Every commit rewrites it."""
 
 import secrets
 from typing import Any
@@ -10,22 +10,22 @@ from attrwalk_stream.settings import TimeUnit
 
 class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
-    settings: dict[str, Any] = {}  # those that shaped the store; empty until it has events
-    dated: bool | None = None  # the clock; None until events settle it
+    settings: dict[str, Any] = {}  # the settings that cannot change; empty until the store has events
+    dated: bool | None = None  # whether times are dates; None until events determine the clock
     time_unit: TimeUnit | None = None
     positions: dict[str, Any] = {}
-    result_topics: dict[str, str] = {}  # the last run's, so that an operation between runs queues its results too
+    result_topics: dict[str, str] = {}  # from the last run, so that operations between runs also queue results
     held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
     events: int = 0
-    revision: int = 0  # refits and erasures that users have asked for
-    checkpointed: int | None = None  # events that the checkpoint and the users' tables cover
+    revision: int = 0  # the number of refits and erasures that users have requested
+    checkpointed: int | None = None  # the number of events that the checkpoint and the users' tables cover
     checkpointed_revision: int = 0
     needs_compaction: bool = False  # an erased node may still be in the file's free blocks
-    horizon: int = -(2**63)  # events up to this time may be pruned from the log
+    horizon: int = -(2**63)  # watermark: events up to this time may be pruned from the log
     pruned_until: int | None = None  # the horizon, as of the last time that events were pruned
-    kinds: list[str] = []  # by their numbers
-    labels: list[str] = []  # that are roles, from role 1 on
-    dead_letters: int = 0  # those that are kept
+    kinds: list[str] = []  # kind names, indexed by kind number
+    labels: list[str] = []  # the label values that serve as roles, starting at role 1
+    dead_letters: int = 0  # the number still stored
     dead_letters_ever: int = 0
     duplicates: int = 0
     tombstones: int = 0

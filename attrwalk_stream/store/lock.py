@@ -1,4 +1,4 @@
-"""One process at a time has a store open. A separate file is locked, since DuckDB's own lock is fragile."""
+"""The lock that lets one process at a time open a store. It has its own file, because DuckDB's lock is fragile."""
 
 import os
 import socket
@@ -14,13 +14,13 @@ WAIT_SECONDS = 120
 
 
 class Writer(msgspec.Struct):
-    """What a writer leaves for others to find, in a file that only its owner can read."""
+    """Identifies a writer and says how to reach it. It is saved in a file that only its owner can read."""
 
     pid: int = msgspec.field(default_factory=os.getpid)
     host: str = msgspec.field(default_factory=socket.gethostname)
-    format: int = 1  # of the store that it writes; writers of format 1 did not say
-    is_brief: bool = False  # it will end by itself, so another writer waits for it
-    port: int = 0  # none until it has loaded the store
+    format: int = 1  # the store format that it writes; format 1 writers omit this field
+    is_brief: bool = False  # a short-lived writer, which another writer waits for
+    port: int = 0  # 0 until it has loaded the store
     token: str = ""
 
 
@@ -31,13 +31,16 @@ class StoreBusyError(StoreError):
 
 
 def require_no_writer(folder: Path) -> None:
-    """Refuse a second writer at once, before it spends seconds on starting."""
+    """Fail early if the store already has a writer, before a second one spends seconds starting up."""
     if (folder / "writer").exists():
         StoreLock(folder, Writer()).release()
 
 
 def running_writer(folder: Path) -> Writer | None:
-    """This machine's writer of the store, without waiting. A killed one leaves its file, but not its lock."""
+    """Return the store's writer if one is running on this machine, without waiting.
+
+    A killed writer leaves its file behind, so the lock is tested too.
+    """
     if not (writer := _announced(folder / "writer")) or writer.host != socket.gethostname():
         return None
     try:
@@ -57,7 +60,11 @@ def _announced(file: Path) -> Writer | None:
 
 
 class StoreLock:
-    """Readers let go soon and are waited for. A writer may stay for months, so it is not."""
+    """An exclusive lock on a store.
+
+    It waits for a reader, which finishes soon. A writer may run for months, so it raises `StoreBusyError` instead,
+    except that a new writer waits for one that `is_brief`.
+    """
 
     def __init__(self, folder: Path, writer: Writer | None) -> None:
         self._lock = FileLock(folder / "lock", thread_local=False)
@@ -74,11 +81,11 @@ class StoreLock:
 
     def announce(self, port: int, token: str) -> None:
         if self._writer:
-            draft = self._file.with_suffix(".draft")
-            draft.unlink(missing_ok=True)
-            draft.touch(0o600, exist_ok=False)
-            draft.write_bytes(msgspec.json.encode(msgspec.structs.replace(self._writer, port=port, token=token)))
-            draft.replace(self._file)
+            temporary = self._file.with_suffix(".draft")
+            temporary.unlink(missing_ok=True)
+            temporary.touch(0o600, exist_ok=False)
+            temporary.write_bytes(msgspec.json.encode(msgspec.structs.replace(self._writer, port=port, token=token)))
+            temporary.replace(self._file)
 
     def release(self) -> None:
         if self._lock.is_locked:

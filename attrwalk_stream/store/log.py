@@ -39,7 +39,7 @@ class Operation(NamedTuple):
     position: int  # the number of events before it
     name: Literal["refit", "forget"]
     node: str | None = None  # the id that is being forgotten, until it has been erased
-    number: int | None = None  # that node's
+    number: int | None = None  # that node's number
 
 
 def add_operation(store: Store, operation: Operation) -> None:

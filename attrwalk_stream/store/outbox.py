@@ -10,7 +10,7 @@ AT_ONCE = 20_000
 
 
 def add(store: Store, stream: str, rows: pa.Table) -> None:
-    """Queue each row as JSON, under its column `key`."""
+    """Queue each row as JSON, with its `key` column as the message key."""
     if len(rows):
         columns = f"nextval('internal.serial'), '{stream}', key, to_json(incoming)"
         store.execute_with(f"INSERT INTO internal.outbox SELECT {columns} FROM incoming", rows)

@@ -7,12 +7,12 @@ KEPT = 30
 
 
 def kept_reports(store: Path) -> list[Path]:
-    """The latest first."""
+    """Return the paths of the store's reports, newest first."""
     return sorted(filter(Path.is_file, store.glob("reports/*.html")), key=lambda path: -path.stat().st_mtime)
 
 
 def next_report(store: Path) -> Path:
-    """Where to write one. The oldest of those that were named here make way."""
+    """Return the path for a new report, and delete the oldest timestamp-named ones so that at most `KEPT` remain."""
     (store / "reports").mkdir(exist_ok=True)
     for old in sorted(store.glob("reports/????-??-??T??????Z.html"))[: 1 - KEPT]:
         old.unlink()

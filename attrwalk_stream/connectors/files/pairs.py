@@ -1,4 +1,4 @@
-"""Pairs to score. The settings' columns and fields describe the events, and pairs may be laid out more plainly."""
+"""Reads pairs to score. They need not follow the `columns` and `fields` settings, which describe the events."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ OF_THE_EVENTS_FILE = ("columns", "header", "delimiter")
 
 
 def with_either_names(read: Callable[[Settings], pa.Table], settings: Settings) -> pa.Table:
-    """Read pairs by the events' field names if they have those, and else by the plain ones."""
+    """Read pairs with the events' `fields` mapping, falling back to the standard field names if no row fits it."""
     if fields := settings.fields:
         with suppress(InputError):
             optional = {name: path.removesuffix("?") + "?" for name, path in fields.items()}
@@ -30,7 +30,10 @@ def with_either_names(read: Callable[[Settings], pa.Table], settings: Settings) 
 
 
 def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tuple[pa.Table, str]:
-    """Return a `RAW` table, and what its positions count. The command's `flags` are meant for this file."""
+    """Read a file of pairs, or standard input for `-`. Returns a `RAW` table and a label for its positions.
+
+    The label prefixes a position in error messages. Format options in the command's `flags` apply to this file.
+    """
     piped = sys.stdin.buffer.read() if path == Path("-") else None
     place = place_in(path) if piped is None else "standard input, line"
 

@@ -1,4 +1,4 @@
-"""Files as a source: read whole, checked, sorted by time, and known again by their content."""
+"""A file as a source. It is read whole, validated and sorted by time, and recognised later by a content hash."""
 
 import logging
 import os
@@ -31,19 +31,22 @@ SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
 
 @dataclass(frozen=True)
 class Mark:
-    """One reading of a file: rows `start` to `stop`, of which the first `taken` by time are committed."""
+    """Progress through rows `start` to `stop` of a file: the first `taken`, in time order, are committed."""
 
     path: str
     start: int
     stop: int
     taken: int
     serial: int
-    but_last: str  # the key of the rows before the last
+    but_last: str  # the prefix key of all rows except the last
     ended_mid_line: bool
 
 
 def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
-    """A hash of the first n records, for each n. Line ends, comments and compression do not count."""
+    """Return a hash of the first n records for each n in `lengths`.
+
+    Line endings, comments and compression do not affect it.
+    """
     content, lengths_hash = xxhash.xxh3_128(), xxhash.xxh3_64()
     keys, done = {}, 0
     for length in sorted(n for n in set(lengths) if n <= len(raw)):
@@ -57,7 +60,7 @@ def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
 
 
 def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, Mark]:
-    """What is left to read: any interrupted reading, then the rows that no reading has covered."""
+    """Return the row ranges left to read, by key: any interrupted ones, then the rows that are new."""
     marks = {key: Mark(**value) for key, value in positions.items() if key.startswith(KEY_PREFIX)}
     keys = _prefix_keys(raw, [stop - less for stop in (len(raw), *(m.stop for m in marks.values())) for less in (0, 1)])
     known = {key: marks[key] for key in keys.values() if key in marks}
@@ -81,7 +84,10 @@ def _ends_mid_line(path: Path) -> bool:
 
 
 def _before_a_completed_row(path: Path, raw: pa.Table, mark: Mark, keys: dict[int, str]) -> int:
-    """Where to go on in a file that has changed, if that is only because its last line was still being written."""
+    """Return the row at which to resume a file whose last line was incomplete when it was last read.
+
+    Raises `SourceError` if the rows that were read have changed in any other way.
+    """
     if not mark.ended_mid_line or mark.taken < mark.stop - mark.start or keys.get(mark.stop - 1) != mark.but_last:
         raise SourceError(
             f"{path} was read before, and its earlier rows have changed or are now read differently; copy "
@@ -101,7 +107,7 @@ def _cut(key: str, mark: Mark, records: pa.Table, size: int) -> Iterator[tuple[p
 
 
 class FileSource:
-    """It is cut into batches at the start, so that the memory of each goes as the graph grows."""
+    """Reads a file and splits it into batches up front, so that each can be freed as the graph grows."""
 
     def __init__(
         self,
@@ -115,12 +121,12 @@ class FileSource:
         if not (rows := len(raw)):
             raise InputError(f"{path} holds no events")
         unread, parts = _unread_parts(path, raw, positions), []
-        raw = plainly_spelled(raw, settings, is_stream=False)  # rows that were read before explain the new ones too
+        raw = plainly_spelled(raw, settings, is_stream=False)  # old rows help infer the new rows' format
         for key, mark in unread.items():
             records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
             if not settings.skip_bad:
                 refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
-            needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters keep theirs
+            needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters need it
             parts.append((key, mark, records := records.set_column(CHECKED.get_field_index("raw"), "raw", needed)))
         del raw
         give_memory_back(rows)

@@ -56,7 +56,7 @@ class KafkaSource:
             self._consumer = KafkaConsumer(
                 **topic.connection,
                 enable_auto_commit=False,
-                auto_offset_reset="none",  # the others skip lost offsets in silence
+                auto_offset_reset="none",  # the other policies skip lost offsets silently
                 isolation_level="read_committed",
                 allow_auto_create_topics=False,
                 fetch_max_wait_ms=POLL_MS,
@@ -113,7 +113,7 @@ class KafkaSource:
         return self._batch(CHECKED.empty_table())
 
     def _require_same_topic(self) -> None:
-        """The offsets of a topic that was created again look like the old one's, so ask after every fetch."""
+        """Check the topic's id after each fetch, because offsets alone do not reveal that it was recreated."""
         if self._is_unchecked:
             topic_id = self._topic.id_by(self._admin)
             if topic_id is None:
@@ -132,7 +132,7 @@ class KafkaSource:
         log.warning("%s; going on from its earliest records", cause)
 
     def _offsets(self) -> dict[int, int]:
-        """By partition, the first offset that no batch has covered."""
+        """Return, for each partition, the first offset that no batch has included yet."""
         merger = self._merger
         return {p: merger.first_offset(p) if merger.waiting(p) else at for p, at in self._fetched.items()}
 
@@ -146,7 +146,7 @@ class KafkaSource:
         return TopicPartition(self._topic.name, number)
 
     def _refresh(self) -> None:
-        """Learn where each partition ends, and take on new ones."""
+        """Refresh each partition's end offset, and start reading any new partitions."""
         numbers = set(self._fetched) | self._consumer.partitions_for_topic(self._topic.name)
         partitions = [self._partition(number) for number in sorted(numbers)]
         if not partitions:
@@ -168,7 +168,7 @@ class KafkaSource:
         self._refreshed = monotonic()
 
     def _gather(self) -> None:
-        """Fetch until there is a batch, nothing more is known to be there, or a moment has passed."""
+        """Fetch until a batch is buffered, the known backlog is exhausted, or `GATHER_SECONDS` have passed."""
         deadline, size = monotonic() + GATHER_SECONDS, self._settings.batch_size
         while True:
             backlog = self._with_backlog()
@@ -196,7 +196,7 @@ class KafkaSource:
             self._fetched[partition.partition], self._is_unchecked = records[-1].offset + 1, True
         self._decode(fetched)
 
-        # Transaction markers use up offsets, so only the consumer knows how far it has come.
+        # Transaction markers take up offsets, so ask the consumer for its position.
         before = dict(self._fetched)
         for number in wanted:
             position = self._consumer.position(self._partition(number), CONNECT_TIMEOUT_MS)

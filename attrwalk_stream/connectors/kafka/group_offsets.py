@@ -1,4 +1,4 @@
-"""Copies the store's offsets to a consumer group, for lag tools. It is never read back, and never holds ingest up."""
+"""Mirrors the store's offsets to a consumer group for lag monitors. This is write-only and never blocks ingest."""
 
 import logging
 import threading
@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 
 EVERY_SECONDS = 1.0
 LAST_TRY_SECONDS = 5.0
-FAILURES_WORTH_A_WORD = 3
-"""A new cluster refuses the first tries, while it sets up its groups."""
+FAILURES_BEFORE_WARNING = 3
+"""Warn only after this many failures, because a new cluster refuses the first attempts while it sets up groups."""
 
 
 class GroupOffsets:
@@ -41,7 +41,7 @@ class GroupOffsets:
             try:
                 return self._follow()
             except SourceError as error:
-                if (failures := failures + 1) == FAILURES_WORTH_A_WORD:
+                if (failures := failures + 1) == FAILURES_BEFORE_WARNING:
                     log.warning("The group %s is behind the store, which loses nothing: %s", self._group, error)
                 if self._closing.wait(EVERY_SECONDS):
                     return None

@@ -11,7 +11,10 @@ EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
 def _sort_keys(records: pa.Table) -> np.ndarray:
-    """Times that never fall, and in which a lone one far ahead cannot hold back the records behind it."""
+    """Return non-decreasing sort keys for one partition's records.
+
+    Each time is capped at the next record's, so that a single far-future time cannot delay the records after it.
+    """
     ts = records["ts"]
     following = np.append(ts.fill_null(LATEST).to_numpy()[1:], LATEST)
     return np.maximum.accumulate(np.minimum(ts.fill_null(EARLIEST).to_numpy(), following))
@@ -31,7 +34,10 @@ class Merger:
         self._waiting[partition] = pa.concat_tables([self._waiting.get(partition, records[:0]), records])
 
     def take(self, limit: int, with_backlog: Collection[int]) -> pa.Table:
-        """The oldest records that nothing still unfetched from the partitions `with_backlog` can precede."""
+        """Remove and return up to `limit` of the oldest records.
+
+        It stops where a record not yet fetched from one of the partitions `with_backlog` could come next.
+        """
         partitions = sorted(partition for partition in self._waiting if self.waiting(partition))
         if not partitions or any(self.waiting(partition) < 2 for partition in with_backlog):
             return CHECKED.empty_table()

@@ -30,7 +30,7 @@ CONFIRM_SECONDS = 20
 
 
 def events_in(path: Path, settings: Settings) -> pa.Table:
-    """A file's good records, sorted by time, with their times and weights spelled plainly."""
+    """Return a file's valid records, sorted by time, with times and weights in their standard notation."""
     raw = read_file(path, settings, Purpose.RELAY)
     records, _ = checked(raw, settings, with_unit(None, settings.time_unit), is_stream=False)
     if not settings.skip_bad:

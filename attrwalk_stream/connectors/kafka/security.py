@@ -1,4 +1,4 @@
-"""TLS and SASL for Kafka. They come from the environment alone, so no secret reaches a file, a flag or Prefect."""
+"""TLS and SASL for Kafka, configured only by environment variables to keep secrets out of files, flags and Prefect."""
 
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ class _Security(BaseSettings):
 
 
 def security_options() -> dict[str, Any]:
-    """kafka-python's options. A password goes over TLS unless the protocol is set otherwise."""
+    """Return kafka-python's security options. A password is sent over TLS unless another protocol is set."""
     try:
         given = _Security()
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Kafka addresses, and finding out whether a topic is there."""
+"""Parses Kafka addresses, and looks up and creates topics."""
 
 import logging
 import re
@@ -69,7 +69,10 @@ class Topic:
             return KafkaAdminClient(**self.connection, request_timeout_ms=CONNECT_TIMEOUT_MS)
 
     def identify(self) -> tuple[str, str]:
-        """The key of its position in a store, and its id. Both hold whatever address reaches the cluster."""
+        """Return the key under which a store saves this topic's offsets, and the topic's id.
+
+        Neither depends on the address used to reach the cluster.
+        """
         with self.explaining_errors(), closing(self.admin()) as admin:
             topics = admin.list_topics()
             if self.name not in topics:
@@ -77,12 +80,12 @@ class Topic:
             return f"kafka:{admin.describe_cluster()['cluster_id']}/{self.name}", self.id_by(admin) or ""
 
     def id_by(self, admin: Any) -> str | None:
-        """None while the broker does not know the topic."""
+        """Return the topic's id, or None if the broker does not know the topic."""
         [about] = admin.describe_topics([self.name])
         return None if about["error_code"] else str(about.get("topic_id"))
 
     def present_end(self) -> tuple[str, dict[int, int]]:
-        """Its key, and the offset after each partition's last committed record."""
+        """Return the topic's key, and the offset after each partition's last committed record."""
         key = self.identify()[0]
         with (
             self.explaining_errors(),

@@ -1,7 +1,7 @@
-"""Brings stores and saved state from an earlier format to today's, one numbered step at a time.
+"""Migrates stores and saved state from an earlier format to the current one, one numbered step at a time.
 
-The module `format_N` leads from format N - 1 to N. It has `migrate_facts` for the tables, and `migrate_state` for the
-arrays of checkpoints and saved models. A released step is never changed, and uses nothing that may change.
+The module `format_N` migrates from format N - 1 to N. It has `migrate_facts` for the tables, and `migrate_state` for
+the arrays of checkpoints and saved models. A released step must never change, or depend on code that may.
 """
 
 import shutil
@@ -31,12 +31,12 @@ def format_of(folder: Path) -> int:
 
 
 def migrate_store(folder: Path, number: int) -> None:
-    """Migrate a copy of a store of format `number`, and replace the store with it once it is whole."""
+    """Migrate a copy of a store of format `number`, and replace the store with the copy once that succeeds."""
     with connect(folder / FILE_NAME, WRITING) as connection:
         connection.execute("CHECKPOINT")  # a killed writer's log must not be replayed onto the new file
-    with replacing_file(folder) as draft:
-        shutil.copyfile(folder / FILE_NAME, draft)
-        with connect(draft, WRITING) as connection:
+    with replacing_file(folder) as temporary:
+        shutil.copyfile(folder / FILE_NAME, temporary)
+        with connect(temporary, WRITING) as connection:
             for step in _steps_after(number):
                 step.migrate_facts(connection)
             connection.execute("UPDATE internal.head SET format = ?", [FORMAT])
@@ -44,7 +44,7 @@ def migrate_store(folder: Path, number: int) -> None:
 
 
 def migrated_state(arrays: Snapshot, number: int, settings: Mapping[str, Any]) -> Snapshot:
-    """Return the arrays of a checkpoint or a saved model of format `number`, under today's names."""
+    """Return the arrays of a checkpoint or saved model of format `number`, migrated to the current format."""
     for step in _steps_after(number):
         arrays = step.migrate_state(arrays, settings)
     return arrays

@@ -94,7 +94,7 @@ def _renamed(dtype: np.dtype) -> np.dtype:
 
 
 def _attributes(groups: dict[str, list[str]], settings: Mapping[str, Any]) -> str:
-    """Return the names of the columns that φ read in format 1, which left them to follow from the settings."""
+    """Return the names of the columns that φ read. Format 1 did not save them, so they come from the settings."""
     if settings["phi"] == "label":
         return "own_label"
     default = "orbits,degrees" if settings["structural"] else "orbits,degrees,activity,own"
