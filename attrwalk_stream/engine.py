@@ -1,4 +1,4 @@
-"""The product in one object: events go in, and attributes, roles, embeddings and predicted links come out."""
+"""The main API: events go in, and attributes, roles, embeddings and predicted links come out."""
 
 import logging
 from os import PathLike
@@ -43,10 +43,10 @@ class Engine(Handle):
         model: str | PathLike[str] | None = None,
         **settings: Any,
     ) -> Self:
-        """Open or create the store in a folder. Without one, the engine lives in memory.
+        """Open or create the store in a folder. Without a folder, the engine lives in memory.
 
-        A store remembers the settings that shaped it. A `read_only` engine loads the store as of one commit, and
-        releases it. A new store that is given a saved `model` keeps it, and never trains.
+        A store remembers the settings that determine its graph and model. A `read_only` engine loads the store as of
+        one commit, and then releases its lock. A new store that is given a saved `model` keeps it, and never trains.
         """
         folder = None if store is None else Path(store)
         if not read_only:
@@ -62,7 +62,7 @@ class Engine(Handle):
         self.close()
 
     def close(self) -> None:
-        """Write a checkpoint and release the store. The engine still answers questions."""
+        """Write a checkpoint and release the store. Queries still work afterwards."""
         self._coordinator.close()
 
     @property
@@ -77,13 +77,13 @@ class Engine(Handle):
         self._coordinator.ingest(events, sort=sort)
 
     def set_attributes(self, nodes: Any) -> int:
-        """Give nodes attributes of your own, from a file or a table by node. Returns how many nodes changed."""
+        """Set your own node attributes from a file or table with a row per node. Returns how many nodes changed."""
         return self._coordinator.set_attributes(nodes)
 
     def score(self, pairs: Any) -> np.ndarray:
-        """Score how likely each src→dst is to be a next event, in (0, 1). Unknown nodes are allowed.
+        """Score how likely each src→dst pair is to be a next event, in (0, 1). Unknown nodes are allowed.
 
-        A pair with a `ts` is scored from strictly earlier events, and one without from all of them.
+        A pair with a `ts` is scored point-in-time, from strictly earlier events. One without is scored from all events.
         """
         return self._answers.score(pairs)["scores"]["score"].to_numpy().copy()
 
@@ -102,7 +102,7 @@ class Engine(Handle):
     def recommend_all(
         self, k: int = 10, *, kind: str | None = None, new_only: bool = False, explain: bool = False
     ) -> pd.DataFrame:
-        """`recommend` for all nodes, or all of a kind, as `node`, `rank`, `partner` and `score`."""
+        """Run `recommend` for all nodes, or all of one kind. Returns columns `node`, `rank`, `partner` and `score`."""
         return self._answers.recommend_all(kind, k, new_only, explain).to_pandas()
 
     def attributes(self) -> pd.DataFrame:
@@ -110,11 +110,11 @@ class Engine(Handle):
         return _by_node(self._answers.attributes())
 
     def roles(self) -> pd.DataFrame:
-        """Return each node's `role`: φ of its attributes as they are now."""
+        """Return each node's `role`, which is φ applied to its current attributes."""
         return _by_node(self._answers.node_roles())
 
     def embeddings(self) -> pd.DataFrame:
-        """Return each node's vector, which is its role's. The frame is a copy."""
+        """Return each node's embedding, which is the vector of its role. The frame is a copy."""
         return _by_node(self._answers.embeddings())
 
     def edges(self) -> pd.DataFrame:
@@ -126,7 +126,7 @@ class Engine(Handle):
         return self._answers.status()
 
     def save_model(self, path: str | PathLike[str]) -> None:
-        """Save φ, the role vectors and the scorer, which name no node and so fit any network."""
+        """Save φ, the role vectors and the scorer. They refer to no node, so they can be used on any network."""
         self._answers.save_model(Path(path))
 
     def checkpoint(self) -> None:
@@ -134,19 +134,19 @@ class Engine(Handle):
         self._coordinator.checkpoint()
 
     def refit(self) -> dict[str, Any]:
-        """Refit φ and retrain the scorer now, and not only when that is next due. Returns the status."""
+        """Refit φ and retrain the scorer immediately, ahead of schedule. Returns the status."""
         return self._coordinator.refit()
 
     def forget(self, node: str | int, *, kind: str | None = None) -> int:
-        """Erase a node from the graph, the history, the log and the file. Returns how many events named it."""
+        """Erase a node from the graph, the history, the log and the file. Returns how many events involved it."""
         return self._coordinator.forget(str(node), kind)
 
     def replay(self, **settings: Any) -> int:
-        """Ingest the dead letters that are good under corrected settings. Returns how many were."""
+        """Ingest the dead letters that are valid under corrected settings. Returns how many were valid."""
         return self._coordinator.replay(**settings)
 
     def compact(self) -> dict[str, Any]:
-        """Write a checkpoint, and give the file's free space back. Returns the status."""
+        """Write a checkpoint and reclaim the file's free space. Returns the status."""
         return self._coordinator.compact()
 
 

@@ -7,7 +7,7 @@ REBUILD_ADVICE = "`attrwalk rebuild --into NEW` makes a new store from the same 
 
 
 class AttrwalkError(Exception):
-    """Base of every error that is the input's fault or the environment's, not a bug."""
+    """Base class for errors caused by the input or the environment, as opposed to bugs."""
 
 
 class InputError(AttrwalkError, ValueError):
@@ -23,7 +23,7 @@ class SourceError(AttrwalkError):
 
 
 class BrokerAwayError(SourceError):
-    """No broker answers, which may pass."""
+    """No broker answers. This may be temporary."""
 
 
 class StoreError(AttrwalkError):
@@ -31,7 +31,7 @@ class StoreError(AttrwalkError):
 
 
 class WriterGoneError(StoreError):
-    """The writer that was asked has stopped, so the store itself can be tried."""
+    """The writer stopped before it answered, so the caller can try opening the store directly."""
 
 
 def require_some(k: int) -> None:
@@ -40,6 +40,6 @@ def require_some(k: int) -> None:
 
 
 def suggestion(typed: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A clause that offers the nearest known name, or nothing."""
+    """Return a "did you mean" clause with the closest known name, or an empty string if none is close."""
     nearest = get_close_matches(typed, list(known), n=1, cutoff=likeness)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""

@@ -1,4 +1,4 @@
-"""Settings, their checks, and where the command reads them from."""
+"""Settings: their definitions and validation, and loading them from a file, the environment and flags."""
 
 import os
 import re
@@ -81,7 +81,7 @@ class Settings(BaseModel):
 
     @property
     def result_topics(self) -> dict[str, str]:
-        """By the stream of results that goes there."""
+        """The configured topics, keyed by the name of their result stream."""
         topics = {"roles": self.role_topic, "surprises": self.surprise_topic, "dead_letters": self.dead_letter_topic}
         return {stream: topic for stream, topic in topics.items() if topic}
 
@@ -163,7 +163,7 @@ def _check_field_names(names: list[str], advice: str) -> None:
 
 
 def parse_window(window: str) -> tuple[Fraction, bool]:
-    """A window's length, and whether that is in seconds rather than in the events' own unit."""
+    """Return a window's length, and whether it is in seconds rather than in the events' own unit."""
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", window)
     if not match or match[2] not in ("", *SECONDS_IN) or Fraction(match[1]) == 0:
         raise ValueError(f"{window!r} is not a length of time such as 90s, 15m, 12h, 30d, 2w or a plain number")
@@ -171,7 +171,7 @@ def parse_window(window: str) -> tuple[Fraction, bool]:
 
 
 class StaticSettings(Settings):
-    """For a graph that stands still: any φ and walk will do."""
+    """Settings for a static graph, where every choice of φ and walk is allowed."""
 
     IS_STATIC = True
 
@@ -179,7 +179,7 @@ class StaticSettings(Settings):
 def settings_for_store(
     given: Mapping[str, Any], remembered: Mapping[str, Any], kind: type[Settings] = Settings
 ) -> Settings:
-    """The user's settings over those that shaped a store, which they may repeat but not change."""
+    """Merge the `given` settings with those a store has `remembered`, which may be repeated but not changed."""
     try:
         settings = kind(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
     except ValidationError as error:
@@ -193,7 +193,7 @@ def settings_for_store(
 
 
 def _check_together(settings: Settings) -> None:
-    """Check settings that depend on each other, once those that a store remembers have joined them."""
+    """Check settings that depend on each other. Call it after merging in the store's remembered settings."""
     if settings.retention and not settings.window:
         raise InputError("setting retention: it needs a window; without one, everything is kept")
     if (settings.phi == "label") != bool(settings.label):
@@ -215,7 +215,7 @@ class _Configured(Settings, BaseSettings):
 
 
 def configured(flags: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
-    """The store, and the settings given in `attrwalk.toml`, `ATTRWALK_*` or flags, the later winning."""
+    """Return the store's path and the given settings. Flags override `ATTRWALK_*`, which overrides `attrwalk.toml`."""
     _refuse_misspelt_variables()
     try:
         given = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.exists() else {}
@@ -230,7 +230,10 @@ def configured(flags: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
 
 
 def _refuse_misspelt_variables() -> None:
-    """Only near misses, since others may be anyone's: Kubernetes names some after a service."""
+    """Reject `ATTRWALK_*` variables that look like a misspelt setting.
+
+    Other unknown names are allowed, because Kubernetes, for example, names variables after a service.
+    """
     known = [name.upper() for name in (*_Configured.model_fields, "token")]
     for name in (variable.upper().removeprefix(PREFIX) for variable in os.environ if variable.startswith(PREFIX)):
         if name not in known and (nearest := suggestion(name, known, likeness=0.8)):

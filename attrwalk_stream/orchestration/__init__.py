@@ -1,8 +1,8 @@
-"""The ingest loop, bare and as a Prefect flow."""
+"""The ingest loop, and the Prefect flows and deployments around it."""
 
 import os
 
-# Prefect reads these when it is imported. Nothing may phone home unasked.
+# Prefect reads these on import. Telemetry stays off unless the user turns it on.
 for name, value in {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

@@ -1,4 +1,4 @@
-"""What an operator should hear of, judged from the status after each batch."""
+"""Alerts for operators, derived from the status after each batch."""
 
 from collections.abc import Callable
 from time import monotonic
@@ -8,7 +8,7 @@ HIGH_LAG = 100_000
 HIGH_DRIFT = 0.3
 ACCURACY_DROP = 0.05
 SETTLED_EVENTS = 100_000
-"""Until then the graph grows so fast that roles and accuracy always move."""
+"""No drift or accuracy alerts before this many events, because a young graph always changes quickly."""
 REPEAT_SECONDS = 600.0
 
 type Alert = Callable[[str, dict[str, Any]], None]
@@ -19,7 +19,7 @@ def stay_silent(name: str, details: dict[str, Any]) -> None:
 
 
 class Watch:
-    """Each alert is given when its cause appears, and again now and then while it lasts."""
+    """Raises each alert when its condition appears, and repeats it at most every `REPEAT_SECONDS` while it holds."""
 
     def __init__(self, alert: Alert, status: dict[str, Any]) -> None:
         self._alert, self._dead_letters = alert, status["dead_letters_ever"]

@@ -25,13 +25,16 @@ class Plan:
     store: Path
     settings: dict[str, Any]
     name: str
-    intervals: dict[str, timedelta | None]  # by flow; None is only on demand
+    intervals: dict[str, timedelta | None]  # by flow; None means on demand only
     continuous: bool = True
     work_pool: str | None = None
 
 
 def deployments(plan: Plan) -> dict[str, RunnerDeployment]:
-    """No concurrency limits: a dead run would hold its slot, and the store's own lock admits one writer anyway."""
+    """Return a plan's deployments by name.
+
+    They have no concurrency limits: a crashed run would keep its slot, and the store's lock allows only one writer.
+    """
     store = {"store": str(plan.store.resolve())}
     source = plan.source if plan.source.startswith("kafka:") else str(Path(plan.source).resolve())
     reading = store | {"source": source, "settings": plan.settings}

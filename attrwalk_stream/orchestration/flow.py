@@ -34,7 +34,7 @@ def ingest_flow(
 ) -> Outcome:
     """Ingest a file, standard input or a Kafka topic into a store.
 
-    A run that `is_patient` waits at its start for a broker that is away, and for a long catch-up run.
+    With `is_patient`, the run retries while the broker is unreachable or a catch-up run holds the store's lock.
     """
     while True:
         try:
@@ -48,7 +48,7 @@ def ingest_flow(
 
 @flow(name="attrwalk-catch-up", persist_result=False)
 def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = None) -> None:
-    """Bring a store up to the source's present end. If its writer is reading that source, wait for it to."""
+    """Ingest up to the source's current end. If the store's writer is already reading that source, wait for it."""
     is_done = _writer_has_caught_up(source)
     while True:
         status = status_of(Path(store)) if is_store(store) else {}
@@ -62,7 +62,7 @@ def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = Non
                 _reported(Job(source, store, settings or {}, until_caught_up=True, is_brief=True))
                 return
             except StoreBusyError:
-                if status.get("reading"):  # another source, and not just a writer that is starting
+                if status.get("reading"):  # the writer is reading another source, not just starting up
                     raise
         time.sleep(POLL_SECONDS)
 
@@ -86,7 +86,7 @@ def _reported(job: Job) -> Outcome:
     def alert(name: str, details: dict[str, Any]) -> None:
         emit_event(name, resource, payload=details)
 
-    # A deployment's run has a process of its own. Any other caller's process is not ours to tune.
+    # Tuning is process-wide, so apply it only to a deployment's run, which has its own process.
     with tuned_for_reading_ahead() if deployment.id and job.source.startswith("kafka:") else nullcontext():
         outcome = ingest(job, run_as_task, alert)
     measures = {

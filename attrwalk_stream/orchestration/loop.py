@@ -41,13 +41,16 @@ class Outcome:
 class Job:
     source: str
     store: str
-    settings: dict[str, Any]  # `Engine.open`'s, and perhaps a table of `nodes` and an `address` to serve at
+    settings: dict[str, Any]  # as for `Engine.open`, plus optional `nodes` (a table) and `address` (to serve at)
     until_caught_up: bool
     is_brief: bool = False
 
 
 def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silent) -> Outcome:
-    """Each checkpoint-sized piece of work goes through `run_task`."""
+    """Run an ingest job and return its outcome.
+
+    Each checkpoint, and each run of batches between checkpoints, is executed through `run_task`.
+    """
     started, given = monotonic(), dict(job.settings)
     nodes, address = given.pop("nodes", None), given.pop("address", None)
     with stop_signal() as stop, ExitStack() as opened:
@@ -100,7 +103,7 @@ class _Loop:
     watch: Watch
     stop: threading.Event
     advance: Callable[[int], None]
-    nodes: str | None  # a table that is yet to be read
+    nodes: str | None  # the node table to read, or None once it has been read
     is_over: bool = False
 
     def until_a_checkpoint_is_due(self) -> None:
@@ -128,7 +131,7 @@ class _Loop:
         self.advance(len(batch.records))
 
     def _publish(self) -> None:
-        """Ingest waits for the results' broker, or the outbox would grow without bound."""
+        """Send the outbox. Continuous ingest blocks while that fails, so that the outbox cannot grow without bound."""
         while True:
             try:
                 return self.publisher.drain()

@@ -12,7 +12,7 @@ PARTITIONS = 3
 
 
 def result_topics(names: dict[str, str], source: str) -> dict[str, Topic]:
-    """By stream of results. A bare name is a topic on the source's brokers."""
+    """Return the topic for each result stream. A bare name means a topic on the source's brokers."""
     own = Topic.parse(source) if source.startswith("kafka:") else None
     topics = {}
     for stream, name in names.items():

@@ -40,7 +40,7 @@ def prefect_server() -> Iterator[None]:
     try:
         with ThreadPoolExecutor(1, initializer=_ignore_ctrl_c) as starter:
             started = starter.submit(server.start)
-            import_module("attrwalk_stream.engine")  # meanwhile
+            import_module("attrwalk_stream.engine")  # while the server starts
             if started.exception():
                 raise AttrwalkError(
                     f"Prefect's embedded server did not start ({started.exception()}); try --no-prefect"
@@ -53,7 +53,7 @@ def prefect_server() -> Iterator[None]:
 
 @contextmanager
 def _ended_with_this_process(server: Any) -> Iterator[None]:
-    """After kill -9 nothing here runs, but a small shell sees its pipe close, and ends the server."""
+    """Stop the server even if this process gets SIGKILL: a watcher shell kills it when its input pipe closes."""
     if os.name != "posix":
         yield
         return

@@ -1,4 +1,4 @@
-"""Runs a piece of the product's work as a Prefect task."""
+"""Runs a function as a Prefect task."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 
 
 def run_as_task(name: str, work: Callable[[], Any]) -> Any:
-    # The work and its result travel in closures: Prefect would traverse and hash whatever it can see into.
+    # Wrap the work and its result in closures, or Prefect would traverse and hash them.
     return _task(name)(work)()
 
 

@@ -1,4 +1,4 @@
-"""Flows that look after a store. While it is being written, they ask its writer."""
+"""Maintenance flows for a store. If it has a running writer, they send their requests to that writer."""
 
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ def refit_flow(store: str) -> None:
 
 @flow(name="attrwalk-upkeep", persist_result=False)
 def upkeep_flow(store: str) -> None:
-    """Write a checkpoint, drop what is past the retention, and give free space back."""
+    """Write a checkpoint, drop data past the retention period, and reclaim free space."""
     before = status_of(Path(store))["store_bytes"]
     _record("attrwalk-upkeep", {"bytes before": before, "bytes after": perform(Path(store), "compact")["store_bytes"]})
 

@@ -1,1 +1,1 @@
-"""Every read of a store, once, for Python, the commands, HTTP and the writer's socket."""
+"""Queries on a store, shared by the Python API, the commands, HTTP and the writer's socket."""

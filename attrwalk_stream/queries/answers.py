@@ -1,4 +1,4 @@
-"""Every read of a loaded store. Python, the commands, HTTP and the writer's socket all come here."""
+"""All queries on a loaded store. The Python API, the commands, HTTP and the writer's socket all use them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ SHOWN_READINGS, SHOWN_LETTERS, SHOWN_BYTES = 500, 20, 300
 
 
 class Answers:
-    """Any thread may ask. An answer holds plain values and Arrow tables, exact as of the commit that it names."""
+    """Thread-safe queries. An answer holds plain values and Arrow tables, exact as of the commit that it names."""
 
     def __init__(self, coordinator: Coordinator) -> None:
         self.coordinator = coordinator
@@ -37,7 +37,7 @@ class Answers:
         self._letters: Values | None = None
 
     def keep_what_needs_the_store(self) -> None:
-        """Read now what comes from the store's file, for a reader that is about to close it."""
+        """Cache everything that is read from the store's file, so that queries still work after it is closed."""
         with self.coordinator.reading() as view:
             self._letters = _dead_letters(view)
         self._surveys.latest()
@@ -60,7 +60,7 @@ class Answers:
         return self.score_records(with_either_names(read, self.coordinator.settings), "row")
 
     def score_records(self, raw: pa.Table, place: str, list_unknown: bool = False) -> Values:
-        """Score pairs that a reader has produced. `place` is what their positions count, for messages."""
+        """Score a `RAW` table of pairs. `place` labels their positions in error messages, such as "row"."""
         with self._predicting() as (view, links):
             answer = view.stamp | {"scores": pa.table({"score": links.score(raw, place)})}
             if list_unknown:
@@ -105,7 +105,7 @@ class Answers:
             return view.stamp | {"accuracy": records(accuracy.take(rows))} | (self._letters or _dead_letters(view))
 
     def search(self, text: str, k: int) -> Values:
-        numbers = nodes.numbers_like(self.coordinator.ingestor.nodes, text)  # a scan, for which ingest need not wait
+        numbers = nodes.numbers_like(self.coordinator.ingestor.nodes, text)  # a full scan, so done outside the lock
         with self.coordinator.reading() as view:
             return view.stamp | {"results": nodes.search_results(view, numbers, text, k)}
 
@@ -115,7 +115,7 @@ class Answers:
 
     def similar(self, node: str, kind: str | None, k: int) -> Values:
         with self.coordinator.reading() as view:
-            nodes.index_of(view, node, kind)  # an unknown node is refused without a survey
+            nodes.index_of(view, node, kind)  # reject an unknown node before taking a survey
         return self._surveys.similar(node, kind, k)
 
     def roles(self) -> Values:
@@ -129,7 +129,7 @@ class Answers:
 
     @cached_property
     def _surveys(self) -> Surveys:
-        from attrwalk_stream.queries.survey import Surveys  # loads scikit-learn, which other reads do without
+        from attrwalk_stream.queries.survey import Surveys  # loads scikit-learn, which other queries do not need
 
         return Surveys(self.coordinator)
 

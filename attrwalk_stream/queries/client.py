@@ -1,4 +1,4 @@
-"""Asks a store by its folder: in this process if it is idle, and else through its writer."""
+"""Runs requests on a store's folder: in this process if the store is idle, and otherwise through its writer."""
 
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def perform(folder: Path, name: str, **arguments: Any) -> Any:
-    """Do one of the reads or operations that `dispatch` knows."""
+    """Run one of the reads or operations that `dispatch` supports, and return its result."""
 
     def directly() -> Any:
         from attrwalk_stream.queries.dispatch import OPERATIONS, dispatch, open_writer
@@ -29,13 +29,13 @@ def perform(folder: Path, name: str, **arguments: Any) -> Any:
 
 
 def perform_on_a_snapshot(folder: Path, name: str, **arguments: Any) -> Any:
-    """Do a long read in this process, so that it holds no writer up."""
+    """Run a long read on a snapshot in this process, so that it does not block the writer."""
     with snapshot(folder) as store:
         return _read(store, name, arguments)
 
 
 def run_sql(folder: Path, query: str) -> pa.Table:
-    """Run a user's query. It runs in this process, so however long it takes, a writer only lends its tables."""
+    """Run a user's SQL in this process. A writer only supplies the tables, so a slow query does not block it."""
     from attrwalk_stream.store.user_sql import run_on_store, run_on_tables
 
     def directly() -> pa.Table | dict[str, pa.Table]:
@@ -52,7 +52,7 @@ def run_sql(folder: Path, query: str) -> pa.Table:
 
 
 def _read(store: Store, name: str, arguments: dict[str, Any]) -> Any:
-    # These load numba, which a command that only asks the writer or runs SQL does without.
+    # Imported late because they load numba, which is not needed to ask the writer or to run SQL.
     from attrwalk_stream.queries.answers import Answers
     from attrwalk_stream.queries.dispatch import dispatch
     from attrwalk_stream.runtime.coordinator import Coordinator

@@ -1,4 +1,4 @@
-"""Carries out a request by its name, and opens a writer that takes requests from other processes."""
+"""Dispatches requests by name, and opens a writer that accepts them from other processes."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -40,9 +40,9 @@ def dispatch(answers: Answers, name: str, arguments: dict[str, Any]) -> Any:
 
 
 def open_writer(folder: Path | None, given: Mapping[str, Any], *, is_brief: bool = False) -> Answers:
-    """Open or create a store for writing. `given` holds settings, and perhaps the path of a saved `model`.
+    """Open or create a store for writing. `given` holds settings, and optionally the path of a saved `model`.
 
-    Another writer waits for one that `is_brief`, and is refused by any other. Close the coordinator when done.
+    If `is_brief`, a second writer waits for this one; otherwise it is refused. Close the coordinator when done.
     """
     settings = dict(given)
     model = SavedModel.read(Path(path)) if (path := settings.pop("model", None)) else None

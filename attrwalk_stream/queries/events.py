@@ -1,4 +1,4 @@
-"""A store's log as tables of events that `run` reads back."""
+"""Exports a store's log as tables of events that `run` can read back."""
 
 import logging
 from collections.abc import Iterator

@@ -10,6 +10,6 @@ type Values = dict[str, Any]
 
 
 def records(table: pa.Table | pd.DataFrame) -> list[Values]:
-    """Written as the commands' `--json` writes them."""
+    """Return a table's rows as JSON values, in the same form as the commands' `--json` output."""
     table = pa.Table.from_pandas(table, preserve_index=False) if isinstance(table, pd.DataFrame) else table
     return msgspec.json.decode(msgspec.json.encode(table.to_pylist(), enc_hook=str))

@@ -1,4 +1,4 @@
-"""Scores and recommendations, from and to tables with users' ids."""
+"""Link scores and recommendations, as tables that use the users' node ids."""
 
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ class RecommendOptions(NamedTuple):
 
 
 class LinkPredictions:
-    """Valid until the pipeline next changes."""
+    """Scores and recommends links for one view. It is valid until the pipeline next changes."""
 
     def __init__(self, view: View) -> None:
         self._pipeline, self._graph, self._nodes, self._clock = view.pipeline, view.graph, view.nodes, view.clock
@@ -35,7 +35,7 @@ class LinkPredictions:
         self._recommender = view.pipeline.recommender(self._per_second)
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
-        """Score the records that a reader has produced. `place` is what their positions count."""
+        """Score a `RAW` table of pairs. `place` labels their positions in error messages, such as "row"."""
         by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
         pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
         refuse_bad(pairs, place)
@@ -54,7 +54,7 @@ class LinkPredictions:
         return self._pipeline.score(Queries(src, dst, ts), self._per_second)
 
     def for_node(self, node: str, kind: str | None, options: RecommendOptions) -> tuple[pa.Table, bool]:
-        """Its recommendations, and whether it has any events."""
+        """Return a node's recommendations, and whether the node has any events."""
         require_some(options.k)
         [index] = self._graph.index_of(np.array([self._nodes.find(node, kind)])).tolist()
         if index == ABSENT:

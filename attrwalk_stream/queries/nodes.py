@@ -1,4 +1,4 @@
-"""One node, at a cost that follows its surroundings and not the graph."""
+"""Node search and details. The cost of the details depends on the node's neighbourhood, not on the graph's size."""
 
 from itertools import islice
 
@@ -64,14 +64,14 @@ def _history(view: View, index: int) -> list[Values]:
 
 
 def numbers_like(nodes: NodeIndex, text: str) -> list[int]:
-    """Of the id that is this text, and of some that hold it in any case."""
+    """Return the numbers of nodes whose id is `text`, then of up to `MATCHES_RANKED` that contain it, ignoring case."""
     wanted = (text.strip() or text).casefold()
     holding = (number for number, node in enumerate(nodes.ids) if wanted in node.casefold()) if text else iter(())
     return [*(nodes.exactly(text, kind) for kind in nodes.kind_names), *islice(holding, MATCHES_RANKED)]
 
 
 def search_results(view: View, numbers: list[int], text: str, k: int) -> list[Values]:
-    """The exact id first, and then by degree. Without a text, the most active nodes."""
+    """Return the top `k` matches: exact ids first, then by degree. If `text` is empty, the most active nodes."""
     pipeline, graph, ids = view.pipeline, view.graph, view.nodes.ids
     if not text:
         return _briefly(view, pipeline.shortlist.with_newcomers(graph, graph.affected.nodes)[:k].astype(np.int32))

@@ -1,4 +1,4 @@
-"""The roles, as the dashboard draws them."""
+"""Role data for the dashboard: the role map, members, and sizes over time."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def role_map(profiles: NodeProfiles | None) -> Values:
 
 
 def _flattened(vectors: np.ndarray) -> np.ndarray:
-    """The two main factors, each with a fixed sign so that the map does not flip between two looks."""
+    """Project onto the first two principal components, with fixed signs so that the map does not flip on refresh."""
     centred = vectors - vectors.mean(axis=0)
     directions = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     return centred @ (directions * np.where(directions.sum(axis=0) < 0, -1, 1))

@@ -1,4 +1,4 @@
-"""The reads that take the whole graph: similar nodes, roles and anomalies."""
+"""Queries that need the whole graph: similar nodes, roles and anomalies."""
 
 import threading
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from attrwalk_stream.queries.json_values import Values, records
 from attrwalk_stream.runtime.coordinator import Coordinator
 
 WORK_PER_SURVEY = 10
-"""During ingest, the whole graph is read again only so often that this takes a tenth of the time."""
+"""During ingest, surveys are spaced so that they take at most a tenth of the time."""
 QUIET_SECONDS = 1.0
 
 
@@ -62,7 +62,7 @@ class Surveys:
         return survey.stamp | {"results": records(found)}
 
     def latest(self, at_once: bool = False) -> Survey:
-        """Return a survey. During ingest it may be of an earlier commit, unless it is wanted `at_once`."""
+        """Return the latest survey. During ingest it may be from an earlier commit, unless `at_once` is set."""
         coordinator = self._coordinator
         with self._surveying:
             last, now = self._latest, monotonic()

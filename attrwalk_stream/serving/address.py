@@ -1,4 +1,4 @@
-"""Where the server listens, and who may ask it."""
+"""The address that the server listens on, and its access rules."""
 
 import ipaddress
 import os
@@ -16,11 +16,11 @@ class Address:
     port: int
     host: str = "127.0.0.1"
     allowed_hosts: Sequence[str] = ()
-    """Further names by which the server is reached, such as a proxy's."""
+    """Additional host names for the server, such as a proxy's."""
 
     @property
     def token(self) -> str:
-        """Only ever from the environment: flags show in process lists, and Prefect stores a flow's parameters."""
+        """The token, read only from the environment: flags show in process lists, and Prefect stores parameters."""
         return os.environ.get(TOKEN_VARIABLE, "").strip()
 
     @property

@@ -1,4 +1,4 @@
-"""The routes. Ids travel as query parameters, so any text will do."""
+"""The HTTP routes. Node ids are query parameters, not path segments, so they can contain any text."""
 
 from collections.abc import Callable
 from importlib.metadata import version
@@ -22,7 +22,9 @@ from attrwalk_stream.store.reports import kept_reports
 
 type Ask = Callable[[str, Values], Values]
 NodeId = Annotated[str, Query(min_length=1, max_length=schemas.LONGEST_ID, description="The node's id.")]
-Kind = Annotated[str | None, Query(max_length=schemas.LONGEST_ID, description="Where several kinds have this id.")]
+Kind = Annotated[
+    str | None, Query(max_length=schemas.LONGEST_ID, description="The node's kind, if several kinds have this id.")
+]
 HowMany = Annotated[int, Query(ge=1, le=schemas.MOST_RESULTS)]
 DASHBOARD = Path(__file__).with_name("dashboard")
 PROBLEMS: dict[int | str, Any] = {code: {"model": schemas.Problem} for code in (400, 401, 403, 404, 413, 422, 503)}
@@ -30,7 +32,7 @@ REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src
 
 
 def application(ask: Ask, folder: Path, address: Address, sampler: RateSampler) -> FastAPI:
-    # FastAPI's own pages for the document would load scripts from elsewhere.
+    # FastAPI's documentation pages are off, because they load scripts from other hosts.
     app = FastAPI(
         title="attrwalk-stream", version=version("attrwalk-stream"), docs_url=None, redoc_url=None, responses=PROBLEMS
     )
@@ -66,14 +68,14 @@ def _predictions(ask: Ask) -> APIRouter:
     def recommend(
         node: NodeId, k: HowMany = 10, kind: Kind = None, new_only: bool = False, explain: bool = False
     ) -> Any:
-        """A node's likeliest next links. `new_only` leaves out its live ones, and `explain` gives reasons."""
+        """Return a node's likeliest next links. `new_only` leaves out its live links, and `explain` adds reasons."""
         answer = ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
-        # A ready response spares the busiest route a second thread, to check it against its model.
+        # Returning a Response skips model validation, which would cost the busiest route a second thread.
         return JSONResponse(answer | {"results": answer["results"].to_pylist()})
 
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:
-        """For each pair, in order: the higher, the likelier a next link."""
+        """Return a score for each pair, in order. A higher score means that the pair is likelier to link next."""
         pairs = [{name: None if value is None else str(value) for name, value in pair} for pair in body.pairs]
         answer = ask("score", {"pairs": pairs})
         return answer | {"scores": answer["scores"]["score"].to_pylist()}
@@ -84,7 +86,7 @@ def _predictions(ask: Ask) -> APIRouter:
         type: Literal["event", "weight", "role-change", "misfit"] | None = None,
         last: Annotated[str | None, Query(max_length=20, description="A period, such as 1d.")] = None,
     ) -> Any:
-        """The `k` most unusual nodes of each type, with reasons."""
+        """Return the `k` most anomalous nodes for each type of anomaly, with reasons."""
         return ask("anomalies", {"k": k, "type": type, "last": last})
 
     return router
@@ -95,27 +97,27 @@ def _graph(ask: Ask) -> APIRouter:
 
     @router.get("/node", response_model=schemas.Node, response_model_exclude_unset=True)
     def node(node: NodeId, kind: Kind = None) -> Any:
-        """A node's attributes, role, vector, history of roles and closest neighbours."""
+        """Return a node's attributes, role, vector, role history and closest neighbours."""
         return ask("node", {"node": node, "kind": kind})
 
     @router.get("/search", response_model=schemas.Nodes, response_model_exclude_unset=True)
     def search(text: Annotated[str, Query(max_length=schemas.LONGEST_ID)] = "", k: HowMany = 10) -> Any:
-        """Nodes whose id holds the text, or without one the most active."""
+        """Return the nodes whose id contains `text`, or the most active nodes if `text` is empty."""
         return ask("search", {"text": text, "k": k})
 
     @router.get("/similar", response_model=schemas.Similar, response_model_exclude_unset=True)
     def similar(node: NodeId, k: HowMany = 10, kind: Kind = None) -> Any:
-        """The nodes that are most like one."""
+        """Return the nodes that are most similar to a given node."""
         return ask("similar", {"node": node, "kind": kind, "k": k})
 
     @router.get("/roles", response_model=schemas.Roles, response_model_exclude_unset=True)
     def roles() -> Any:
-        """Each role, the commonest turns between roles, and their sizes over time."""
+        """Return the roles, the commonest transitions between them, and their sizes over time."""
         return ask("roles", {})
 
     @router.get("/members", response_model=schemas.Nodes, response_model_exclude_unset=True)
     def members(role: Annotated[int, Query(ge=0, le=2**15)], k: HowMany = 10) -> Any:
-        """A role's members, those with most partners first."""
+        """Return a role's members, highest degree first."""
         return ask("members", {"role": role, "k": k})
 
     return router
@@ -123,21 +125,21 @@ def _graph(ask: Ask) -> APIRouter:
 
 def _operation(ask: Ask, folder: Path, sampler: RateSampler, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["operation"])
-    own_threads = CapacityLimiter(4)  # the usual ones may all be waiting for a batch
+    own_threads = CapacityLimiter(4)  # the default threads may all be waiting for a batch
 
     @router.get("/v1/status", response_model=schemas.Status)
     async def status() -> Any:
-        """It never waits for a batch."""
+        """Return the store's counts as of the last commit, and the source's state. It never waits for a batch."""
         return with_state(await to_thread.run_sync(ask, "status", {}, limiter=own_threads))
 
     @router.get("/v1/stream", response_model=schemas.Stream)
     def stream() -> Any:
-        """Rate, lag and live accuracy over time, and the latest dead letters."""
+        """Return the ingest rate, lag and live accuracy over time, and the latest dead letters."""
         return ask("stream", {}) | {"samples": list(sampler.samples)}
 
     @router.get("/v1/reports", response_model=schemas.Reports)
     def reports() -> Any:
-        """The evaluation reports that the store keeps, the latest first."""
+        """List the store's evaluation reports, newest first."""
         return {"results": [{"name": path.name, "written": path.stat().st_mtime} for path in kept_reports(folder)]}
 
     @router.get("/v1/report", response_class=FileResponse, responses={200: {"content": {"text/html": {}}}})
@@ -150,7 +152,7 @@ def _operation(ask: Ask, folder: Path, sampler: RateSampler, metrics: Metrics) -
     @router.get("/healthz", response_model=schemas.Health, responses={503: {"model": schemas.Health | schemas.Problem}})
     @router.head("/healthz", include_in_schema=False)
     async def healthz(response: Response) -> Any:
-        """503 where the source is stalled. It needs no token."""
+        """Health check. Returns 503 if the source is stalled or the store cannot be read. It needs no token."""
         try:
             answer = {"lag": 0} | await status()
         except AttrwalkError:

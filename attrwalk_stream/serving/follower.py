@@ -1,4 +1,4 @@
-"""Answers from a store that others write: its writer's while there is one, and else from a copy in memory."""
+"""Serves a store that another process writes: through its writer if one is running, or else from a copy in memory."""
 
 import threading
 from contextlib import suppress
@@ -19,7 +19,7 @@ STATUS_SECONDS, ANSWER_SECONDS = 5.0, 120.0
 
 
 class Follower:
-    """Holds the store's lock only while it loads, so that scheduled runs can come and go."""
+    """Answers requests for a store. It holds the lock only while loading, so that scheduled runs can write."""
 
     def __init__(self, folder: Path) -> None:
         require_store(folder)
@@ -46,7 +46,7 @@ class Follower:
     def _current(self, may_reload: bool) -> Answers:
         with self._loading:
             if self._answers is None or (may_reload and self._loaded != file_marks(self._folder)):
-                self._answers = None  # two graphs may not fit
+                self._answers = None  # free the old graph first, since two may not fit in memory
                 files = file_marks(self._folder)
                 with snapshot(self._folder) as store:
                     answers = Answers(Coordinator(store, {}))

@@ -1,4 +1,4 @@
-"""What every request must pass before it is read: its host, its origin, the token and its size."""
+"""Middleware that checks each request's host, origin, token and size."""
 
 import base64
 import hmac
@@ -50,7 +50,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        # A page elsewhere can point a name of its own at this machine, but it cannot choose the Host that is sent.
+        # Guards against DNS rebinding: another site can point its name at this machine, but cannot forge the Host.
         if _name_in(f"//{host}") not in {*self._names, scope["server"][0]}:
             return JSONResponse({"detail": "this server is not known by that Host; see --allow-host"}, 403)
         if origin is not None and origin.lower().partition("://")[2] != host and _name_in(origin) not in self._allowed:
@@ -71,7 +71,7 @@ def _name_in(url: str) -> str | None:
 
 def _token_in(headers: Headers) -> bytes:
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "basic":  # for which a browser asks by itself
+    if scheme.lower() == "basic":  # browsers prompt for this by themselves
         with suppress(ValueError):
             return base64.b64decode(credentials).partition(b":")[2]
     return credentials.encode("latin-1") if scheme.lower() == "bearer" else b""

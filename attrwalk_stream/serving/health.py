@@ -1,4 +1,4 @@
-"""How the stream is doing now, and how it has lately."""
+"""The stream's current state, and its recent rate and lag."""
 
 import threading
 import time
@@ -11,11 +11,11 @@ from attrwalk_stream.queries.json_values import Values
 
 KEPT_SAMPLES, SMOOTHED_OVER = 600, 5
 SILENT_SECONDS = 300
-"""An ingest loop that has not come round for this long is stuck, whatever it last said."""
+"""An ingest loop that has not reported for this long counts as stalled, whatever its last state was."""
 
 
 def with_state(status: Values) -> Values:
-    """The status as the API gives it."""
+    """Return the status with the API's `commit` and `state` fields added."""
     is_stuck = time.time() - status.get("heard", float("inf")) > SILENT_SECONDS
     return status | {"commit": status["events"], "state": "stalled" if is_stuck else status.get("source", "idle")}
 
@@ -29,7 +29,7 @@ class RateSampler:
     def sample_until(self, stop: threading.Event) -> None:
         counts = deque[tuple[float, int]](maxlen=SMOOTHED_OVER)  # a batch may take longer than a second
         while not stop.wait(1.0 if counts else 0.1):
-            with suppress(AttrwalkError):  # requests report it
+            with suppress(AttrwalkError):  # API requests report the error
                 status = self._status()
                 counts.append((time.monotonic(), status["events"]))
                 (then, before), (now, events) = counts[0], counts[-1]

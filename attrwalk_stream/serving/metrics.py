@@ -1,4 +1,4 @@
-"""The status, and the server's own times, as Prometheus reads them."""
+"""Prometheus metrics for the store's status and the server's request latency."""
 
 from collections.abc import Callable, Iterator
 from time import perf_counter
@@ -69,7 +69,7 @@ class Metrics(Collector):
 
             try:
                 await app(scope, receive, noting)
-            finally:  # by route, since a path that anyone can make up must not make a series
+            finally:  # label by route, not by path, so that arbitrary paths cannot create new series
                 self._requests.labels(getattr(scope.get("route"), "path", "other"), code).observe(
                     perf_counter() - started
                 )

@@ -29,8 +29,8 @@ class Problem(BaseModel):
 
 
 class Answer(BaseModel):
-    commit: int = Field(description="The commit that this reflects, named by the number of events up to it.")
-    revision: int = Field(description="How many refits and erasures users have asked for, which add no event.")
+    commit: int = Field(description="The commit that this answer reflects, identified by its total event count.")
+    revision: int = Field(description="The number of refits and erasures requested by users. They add no events.")
 
 
 class Named(BaseModel):
@@ -45,7 +45,7 @@ class Recommendation(Named):
 
 class Recommendations(Answer):
     node: str
-    known: bool = Field(description="A node without events gets the links of any newcomer.")
+    known: bool = Field(description="False if the node has no events. It then gets the results for any new node.")
     results: list[Recommendation]
 
 
@@ -65,16 +65,16 @@ class Nodes(Answer):
 class Stay(BaseModel):
     role: int
     since: str | None
-    by_refit: bool = Field(description="The roles were fitted again, and the node itself need not have changed.")
+    by_refit: bool = Field(description="True if a refit changed the role. The node itself may not have changed.")
 
 
 class Node(Answer, Member):
     attributes: dict[str, int | float | None]
     own: dict[str, Any]
     vector: list[float]
-    history: list[Stay] = Field(description="Its last roles as learning steps found them, the latest first.")
-    neighbours: list[Member] = Field(description="Those that it has lately had most to do with.")
-    links: list[tuple[int, int]] = Field(description="The edges among those neighbours, by their places.")
+    history: list[Stay] = Field(description="Its recent roles, as assigned at learning steps, newest first.")
+    neighbours: list[Member] = Field(description="The neighbours with which it has the most recent activity.")
+    links: list[tuple[int, int]] = Field(description="The edges among those neighbours, as indices into `neighbours`.")
 
 
 class Alike(Named):
@@ -97,7 +97,7 @@ class Role(BaseModel):
     links_to: list[int]
     turns_into: list[int]
     vector: list[float]
-    position: tuple[float, float] = Field(description="The vector's two main factors.")
+    position: tuple[float, float] = Field(description="The vector's first two principal components.")
 
 
 class Flow(BaseModel):
@@ -131,7 +131,7 @@ class Anomalies(Answer):
 
 
 class Status(Answer):
-    """All that `attrwalk status --json` gives."""
+    """The store's status, with every field of `attrwalk status --json`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -143,7 +143,9 @@ class Status(Answer):
 
 
 class Health(Answer):
-    state: Literal["caught up", "lagging", "stalled", "idle"] = Field(description="Idle: nothing is being read.")
+    state: Literal["caught up", "lagging", "stalled", "idle"] = Field(
+        description="`idle` means that no source is being read."
+    )
     lag: int
 
 

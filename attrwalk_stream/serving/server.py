@@ -1,4 +1,4 @@
-"""Runs the application on threads of its own."""
+"""Runs the HTTP server on background threads."""
 
 import logging
 import socket
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def serving(ask: Ask, folder: Path, address: Address, listener: socket.socket | None = None) -> Iterator[str]:
-    """Yields the dashboard's URL."""
+    """Serve the API and the dashboard until the context exits. Yields the dashboard's URL."""
     with listener or address.bound() as listening:
         stop, sampler = threading.Event(), RateSampler(lambda: ask("status", {}))
         app = application(ask, folder, address, sampler)

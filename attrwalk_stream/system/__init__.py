@@ -1,1 +1,1 @@
-"""What the product needs of the machine: threads, signals, memory, files, progress and a cluster."""
+"""System support: threads, signals, memory, files, progress reporting and Ray clusters."""

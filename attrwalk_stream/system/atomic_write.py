@@ -1,4 +1,4 @@
-"""Writes a file aside and then renames it, so that a failure cannot destroy an earlier one."""
+"""Writes to a temporary file and then renames it, so that a failure cannot destroy an existing file."""
 
 import os
 from collections.abc import Iterator
@@ -11,20 +11,20 @@ from attrwalk_stream.errors import InputError
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         try:
-            with draft.open("wb") as file:
+            with temporary.open("wb") as file:
                 yield file
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}") from None
 
 
 def require_place_for(path: Path | None, *suffixes: str) -> None:
-    """Fail before long work whose result could not be written, or would replace another sort of file."""
+    """Fail before long work starts if `path` has the wrong suffix, is a folder, or is in a missing folder."""
     if path and path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
     if path and (path.is_dir() or not path.parent.is_dir()):

@@ -15,14 +15,14 @@ RAY_DEFAULTS = {
     # Under `uv run`, Ray would upload the working folder, stores included, and start workers in an empty environment.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-"""Ray reads them when it is imported."""
+"""Environment variables that Ray reads on import."""
 
 _ray: ContextVar[Any] = ContextVar("ray", default=None)
 
 
 @contextmanager
 def on_ray(address: str | None) -> Iterator[None]:
-    """While it lasts, heavy work goes to the cluster at this address, such as `auto` or `10.0.0.5:6379`."""
+    """Within this context, run `spread` work on the Ray cluster at `address`, such as `auto` or `10.0.0.5:6379`."""
     if address is None:
         yield
         return
@@ -55,19 +55,20 @@ def _connected(address: str) -> Iterator[None]:
 
 
 def cores() -> int:
-    """The cluster's, or 0 without one."""
+    """Return the cluster's number of cores, or 0 without a cluster."""
     return max(int(ray.cluster_resources().get("CPU", 0)), 1) if (ray := _ray.get()) else 0
 
 
 def spread[Result](work: Callable[..., Result], shared: tuple[Any, ...], items: Iterable[Any]) -> Iterator[Result]:
-    """`work(*shared, item)` for each item, in order."""
+    """Yield `work(*shared, item)` for each item, in order. The work runs on the cluster if there is one."""
     return sharing(*shared, writes=True)(work, items)
 
 
 def sharing(*shared: Any, writes: bool) -> Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]:
-    """`spread` for several rounds of work. What is shared reaches each machine once.
+    """Return a function like `spread` for several rounds of work, which sends `shared` to each machine only once.
 
-    There it is read-only, so work that `writes` to it, if only as scratch, gets a copy.
+    On a cluster `shared` is read-only. Set `writes` if the work modifies it, even as scratch space, so that each task
+    gets a copy.
     """
     if not (ray := _ray.get()):
         return lambda work, items: (work(*shared, item) for item in items)

@@ -17,7 +17,7 @@ stderr = Console(stderr=True, highlight=False)
 
 @contextmanager
 def progress(doing: str, total: int | None, unit: str = "records") -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with each further number of records."""
+    """Yield a function that advances the progress by a given number of records."""
     bar = Progress(TextColumn(doing), BarColumn(), TextColumn("{task.description}"), console=stderr, transient=True)
     task, is_terminal = bar.add_task("", total=total), stderr.is_terminal
     started, done, done_when_told = monotonic(), 0, 0

@@ -1,4 +1,4 @@
-"""Stopping at a good moment when asked to."""
+"""Graceful shutdown on Ctrl-C or SIGTERM."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def stop_signal() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM ends the run after the batch in hand. A second Ctrl-C ends it at once."""
+    """Yield an event that Ctrl-C or SIGTERM sets, to stop after the current batch. A second Ctrl-C stops at once."""
     stop = threading.Event()
 
     def handle(number: int, _: object) -> None:

@@ -1,4 +1,4 @@
-"""Where the time of a run goes."""
+"""Measures the time that a run spends in each stage."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from time import perf_counter
 
 
 class Stopwatch:
-    """Seconds spent in each named stage. Stages do not nest, but graphlets are counted beside the history."""
+    """Seconds spent in each named stage. Stages do not nest, but "graphlets" and "history" may run concurrently."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)

@@ -1,4 +1,4 @@
-"""Work that runs side by side. No result depends on how many threads there are."""
+"""Helpers for concurrent work. No result depends on the number of threads."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,12 +9,15 @@ from functools import cache
 from typing import Any
 
 _limiting = threading.RLock()
-"""Two threads that overlapped could each restore the other's limit, and leave the process with one thread."""
+"""Serialises `one_thread`. Overlapping calls could restore each other's limit, leaving the process one thread."""
 
 
 @contextmanager
 def beside(work: Callable[[], None], *, is_worth_a_thread: bool) -> Iterator[None]:
-    """`work` is done by the time that the body is. Neither may touch what the other changes."""
+    """Run `work` concurrently with the body and wait for it, or run it first if it is not worth a thread.
+
+    Neither may access what the other modifies.
+    """
     if not is_worth_a_thread:
         work()
         yield
