@@ -1,1 +1,1 @@
-"""The changing graph: which edges are live, their exact graphlet counts, and who did what when."""
+"""The changing graph: its live edges, their exact graphlet counts, and the history of each node and pair."""

@@ -20,7 +20,7 @@ class Lists(NamedTuple):
     start: np.ndarray  # by node: where its block begins in the pool
     capacity: np.ndarray  # by node
     neighbours: np.ndarray  # the pool
-    edges: np.ndarray  # beside `neighbours`: the pair number of each entry
+    edges: np.ndarray  # parallel to `neighbours`: the pair number of each entry
     rank: np.ndarray  # [pair, 2]: the edge's place in its lower and its higher node's list, or ABSENT
     used: np.ndarray  # [1]: the pool's end
 
@@ -38,7 +38,7 @@ def are_linked(lists: Lists, table: KeyTable, a: int, b: int) -> bool:
 
 @kernel
 def has_room(lists: Lists, a: int, b: int) -> bool:
-    """Whether the pool can take both lists, should linking `a` and `b` move them."""
+    """Return whether the pool has room to move both lists, in case linking `a` and `b` overflows them."""
     return lists.used[0] + 2 * (lists.degree[a] + lists.degree[b] + 2) <= len(lists.neighbours)
 
 
@@ -110,7 +110,7 @@ class Adjacency(Stateful):
         self.rank.grow_to(pairs)
 
     def fill(self, nodes: int, pair_count: int, low: np.ndarray, high: np.ndarray, pairs: np.ndarray) -> None:
-        """Give empty lists these edges, with no room to spare."""
+        """Fill the empty lists with these edges, leaving no spare capacity."""
         self.grow_to(nodes, pair_count)
         self.capacity.array[:] = np.bincount(low, minlength=nodes) + np.bincount(high, minlength=nodes)
         self.start.array[:] = np.cumsum(self.capacity.array, dtype=np.int64) - self.capacity.array
@@ -119,7 +119,7 @@ class Adjacency(Stateful):
         _link_all(self.lists, low, high, pairs)
 
     def renumber(self, kept: Renumbering) -> None:
-        """What is dropped must have no edges."""
+        """Apply a renumbering. The dropped nodes and pairs must have no edges."""
         for rows in (self.degree, self.start, self.capacity):
             rows.keep(kept.nodes.old)
         self.rank.keep(kept.pairs.old)

@@ -1,7 +1,7 @@
 """Counts a whole graph's subgraphs at once, which is far quicker than edge by edge.
 
-Nodes are ranked by degree, and each subgraph is found once, from its lowest or its highest node. The work
-splits into shares of nodes whose counts add up, so no result depends on how many there are.
+Nodes are ranked by degree, and each subgraph is found once, from its lowest or its highest node. The nodes are split
+into shares whose counts are summed, so the result does not depend on the number of shares.
 """
 
 from collections.abc import Callable, Iterable
@@ -25,10 +25,10 @@ BLOCK_BITS = 8
 class Ranked(NamedTuple):
     """Neighbour lists with nodes numbered by rising degree, and each list in that order."""
 
-    start: np.ndarray  # by node, and one more
+    start: np.ndarray  # by node, plus a final entry for the end
     higher: np.ndarray  # by node: where its neighbours of higher rank begin
     neighbours: np.ndarray
-    shift: np.ndarray  # by node: added to such an entry, it numbers the edges from 0
+    shift: np.ndarray  # by node: add it to the index of a higher neighbour's entry to get the edge's number
 
 
 class Share(NamedTuple):
@@ -63,7 +63,7 @@ def _fill_ranked(
     pairs: np.ndarray,
     share: Share,
 ) -> None:
-    """The lists of a share's blocks of nodes, and the pair number of each of their edges."""
+    """Fill the ranked lists of one share's blocks of nodes, and write the pair number of each of their edges."""
     for node in range(len(order)):
         for entry in range(lists.start[order[node]], lists.start[order[node]] + lists.degree[order[node]]):
             other = rank[lists.neighbours[entry]]
@@ -76,7 +76,10 @@ def _fill_ranked(
 
 @kernel
 def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
-    """List the triangles whose lowest node is `low`: two places among its higher neighbours, and their edge."""
+    """Write the triangles whose lowest node is `low` to `around.links`, and return how many there are.
+
+    Each is stored as two positions among the higher neighbours of `low`, and the edge between those two nodes.
+    """
     first, stop, found = graph.higher[low], graph.start[low + 1], 0
     for entry in range(first, stop):
         around.place[graph.neighbours[entry]] = 1 + entry - first
@@ -85,7 +88,7 @@ def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
         shift = graph.shift[middle]
         for onward in range(graph.higher[middle], graph.start[middle + 1]):
             link, place = around.links[np.uint32(found)], around.place[graph.neighbours[np.uint64(onward)]]
-            link.lower, link.upper, link.edge = entry - first, place - 1, onward + shift  # kept only with a place
+            link.lower, link.upper, link.edge = entry - first, place - 1, onward + shift  # overwritten if place is 0
             found += place > 0
     for entry in range(first, stop):
         around.place[graph.neighbours[entry]] = 0
@@ -94,7 +97,7 @@ def _triangles_from(graph: Ranked, low: int, around: Neighbourhood) -> int:
 
 @kernel
 def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.ndarray, sixfold: np.ndarray) -> None:
-    """Triangles by edge, and six times the 4-cliques by node."""
+    """Add each edge's triangles to `on_edge`, and six times each node's 4-cliques to `sixfold`."""
     graph, around = borrowed((graph, around))
     for low in range(share.first, len(graph.higher), share.stride):
         first, size = graph.higher[low], graph.start[low + 1] - graph.higher[low]
@@ -110,7 +113,7 @@ def _count_dense(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np
             apexes = 0
             for word in range(words):
                 apexes += ones(around.bits[link.lower * words + word] & around.bits[link.upper * words + word])
-            # A clique is seen from three links, of which each of its upper nodes is in two.
+            # Each clique is found from three links, and each of its upper nodes is in two of them.
             sixfold[low] += 2 * apexes
             sixfold[graph.neighbours[first + link.lower]] += 3 * apexes
             sixfold[graph.neighbours[first + link.upper]] += 3 * apexes
@@ -129,7 +132,7 @@ def _count_tips(graph: Ranked, share: Share, around: Neighbourhood, on_edge: np.
 
 @kernel
 def _count_squares(graph: Ranked, share: Share, paths: np.ndarray, reached: np.ndarray, squares: np.ndarray) -> None:
-    """Any two paths from a top node down to the same opposite node make a 4-cycle."""
+    """Count 4-cycles by node. Any two paths from a highest-ranked node to the same opposite node form one."""
     graph = borrowed(graph)
     for top in range(share.first, len(graph.higher), share.stride):
         sides, count = graph.neighbours[graph.start[top] : graph.higher[top]], 0
@@ -192,7 +195,7 @@ def _on_threads(graph: Ranked, work: Callable[..., Any], items: list[Any]) -> li
 
 
 def _ranked(lists: Lists, order: np.ndarray, rank: np.ndarray, shares: list[Share]) -> tuple[Ranked, np.ndarray]:
-    """And each edge's pair number."""
+    """Return the graph with its nodes numbered by `rank`, and the pair number of each edge."""
     start, lower = np.append(0, np.cumsum(lists.degree[order], dtype=np.int64)), np.empty(len(order), np.int64)
     _count_lower(lists, rank, lower)
     graph = Ranked(start, start[:-1] + lower, np.empty(start[-1], np.uint32), -np.cumsum(lower))
@@ -220,13 +223,13 @@ def _lesser_degrees(lists: Lists) -> int:
 
 
 def takes_less(lists: Lists, edges: int, entries: float) -> bool:
-    """Whether `count_all` is about as quick as scanning so many list entries, or quicker."""
+    """Return whether `count_all` is likely to be at least as fast as scanning `entries` list entries."""
     left = entries - ENTRIES_PER_EDGE * (edges + len(lists.degree))
     return left > 0 and left > _lesser_degrees(lists)  # the cheap test first
 
 
 def count_all(lists: Lists) -> Counts:
-    """On a cluster's cores, if there is one and the graph is worth sending, and else on this machine's."""
+    """Count the subgraphs of the whole graph, on the cluster if there is one and the graph is large, else locally."""
     order, edges = np.argsort(lists.degree, kind="stable"), int(lists.degree.sum()) // 2
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))

@@ -1,4 +1,4 @@
-"""Attributes that follow from the orbits, the weights and the neighbours."""
+"""Structural attributes derived from orbit counts, edge weights and neighbours."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ BESIDE = np.dtype(
 
 
 def structural_attributes(structure: Structure, nodes: np.ndarray | None = None) -> dict[str, np.ndarray]:
-    """Of some nodes or of all, by name. A count is -1 where it does not fit 64 bits."""
+    """Return the attributes of `nodes` (default: all) by name. A count that does not fit 64 bits is -1."""
     nodes = np.arange(len(structure.lists.degree), dtype=np.int32) if nodes is None else nodes
     orbits, (beside, degrees) = all_orbits(structure.graphlets, nodes), look_beside(structure, nodes)
     columns = {f"orbit_{orbit}": counts for orbit, counts in enumerate(orbits.T)} | {"degree": orbits[:, 0]}
@@ -66,7 +66,7 @@ def _look_beside(
 
 
 def look_beside(structure: Structure, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`BESIDE` of some nodes, and their in- and out-degrees, at a cost that follows their degrees."""
+    """Return the `BESIDE` attributes of `nodes`, and their in- and out-degrees, in time linear in their degrees."""
     rows, degrees = np.zeros(len(nodes), BESIDE), np.zeros((2, len(nodes)), np.int64)
     _look_beside(structure.lists, structure.pairs.arcs.array, structure.pairs.undirected, nodes, rows, degrees)
     return rows, degrees
@@ -81,8 +81,8 @@ def _add_neighbours_rows(lists: Lists, values: np.ndarray, sums: np.ndarray) -> 
 
 
 def neighbour_means(lists: Lists, values: np.ndarray) -> np.ndarray:
-    """[node, column]: the mean over its neighbours, or its own value where it has none."""
-    sums = np.zeros(values.shape)  # in double precision, so that the lists' order does not show in single
+    """Return the mean of `values` [node, column] over each node's neighbours, or its own row if it has none."""
+    sums = np.zeros(values.shape)  # float64, so that the order of summation does not affect the float32 result
     _add_neighbours_rows(lists, np.ascontiguousarray(values, np.float32), sums)
     degrees = lists.degree[:, None]
     return np.where(degrees > 0, sums / np.maximum(degrees, 1), values).astype(np.float32)

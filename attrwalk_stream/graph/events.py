@@ -42,7 +42,7 @@ class Events(NamedTuple):
         return Events(*(column[rows] for column in self))
 
     def on_time(self, newest: int) -> np.ndarray:
-        """Which of them no later timestamp has come before, here or until `newest`."""
+        """Flag the events that are not late: not older than `newest` or than any event before them."""
         return self.ts >= np.maximum.accumulate(np.maximum(self.ts, newest))
 
     def between(self, start: int, stop: int) -> Events:
@@ -50,7 +50,7 @@ class Events(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """What is needed to read a stream's events."""
+    """The context needed to interpret a stream's events: node kinds, window, time scale and retention."""
 
     kinds: np.ndarray  # by node number
     window: int  # in ticks
@@ -65,18 +65,18 @@ CHANGE = np.dtype(
         ("dst", np.int32),
         ("pair", np.int32),
         ("sign", np.int8),  # +1: src→dst became live; -1: it stopped being live
-        ("flips_edge", np.bool_),  # the undirected edge came or went with it
+        ("flips_edge", np.bool_),  # the undirected edge appeared or disappeared too
     ],
     align=True,
 )
 
 
 class Step(NamedTuple):
-    """Events with what they did to the graph."""
+    """A run of events, with the changes that they made to the graph."""
 
     events: Events
     pairs: np.ndarray  # each event's pair number
-    same_time_repeats: np.ndarray  # by event: an add whose pair had one at this very time already
+    same_time_repeats: np.ndarray  # by event: it repeats an add of the same arc at the same timestamp
     changes: np.ndarray  # of CHANGE, in order
 
     @staticmethod

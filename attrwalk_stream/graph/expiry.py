@@ -9,7 +9,7 @@ EXPIRY = np.dtype([("ts", np.int64), ("arc", np.int64)])
 
 @kernel
 def push(heap: np.ndarray, size: int, ts: int, arc: int) -> None:
-    """Add an entry to a heap that holds `size`."""
+    """Add an entry to a heap that holds `size` entries."""
     at = size
     while at and (ts, arc) < (heap[(at - 1) // 2].ts, heap[(at - 1) // 2].arc):
         heap[at] = heap[(at - 1) // 2]
@@ -19,7 +19,7 @@ def push(heap: np.ndarray, size: int, ts: int, arc: int) -> None:
 
 @kernel
 def pop(heap: np.ndarray, size: int) -> tuple[int, int]:
-    """Remove the oldest entry from a heap that holds `size`, and return its time and arc."""
+    """Remove the oldest entry from a heap that holds `size` entries, and return its time and arc."""
     oldest = heap[0].ts, heap[0].arc
     size -= 1
     # Sink the hole to a leaf, then let the last entry, usually the newest, rise from there.

@@ -1,4 +1,4 @@
-"""The graph's parts, kept in step."""
+"""The graph, which keeps its live pairs, graphlet counts and history consistent with each other."""
 
 import numpy as np
 
@@ -15,13 +15,16 @@ from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.numeric.state import Stateful
 
 PROBES = (64, 512, 4_096, 32_768)
-"""After so many of a step's changes, their work is extrapolated to the rest."""
+"""After each of these numbers of changes, the work so far is extrapolated to decide on a full recount."""
 WORTH_A_RECOUNT = 20_000_000
-"""List entries. Less takes a moment either way, and spares a small stream compiling the kernels for it."""
+"""In list entries. Less work is quick either way, and small streams then never compile the recount kernels."""
 
 
 class Graph(Stateful):
-    """Callers name nodes by any *numbers* of their own. Inside, nodes have dense *indices* by first appearance."""
+    """The live graph. Callers identify nodes by *numbers* of their own choosing.
+
+    Internally, nodes have dense *indices*, in order of first appearance.
+    """
 
     SAVED = ("numbers", "indices", "kinds", "pairs", "graphlets", "history", "affected")
 
@@ -45,23 +48,24 @@ class Graph(Stateful):
         return Structure(self.pairs, self.graphlets)
 
     def index_of(self, numbers: np.ndarray) -> np.ndarray:
-        """Each node's index, or ABSENT."""
+        """Return the index of each node number, or ABSENT."""
         known = (numbers >= 0) & (numbers < len(self.indices))
         indices = np.full(len(numbers), ABSENT, np.int32)
         indices[known] = self.indices.array[numbers[known]]
         return indices
 
     def apply(self, events: Events, kinds: np.ndarray, window: int) -> Step:
-        """`link` and `count`."""
+        """Apply events by calling `link` and then `count`. Returns the step."""
         self.count(step := self.link(events, kinds, window))
         return step
 
     def link(self, events: Events, kinds: np.ndarray, window: int) -> Step:
-        """Update which pairs are live. `kinds` is by number; the step that is returned has indices.
+        """Update which pairs are live, and return the step. `kinds` is by node number; the step uses node indices.
 
-        The history is only made ready: whoever needs features between events advances it.
+        This only makes room in the history. The caller advances it, and so can take point-in-time features between
+        events.
         """
-        self._take_in(np.stack([events.src, events.dst], axis=1).ravel(), kinds)
+        self._add_nodes(np.stack([events.src, events.dst], axis=1).ravel(), kinds)
         events = events._replace(src=self.indices.array[events.src], dst=self.indices.array[events.dst])
         self.affected.grow_to(len(self))
         step = self.pairs.apply(events, window)
@@ -73,9 +77,9 @@ class Graph(Stateful):
         return step
 
     def count(self, step: Step) -> None:
-        """Bring the graphlet counts up to the last step: edge by edge, or all anew where that is quicker.
+        """Update the graphlet counts for the latest step: edge by edge, or by a full recount if that is faster.
 
-        It leaves the history alone, so both can go on at once.
+        It does not touch the history, so it can run while another thread advances that.
         """
         graphlets, table, work, done = self.graphlets, self.pairs.index.table, 0, 0
         graphlets.grow_to(len(self), len(self.pairs))
@@ -91,13 +95,16 @@ class Graph(Stateful):
         graphlets.apply(step.changes[done:], table)
 
     def drain_affected(self) -> np.ndarray:
-        """The nodes whose role may have changed since the last call, however their counts were made."""
+        """Return the nodes whose role may have changed since the last call.
+
+        The result is the same whether counts were updated edge by edge or by a full recount.
+        """
         ends = self.affected.drain()
         return np.union1d(ends, self.graphlets.report_octaves(ends))
 
     def without_idle(self, until: int) -> Renumbering:
         """Drop the pairs whose last event is not after `until`, and the nodes that are in no other pair."""
-        # Attributes that came ahead of all times are as old as the first event.
+        # Attributes that were set before any timestamp count as being as old as the first event.
         pairs = np.where((named := self.pairs.last_named()) == NEVER, self.history.now["first_ts"], named) > until
         nodes = np.zeros(len(self), bool)
         nodes[np.concatenate(self.pairs.ends(2 * np.flatnonzero(pairs)))] = True
@@ -125,7 +132,7 @@ class Graph(Stateful):
             part.renumber(kept)
         return kept
 
-    def _take_in(self, numbers: np.ndarray, kinds: np.ndarray) -> None:
+    def _add_nodes(self, numbers: np.ndarray, kinds: np.ndarray) -> None:
         self.indices.grow_to(numbers.max() + 1)
         fresh = numbers[self.indices.array[numbers] == ABSENT]
         fresh = fresh[first_appearances(fresh)]

@@ -88,7 +88,7 @@ def _scan_cost(lists: Lists, near: int, far: int) -> int:
 
 @kernel
 def _plan_scan(lists: Lists, a: int, b: int) -> tuple[int, int, bool]:
-    """The endpoint to scan from, the other one, and whether marking the other's neighbours pays."""
+    """Return the endpoint to scan from, the other one, and whether marking the other's neighbours saves work."""
     near, far = (a, b) if lists.degree[a] <= lists.degree[b] else (b, a)
     cost = _scan_cost(lists, near, far)
     if lists.degree[far] > LOOKUP_COST * cost:
@@ -196,7 +196,7 @@ class Graphlets(Stateful):
         self.octaves = Rows(np.dtype((np.uint8, len(BY_NODE))))
         """The counts' lengths in bits, as last reported."""
         self.crossed = NodeSet()
-        """Nodes whose octaves may have changed since. Which others it holds depends on how they were counted."""
+        """Nodes whose octaves may have changed since the last report. False positives vary with the counting method."""
         self.scanned = np.zeros(1, np.int64)
         self._scratch = Rows(np.uint8), Rows(np.uint8), Rows(np.uint32), Rows(np.uint32)
 
@@ -205,19 +205,22 @@ class Graphlets(Stateful):
         return Counts(*(getattr(self, name).array for name in Counts._fields))
 
     def take_counts(self, counts: Counts) -> None:
-        """In place of the kept ones, which changes were applied to without `counting`."""
+        """Replace the counts with those of a full recount, after changes were applied with `counting=False`."""
         for name, values in counts._asdict().items():
             getattr(self, name).replace(values)
         self.crossed.add(self._in_other_octaves(np.arange(len(self.octaves), dtype=np.int32))[0])
 
     def report_octaves(self, ends: np.ndarray) -> np.ndarray:
-        """The nodes with a count in another octave than at the last report. `ends` are those of all changes since."""
+        """Return the nodes with a count whose octave (bit length) has changed since the last call.
+
+        `ends` must hold the endpoints of every edge that has changed since then.
+        """
         nodes, octaves = self._in_other_octaves(np.union1d(ends, self.crossed.drain()))
         self.octaves.array[nodes] = octaves
         return nodes
 
     def _in_other_octaves(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return those of the nodes whose octaves differ from the last report, and their octaves now."""
+        """Return those of the nodes whose octaves differ from the last report, and their current octaves."""
         now = np.column_stack([np.frexp(getattr(self, name).array[nodes])[1].astype(np.uint8) for name in BY_NODE])
         differs = (now != self.octaves.array[nodes]).any(axis=1)
         return nodes[differs], now[differs]

@@ -1,4 +1,4 @@
-"""What each node and pair has done, readable both now and as it was before the newest timestamp."""
+"""The activity of each node and pair, readable both as it is and as it was before the newest timestamp."""
 
 import math
 from typing import Any, NamedTuple
@@ -19,14 +19,14 @@ from attrwalk_stream.numeric.state import Stateful
 
 RECENT_PARTNERS = 16
 SLOW_BINS = len(LOCAL_ORBITS) + len(BESIDE.names or ())
-"""Of the attributes that take a scan of the neighbours."""
+"""The number of attributes that need a scan of the neighbours, and whose bins are therefore cached."""
 SERIES = ("sent", "received", "met")
 
 NODE = np.dtype(
     [
         ("sent", TALLY),
         ("received", TALLY),
-        ("met", TALLY),  # received, and the first from that partner
+        ("met", TALLY),  # received events that were the first from their sender
         ("shares", SHARES),
         ("first_ordinal", np.int64),
         ("partner_ordinals", np.int64, RECENT_PARTNERS),
@@ -37,13 +37,13 @@ NODE = np.dtype(
         ("in_degree", np.int32),
         ("out_degree", np.int32),
         ("twin", np.int32),
-        ("slow_bins", np.uint8, SLOW_BINS),  # as of the node's last re-typing
+        ("slow_bins", np.uint8, SLOW_BINS),  # as of the node's last role assignment
         ("traits", TRAITS),
     ],
     align=True,
 )
 ARC = np.dtype([("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_)])
-"""One direction of a pair. It has a record only once an event has gone that way, which for many never does."""
+"""One direction of a pair. Its record is created by its first add, since many pairs use only one direction."""
 
 NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "ordinal", "adds")])
 
@@ -51,14 +51,14 @@ NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "ordinal", "
 class Past(NamedTuple):
     nodes: Journaled
     arcs: Journaled
-    places: np.ndarray  # [pair, 2]: among the arcs, from the lower node index to the higher and back; or ABSENT
+    places: np.ndarray  # [pair, 2]: the rows in `arcs` of lower → higher node index and of the reverse, or ABSENT
     now: np.ndarray
     undirected: bool
 
 
 @kernel
 def ordinal_at(past: Past, ts: int) -> int:
-    """The beat of a time that is not before the newest."""
+    """Return the ordinal of `ts`: the number of adds before that time. `ts` must not be before the newest time."""
     return past.now[0].adds if ts > past.now[0].newest else past.now[0].ordinal
 
 
@@ -101,7 +101,7 @@ def _note_add(past: Past, src: int, dst: int, pair: int, ts: int) -> None:
     now = past.now[0]
     ordinal = now.ordinal
     if ts < now.newest:
-        # A late event's beat is not kept anywhere: place it by the stream's average rate.
+        # The ordinals of past times are not stored, so estimate a late event's from the stream's average rate.
         share = (float(now.newest) - float(ts)) / max(float(now.newest) - float(now.first_ts), 1.0)
         ordinal -= int(now.ordinal * min(share, 1000.0))
     for end, other in ((src, dst), (dst, src)):
@@ -132,9 +132,9 @@ def _note_change(past: Past, change: Any) -> None:
 
 @kernel
 def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
-    """Record events `start` to `stop` and their changes, of which `change` is the first.
+    """Record the events from `start` up to `stop`, and their changes, which begin at index `change`.
 
-    Returns the first change that is left.
+    Returns the index of the first change that has not been recorded.
     """
     events, now = step.events, past.now[0]
     for i in range(start, stop):
@@ -245,19 +245,19 @@ class History(Stateful):
         _set_slow_bins(self.nodes.table, nodes, bins)
 
     def activity(self, nodes: np.ndarray) -> np.ndarray:
-        """Decayed counts now: [node, SERIES, HALF_LIVES]."""
+        """Return the nodes' current decayed counts, shaped [node, SERIES, HALF_LIVES]."""
         activity = np.empty((len(nodes), len(SERIES), len(HALF_LIVES)))
         _read_activity(self.nodes.records.array, nodes, self.adds, activity)
         return activity
 
     def pair_activity(self, pairs: np.ndarray) -> np.ndarray:
-        """The sum of each pair's decayed counts now."""
+        """Return each pair's current decayed counts, summed over both directions and all half-lives."""
         activity = np.zeros(len(pairs))
         _read_pair_activity(self.past, pairs, activity)
         return activity
 
     def is_shown(self, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Whether each node was in an add or has attributes. One that only deletes have named is never shown."""
+        """Flag the nodes that were in an add or have attributes. Nodes named only by deletes are hidden from users."""
         records = self.nodes.records.array
         events = records["sent"]["count"][nodes] + records["received"]["count"][nodes]
         return (events > 0) | records["traits"]["is_given"][nodes]

@@ -1,7 +1,7 @@
 """Records that can be read both as they are and as they were before the newest timestamp.
 
 A pair at time t is scored from strictly earlier events, yet events of one timestamp may come in
-several batches and must show in the attributes at once. So the first change to a record within
+several batches and must update the attributes at once. So the first change to a record within
 a timestamp copies it to a journal, which is emptied when time moves on. A record and its copy
 point at each other through the field `twin`.
 """

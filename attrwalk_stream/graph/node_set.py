@@ -1,4 +1,4 @@
-"""A set of nodes whose cost follows its size, not the graph's."""
+"""A set of nodes whose operations take time in proportion to its own size, not the graph's."""
 
 from typing import NamedTuple
 

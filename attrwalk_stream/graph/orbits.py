@@ -1,7 +1,7 @@
 """Induced counts of the 15 orbits of the graphlets up to four nodes, in ORCA's numbering.
 
-Each follows from the kept counts of a node and its neighbours: first the count of subgraphs
-whether induced or not, then less the denser graphlets that contain such a subgraph.
+Each is derived from the maintained counts of a node and its neighbours: count the subgraphs, induced or not, then
+subtract those that lie inside denser graphlets.
 """
 
 import numpy as np
@@ -63,7 +63,10 @@ def _derive(lists: Lists, counts: Counts, nodes: np.ndarray, orbits: np.ndarray)
 
 @kernel
 def _add_paths_beyond(lists: Lists, nodes: np.ndarray, onward: np.ndarray, orbits: np.ndarray) -> None:
-    """`onward` remembers, by node, one more than its two-step walks that do not turn back."""
+    """Add the sum over the neighbours that orbit 4 lacks after `_derive`.
+
+    `onward` caches, by node, 1 + its number of non-backtracking two-step walks; 0 means not yet computed.
+    """
     for row in range(len(nodes)):
         for neighbour in neighbours_of(lists, nodes[row]):
             if not onward[neighbour]:
@@ -80,12 +83,12 @@ def _partial_orbits(graphlets: Graphlets, nodes: np.ndarray) -> np.ndarray:
 
 
 def local_orbits(graphlets: Graphlets, nodes: np.ndarray) -> np.ndarray:
-    """`LOCAL_ORBITS` of some nodes, at a cost that follows their degrees."""
+    """Return the `LOCAL_ORBITS` counts of `nodes`, in time linear in their degrees."""
     return _partial_orbits(graphlets, nodes).take(LOCAL_ORBITS, axis=1)
 
 
 def all_orbits(graphlets: Graphlets, nodes: np.ndarray | None = None) -> np.ndarray:
-    """Every orbit of some nodes, or of all. Orbit 7 is -1 at a node beyond `MAX_EXACT_DEGREE`."""
+    """Return every orbit count of `nodes` (default: all). Orbit 7 is -1 if the degree exceeds `MAX_EXACT_DEGREE`."""
     lists = graphlets.adjacency.lists
     nodes = np.arange(len(lists.degree), dtype=np.int32) if nodes is None else nodes
     orbits, onward = _partial_orbits(graphlets, nodes), np.zeros(len(lists.degree), np.int64)

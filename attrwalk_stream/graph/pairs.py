@@ -32,7 +32,7 @@ NO_WINDOW = 0
 class PairArrays(NamedTuple):
     keys: np.ndarray
     arcs: np.ndarray
-    deleted_at: np.ndarray  # by arc: the marker that outranks older adds arriving later; as far as deletes have come
+    deleted_at: np.ndarray  # by arc, grown on demand: the time of its last delete, which overrides older late adds
     heap: np.ndarray
     totals: np.ndarray
 
@@ -75,7 +75,7 @@ def _expire(state: PairArrays, cutoff: int, event: int, changes: np.ndarray, cha
         queued_at, arc = pop(state.heap, totals.queued)
         record = state.arcs[arc]
         if record.live and record.added_at != queued_at:
-            # A repeat never touches the heap: its entry is moved only when it comes up.
+            # A repeated add does not update the heap, so the stale entry is requeued when it reaches the top.
             push(state.heap, totals.queued - 1, record.added_at, arc)
             continue
         totals.queued -= 1
@@ -89,7 +89,7 @@ def _expire(state: PairArrays, cutoff: int, event: int, changes: np.ndarray, cha
 
 @kernel
 def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
-    """Apply the events and fill `step.changes`. Returns how many there are."""
+    """Apply the events and fill `step.changes`. Returns the number of changes."""
     state, step = borrowed((state, step))
     events, totals, changed = step.events, state.totals[0], 0
     for i in range(len(events.src)):
@@ -101,7 +101,7 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
 
         arc = 2 * step.pairs[i] + (events.src[i] > events.dst[i] and not undirected)
         record = state.arcs[arc]
-        if events.op[i] == SET:  # the marker on the node's own loop keeps the node until the retention has passed
+        if events.op[i] == SET:  # marking the node's self-loop keeps the node until the retention has passed
             state.deleted_at[arc] = max(state.deleted_at[arc], ts)
         elif events.op[i] == DELETE:
             state.deleted_at[arc] = max(state.deleted_at[arc], ts)
@@ -159,7 +159,7 @@ class Pairs(Stateful):
         return step._replace(changes=step.changes[:changed])
 
     def last_named(self) -> np.ndarray:
-        """By pair: the time of its latest event."""
+        """Return the time of each pair's latest event."""
         latest, marked = self.arcs.array["added_at"].copy(), slice(len(self.deleted_at))
         latest[marked] = np.maximum(latest[marked], self.deleted_at.array)
         return latest.reshape(-1, 2).max(axis=1)
@@ -172,10 +172,10 @@ class Pairs(Stateful):
         self.deleted_at.keep(arcs.old)
         self.heap.array["arc"] = arcs.new[self.heap.array["arc"]]
         queued = self.heap.array[self.heap.array["arc"] != ABSENT]
-        self.heap.replace(queued[np.lexsort([queued["arc"], queued["ts"]])])  # sorted is a heap too
+        self.heap.replace(queued[np.lexsort([queued["arc"], queued["ts"]])])  # a sorted array is a valid heap
         self.totals["queued"] = len(queued)
 
     def ends(self, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The source and destination of each arc."""
+        """Return the source and destination of each arc."""
         low, high = halves(self.index.keys.array[arcs >> 1])
         return np.where(arcs & 1, high, low), np.where(arcs & 1, low, high)

@@ -1,4 +1,4 @@
-"""Dropping some nodes and pairs. The rest keep their order, so every comparison of two indices still holds."""
+"""Renumbers nodes and pairs after some are dropped. The rest keep their order, so index comparisons still hold."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Kept(NamedTuple):
         return Kept(np.flatnonzero(kept), np.where(kept, np.cumsum(kept) - 1, ABSENT).astype(np.int32))
 
     def remaining(self, indices: np.ndarray) -> np.ndarray:
-        """The new indices of those that stay."""
+        """Return the new indices of those `indices` that are kept."""
         return self.new[indices][self.new[indices] != ABSENT]
 
 

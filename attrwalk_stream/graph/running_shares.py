@@ -1,4 +1,4 @@
-"""How a node behaves, measured on its own clock: per event of its own, however long it waited."""
+"""Moving averages of a node's behaviour. They decay with each of the node's own events, not with time."""
 
 from typing import Any
 
@@ -15,11 +15,11 @@ SHARES = np.dtype(
     [
         ("novelty", np.float32, len(OWN_HALF_LIVES)),  # of its sent events: the first to that partner
         ("loyalty", np.float32),  # …to the same partner as the event before
-        ("replying", np.float32),  # …to a partner who had the last word
+        ("replying", np.float32),  # …to a partner who sent the pair's previous event
         ("attraction", np.float32),  # of its received events: the first from that partner
     ]
 )
-"""Running shares, which start from zero and so must be read with `share`."""
+"""Running shares. They start at zero, so read them with `share`, which corrects that bias."""
 
 RECENCY = np.dtype(
     [
@@ -31,7 +31,7 @@ RECENCY = np.dtype(
         ("of_receiver", np.float32),
     ]
 )
-"""Where one direction of a pair stands among the other events of its two nodes."""
+"""How recent and how frequent one direction of a pair is, relative to the other events of its two nodes."""
 MEDIUM, SLOW = 1, 2
 
 
@@ -52,13 +52,13 @@ def share(running: float, events: int, scale: int) -> float:
 
 @kernel
 def _moved(running: float, events: int, happened: bool, scale: int) -> float:
-    """A running share after `events` more, of which only the last may have `happened`."""
+    """Return a running share after `events` more events. `happened` applies to the last; the others count as false."""
     return running * left_after(events, scale) + happened * (1 - left_after(1, scale))
 
 
 @kernel
 def update_shares(sender: Any, receiver: Any, arc: Any, reverse: Any) -> None:
-    """Update the habits for an event that the nodes' tallies already count, and the arc's does not."""
+    """Update the running shares for one event. The nodes' tallies must already count it, and the arc's must not."""
     recency, is_new = arc.recency, arc.tally.count == 0
     sent, received = since(sender.sent.count, recency.sent), since(receiver.received.count, recency.received)
     is_reply = reverse.tally.count > 0 and (is_new or reverse.tally.last_ordinal > arc.tally.last_ordinal)

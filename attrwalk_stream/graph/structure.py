@@ -1,4 +1,4 @@
-"""A graph as it stands, without its history: all that attributes and walks need."""
+"""A graph's current state without its history, which is all that attributes and walks need."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Structure(NamedTuple):
 
     @staticmethod
     def after(events: Events, nodes: int, undirected: bool, window: int = NO_WINDOW) -> Structure:
-        """What these events leave, by the same rules as on a stream, but counted at once."""
+        """Build the graph that results from these events, by the same rules as on a stream, but counted in bulk."""
         structure = Structure(Pairs(undirected), Graphlets())
         structure.pairs.apply(events, window)
         structure.graphlets.adjacency.fill(nodes, len(structure.pairs), *structure.edges)
@@ -43,7 +43,7 @@ class Structure(NamedTuple):
         return Edges(*self.pairs.ends(2 * pairs), pairs)
 
     def arcs(self, pairs: np.ndarray | None = None) -> Events:
-        """Events that would bring about the live arcs, of all pairs or of some."""
+        """Return add events that would recreate the live arcs of `pairs` (default: all)."""
         records = self.pairs.arcs.array
         arcs = np.arange(len(records)) if pairs is None else (2 * pairs[:, None] + [0, 1]).ravel()
         arcs = arcs[records["live"][arcs]]

@@ -1,7 +1,7 @@
-"""A tally sums up one series of events: what a node sent or received, or one direction of a pair.
+"""A tally summarises one series of events: what a node sent or received, or one direction of a pair.
 
-Decay runs on the *beat*, the number of adds with an earlier timestamp. Half-lives then mean the
-same whatever the time unit and the rate, and events of one timestamp weigh the same.
+Decay is measured in *ordinals*: an event's ordinal is the number of adds with an earlier timestamp. Half-lives
+therefore do not depend on the time unit or the event rate, and events with the same timestamp weigh the same.
 """
 
 from typing import Any
@@ -13,22 +13,22 @@ from attrwalk_stream.numeric.kernels import kernel
 HALF_LIVES = (10, 100, 1_000, 10_000, 100_000)
 MOST_HALVINGS = 60
 _LEFT = np.exp2(-np.outer([1, 2**8, 2**16], np.arange(256)) / np.reshape(HALF_LIVES, (-1, 1, 1)))
-"""[scale, byte of a number of beats, its value]. Three lookups are several times as quick as a power."""
+"""Decay factors by [scale, byte of `elapsed`, that byte's value]. Three lookups are much faster than a power."""
 
 TALLY = np.dtype(
     [
         ("count", np.int64),
         ("last_ts", np.int64),
         ("last_ordinal", np.int64),
-        ("moments", np.uint32),  # how often its time moved on
-        ("decayed", np.float32, len(HALF_LIVES)),  # as of `last_beat`
+        ("moments", np.uint32),  # how many times `last_ordinal` has advanced
+        ("decayed", np.float32, len(HALF_LIVES)),  # as of `last_ordinal`
     ]
 )
 
 
 @kernel
 def fading(elapsed: int, scale: int) -> float:
-    """The share that is left after `beats`, at the `scale`-th half-life."""
+    """Return the fraction that remains after `elapsed` adds, for the half-life `HALF_LIVES[scale]`."""
     if elapsed >= MOST_HALVINGS * HALF_LIVES[scale]:
         return 0.0
     return (

@@ -1,1 +1,1 @@
-"""What a record means: its time, whether it is a duplicate, and the numbers of its nodes."""
+"""Turns raw records into events: parses their times, drops duplicates and numbers their nodes."""

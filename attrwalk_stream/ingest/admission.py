@@ -1,4 +1,4 @@
-"""The last gate before the log: drops duplicates, and holds back an event that would make the clock jump."""
+"""The last check before the log: drops duplicates, and holds back events that would make the stream's time jump."""
 
 from collections import Counter, deque
 from dataclasses import dataclass
@@ -28,7 +28,10 @@ REASONS = {
     TOO_OLD: "ts is past the retention, so its id cannot be checked for a duplicate",
 }
 HORIZON = np.dtype([(name, np.int64) for name in ("every", "retention", "accepted", "newest", "ts")])
-"""Up to `ts`, the log and the seen ids may be dropped. It moves `every` so many events, never by the wall clock."""
+"""The retention horizon: logged events and seen ids up to `ts` may be dropped.
+
+It advances once per `every` accepted events, never by the wall clock.
+"""
 RECENT_RECORDS, ENOUGH_TO_JUDGE, NEARLY_ALL = 1_000, 20, 0.95
 ENOUGH_AT_THE_END = 5
 
@@ -80,7 +83,10 @@ def _is_duplicate(arrivals: Arrivals, seen: Seen, event: int, held_from: int) ->
 
 @kernel
 def _settle(arrivals: Arrivals, seen: Seen, start: int, stop: int, credible: int, window: int, newest: int) -> int:
-    """Accept the held events that are at most a window past a `credible` time. Returns the newest time."""
+    """Accept the held events that are at most a window after the `credible` time, and reject the others as `LONE`.
+
+    Only events from `start` up to `stop` are considered. Returns the newest accepted time.
+    """
     for held in range(start, stop):
         if arrivals.verdicts[held] == HELD and arrivals.ts[held] - window > credible:
             arrivals.verdicts[held] = LONE
@@ -92,9 +98,11 @@ def _settle(arrivals: Arrivals, seen: Seen, start: int, stop: int, credible: int
 
 @kernel
 def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, is_last: bool) -> None:
-    """An event that would make the clock jump is held, until a later one comes near it or stays behind.
+    """Write each event's verdict to `arrivals.verdicts`, and fill in missing timestamps.
 
-    In a stream so sparse that every event is such a jump, `MOST_HELD` more of them confirm the first.
+    An event more than a window ahead of the newest time is held until a later event either confirms it, by coming
+    within a window of it, or shows it to be an outlier by staying behind. In a stream so sparse that every event is
+    such a jump, `MOST_HELD` further jumps confirm the first.
     """
     arrivals, seen = borrowed((arrivals, seen))
     ts, held_from = arrivals.ts, wide(0)
@@ -126,16 +134,19 @@ def _judge(arrivals: Arrivals, seen: Seen, newest: int, window: int, unit: int, 
         newest, held_from = _settle(arrivals, seen, held_from, event, credible, window, newest), event + 1
         if ts[event] == NEVER and not arrivals.is_edge[event]:
             ts[event] = newest
-        elif ts[event] == NEVER:  # rows count 1, 2, 3, but among real dates they must not run ahead
+        elif ts[event] == NEVER:  # count 1, 2, 3; among real dates add one tick, so as not to run ahead
             ts[event] = unit if newest == NEVER else newest + (unit if newest < PLAUSIBLE_DATES[0] else 1)
         _accept(arrivals, seen, event)
         newest = max(newest, ts[event])
-    if is_last and newest == NEVER and held_from < len(ts):  # a stream's first event has nothing to expire
+    if is_last and newest == NEVER and held_from < len(ts):  # safe: a first event cannot expire any edge
         _settle(arrivals, seen, held_from, held_from + 1, LATEST, window, newest)
 
 
 def _repeats_last(records: pa.Table) -> np.ndarray:
-    """A resend without an id is no witness for the original's time."""
+    """Flag each record that has the same pair and time as the one before it.
+
+    It may be a resend without an id, so it must not confirm the original's timestamp.
+    """
     repeats = np.zeros(len(records), bool)
     if len(records) > 1:
         same = [flags(pc.equal(records[name][1:], records[name][:-1])) for name in ("src", "dst", "ts")]
@@ -144,7 +155,7 @@ def _repeats_last(records: pa.Table) -> np.ndarray:
 
 
 def fingerprints_of(records: pa.Table) -> np.ndarray:
-    """Hash each record that has an id to 128 bits. Stores keep the hashes, so what goes into them cannot change."""
+    """Hash each record that has an id to 128 bits. The hashes are stored, so their input must never change."""
     fingerprints, has_id = np.zeros((len(records), 2), np.int64), flags(records["id"].is_valid())
     if has_id.any():
         named = records.filter(has_id)
@@ -170,7 +181,7 @@ class Admitted:
 
 class Admission:
     def __init__(self, fingerprints: np.ndarray, held: pa.Table) -> None:
-        """Go on from the fingerprints in the log, and the events that await confirmation."""
+        """Resume from the fingerprints in the log and the held events that await confirmation."""
         self.held = held
         self._recent_problems: deque[str | None] = deque(maxlen=RECENT_RECORDS)
         self.remember_only(fingerprints)
@@ -182,7 +193,7 @@ class Admission:
         self._second_halves.array[numbers[::-1]] = fingerprints[::-1, 1]
 
     def require_mostly_good(self, batch: Batch, store_is_empty: bool) -> None:
-        """Stop a stream of nearly nothing but bad records, whose cause is likely one wrong setting."""
+        """Raise `SourceError` if nearly all recent records are bad, which usually means that a setting is wrong."""
         problems = batch.records["problem"]
         problems = problems.filter(are_bad(batch.records) | flags(problems.is_null()))
         self._recent_problems.extend(problems[-RECENT_RECORDS:].to_pylist())
@@ -219,12 +230,12 @@ class Admission:
         self.held = records.filter(arrivals.verdicts == HELD)
         refused = np.isin(arrivals.verdicts, list(REASONS))
         reasons = pa.array([REASONS[verdict] for verdict in arrivals.verdicts[refused].tolist()], TEXT)
-        turned_away = records.filter(refused).set_column(CHECKED.get_field_index("problem"), "problem", reasons)
+        rejected = records.filter(refused).set_column(CHECKED.get_field_index("problem"), "problem", reasons)
         accepted = arrivals.verdicts == ACCEPTED
         return Admitted(
             events=records if accepted.all() else records.filter(accepted),
             fingerprints=arrivals.fingerprints[accepted],
-            rejected=pa.concat_tables([batch.records.filter(are_bad(batch.records)), turned_away]),
+            rejected=pa.concat_tables([batch.records.filter(are_bad(batch.records)), rejected]),
             duplicates=int((arrivals.verdicts == DUPLICATE).sum()),
             tombstones=int(flags(pc.equal(problems, TOMBSTONE)).sum()),
             skipped=int(flags(pc.equal(problems, SKIPPED)).sum()),

@@ -18,18 +18,18 @@ type Positions = dict[str, Any]
 @dataclass(frozen=True)
 class Batch:
     records: pa.Table  # of records.CHECKED; a bad record is a row with a `problem`
-    clock: Clock | None  # as settled by these records
+    clock: Clock | None  # the clock after reading these records
     source: str
     positions: Positions = field(default_factory=dict)  # to be committed with the records
     is_stream: bool = False
     is_last: bool = False
-    lag: int = 0  # records that are known to wait behind it
+    lag: int = 0  # records known to be waiting in the source after this batch
     is_stalled: bool = False
     replayed: Sequence[int] = ()  # the dead letters that it replaces
 
 
 def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bool = True) -> Batch:
-    """Return a table of events as one batch. A bad row is refused, unless the settings say to skip it."""
+    """Return a table of events as one batch. A bad row raises `InputError`, unless `skip_bad` is set."""
     records, clock = checked(read_frame(frame, settings, "the table of events"), settings, clock, is_stream=False)
     if not settings.skip_bad:
         refuse_bad(records, "row")

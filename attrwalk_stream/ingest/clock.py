@@ -1,6 +1,6 @@
-"""Time. Inside the product it is a whole number of *ticks*, so that comparisons are exact.
+"""Parses and formats times. Internally a time is a whole number of *ticks*, so that comparisons are exact.
 
-A tick is a nanosecond since 1970 where time has a unit, and a millionth where it has none.
+For times with a unit, ticks are nanoseconds since 1970. For plain numbers, a tick is one millionth.
 """
 
 import time
@@ -28,11 +28,11 @@ FIRST_EVENTS = 1_000
 @dataclass(frozen=True)
 class Clock:
     dated: bool
-    unit: TimeUnit | None = None  # of numbers; a dated clock that has seen only text has none yet
+    unit: TimeUnit | None = None  # of numeric times; None until a dated clock has seen a number
 
     @property
     def ticks_per_second(self) -> int:
-        """Time without a unit is read as seconds wherever only its scale matters."""
+        """Ticks in one second. Times without a unit count as seconds wherever only their scale matters."""
         return NANOSECONDS_IN["s"] if self.dated else TICKS_WITHOUT_UNIT
 
     @property
@@ -55,7 +55,7 @@ class Clock:
         return max(1, min(int(ticks), int(MAX_TICKS)))
 
     def column(self, ticks: np.ndarray) -> pa.Array:
-        """Times as users see them: UTC timestamps, or plain numbers."""
+        """Return the times as users see them: UTC timestamps, or plain numbers."""
         return pa.array(ticks, pa.timestamp("ns", "UTC")) if self.dated else pa.array(ticks / TICKS_WITHOUT_UNIT)
 
     def json_column(self, ticks: np.ndarray) -> pa.Array:
@@ -67,7 +67,7 @@ class Clock:
 
 
 def with_unit(clock: Clock | None, unit: TimeUnit | None) -> Clock | None:
-    """A store's clock, given the user's `time_unit`."""
+    """Return a store's clock with the user's `time_unit` applied. Raises `InputError` if the two conflict."""
     if unit is None:
         return clock
     if clock in (None, Clock(True), Clock(True, unit)):
@@ -87,7 +87,10 @@ class Times(NamedTuple):
 
 
 def read_times(column: pa.Array, clock: Clock | None) -> Times:
-    """Read numbers, timestamps, or text that holds numbers or ISO 8601. These times settle what `clock` leaves open."""
+    """Parse numbers, timestamps, or text that holds numbers or ISO 8601 dates.
+
+    Whatever `clock` does not yet say (whether times are dates, and their unit) is inferred from these values.
+    """
     is_number, numbers = finite_numbers(column)
     ticks, is_date, out_of_range = _dates(column, may_be_text=not is_number.all())
     unreadable = flags(column.is_valid()) & ~is_number & ~is_date & ~out_of_range

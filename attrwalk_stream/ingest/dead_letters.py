@@ -13,9 +13,10 @@ from attrwalk_stream.settings import Settings
 
 
 def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
-    """`CHECKED` records, whose `position` is their dead letter's serial number.
+    """Parse dead letters again. Returns `CHECKED` records and the clock after them.
 
-    A row of delimited text has lost its header, so it is read only where the settings name the columns.
+    A record's `position` is the serial number of its dead letter. A row of delimited text is stored without its header,
+    so it is read only if the settings name the columns.
     """
     is_json = flags(pc.or_(letters["partition"].is_valid(), pc.starts_with(letters["raw"], "{")))
     objects, rows = letters.filter(is_json), letters.filter(~is_json)

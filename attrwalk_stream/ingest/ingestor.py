@@ -1,4 +1,4 @@
-"""From a source's batch to numbered events, and to everything that their commit must write."""
+"""Turns a source's batch into numbered events, and collects the changes that their commit must write."""
 
 import dataclasses
 import logging
@@ -48,7 +48,7 @@ def held_records(head: Head) -> pa.Table:
 
 
 class Ingestor:
-    """The state that every commit saves in full: the clock, nodes, seen event ids and source positions."""
+    """Owns the state that every commit saves in full: the clock, nodes, seen event ids and source positions."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, head = store, settings, store.head
@@ -57,7 +57,7 @@ class Ingestor:
         self.nodes.restore(stored_nodes(store), head.kinds)
         self.own = OwnAttributes(settings, stored_attributes(store), head.labels)
         seen = event_log.fingerprints(store) if store.writing else np.zeros((0, 2), np.int64)
-        self._gate = Admission(seen, held_records(head))
+        self._admission = Admission(seen, held_records(head))
 
     @property
     def positions(self) -> Positions:
@@ -65,7 +65,7 @@ class Ingestor:
 
     @property
     def held(self) -> pa.Table:
-        return self._gate.held
+        return self._admission.held
 
     @property
     def frame(self) -> Frame:
@@ -73,17 +73,21 @@ class Ingestor:
         return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second, self._retention_on(self.clock))
 
     def check(self, batch: Batch) -> None:
-        """Raise whatever this batch would raise, before anything changes."""
+        """Raise any error that ingesting this batch would cause, before the batch changes anything."""
         self._retention_on(batch.clock)
         if batch.is_stream and not self._settings.skip_bad:
-            self._gate.require_mostly_good(batch, store_is_empty=not self._store.head.settings)
+            self._admission.require_mostly_good(batch, store_is_empty=not self._store.head.settings)
 
     def would_change(self, batch: Batch) -> bool:
         moved = self.positions | batch.positions != self.positions
         return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
 
     def attribute_events(self, source: Any, coming: pa.Table) -> Batch:
-        """Node events for the rows of a table that say something new, so that it can be given again and again."""
+        """Return a batch of node events for the rows of a node table that change an attribute.
+
+        Unchanged rows are left out, so loading the same table again has no effect. Pass the next batch's records as
+        `coming` so that their ids and kinds are recognised.
+        """
         ids = {*self.nodes.ids, *coming["src"].to_pylist(), *coming["dst"].to_pylist()} - {"", None}
         kinds = {*self.nodes.kind_names, *coming["src_kind"].to_pylist(), *coming["dst_kind"].to_pylist()} - {"", None}
         kinds = kinds or ({"src", "dst"} if self._settings.bipartite else set())
@@ -99,18 +103,20 @@ class Ingestor:
             table[naming].assign(attrs=attrs_by_row(table.drop(columns=naming))), self._settings, self.clock
         )
         rows = batch.records.select(["src", "src_kind", "attrs", "problem"]).to_pydict().values()
-        is_news = [
+        is_change = [
             bool(problem) or not self.own.has(self.nodes.exactly(node, kind or NO_KIND), attrs)
             for node, kind, attrs, problem in zip(*rows, strict=True)
         ]
-        return dataclasses.replace(batch, records=batch.records.filter(pa.array(is_news, pa.bool_())))
+        return dataclasses.replace(batch, records=batch.records.filter(pa.array(is_change, pa.bool_())))
 
     def take(self, batch: Batch, newest: int) -> tuple[Events, Changes]:
         """Admit and number a batch's records. Returns the events, and what their commit must write."""
         before = self._store.head
         retention = self._retention_on(batch.clock)
         horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, newest, before.horizon)], HORIZON)
-        admitted = self._gate.admit(batch, batch.clock or Clock(dated=False), self._window_on(batch.clock), horizon)
+        admitted = self._admission.admit(
+            batch, batch.clock or Clock(dated=False), self._window_on(batch.clock), horizon
+        )
         records, rejected = admitted.events, len(admitted.rejected)
         ends, new = self.nodes.intern(
             _interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind")
@@ -118,9 +124,8 @@ class Ingestor:
         op = np.select([flags(records["attrs"].is_valid()), flags(records["is_delete"])], [SET, DELETE], ADD)
         columns = [ends[0::2], ends[1::2], records["ts"].to_numpy(), op.astype(np.uint8), records["weight"].to_numpy()]
         traits, own = self.own.take(columns[0], columns[2], records["attrs"])
-        events = Events._make(
-            column.copy() for column in [*columns, traits]
-        )  # kernels are compiled for writable arrays
+        # Copy, because kernels are compiled for writable arrays.
+        events = Events._make(column.copy() for column in [*columns, traits])
 
         head = replace(
             before,
@@ -137,7 +142,7 @@ class Ingestor:
             tombstones=before.tombstones + admitted.tombstones,
             skipped=before.skipped + admitted.skipped,
         )
-        if head.events or head.held:  # until then, a wrong setting can still be corrected
+        if head.events or head.held:  # until the first event arrives, a wrong setting can still be corrected
             head.settings = self._settings.model_dump(include=set(SHAPING))
             if batch.clock:
                 self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
@@ -147,14 +152,17 @@ class Ingestor:
 
     def stop_holding(self, node: str) -> int:
         naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))
-        self._gate.held = self.held.filter(pc.invert(naming))
+        self._admission.held = self.held.filter(pc.invert(naming))
         return pc.sum(naming, min_count=0).as_py()
 
     def prune(self, in_graph: np.ndarray, head: Head) -> None:
-        """Inside a checkpoint's transaction, let go of what is past the horizon or erased, and amend `head`."""
+        """Delete what is past the retention horizon or was erased, and update `head` to match.
+
+        Call this inside a checkpoint's transaction.
+        """
         if head.horizon > NEVER and erase_until(self._store, head.horizon):
             head.pruned_until = head.horizon
-        self._gate.remember_only(event_log.fingerprints(self._store))
+        self._admission.remember_only(event_log.fingerprints(self._store))
         self.nodes.release(np.setdiff1d(self.nodes.numbers, np.append(in_graph, event_log.node_numbers(self._store))))
         replace_nodes(self._store, self._node_rows(self.nodes.numbers), self.own.keep(self.nodes.numbers))
         head.dead_letters = dead_letters.count(self._store)

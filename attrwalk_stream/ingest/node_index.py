@@ -1,4 +1,4 @@
-"""Between users' ids and the numbers that kernels work on, which never show."""
+"""Maps users' node ids to the internal numbers that kernels work on. Users never see the numbers."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -24,7 +24,7 @@ class NodeIndex:
         self.kind_names: list[str] = []
         self._by_kind: dict[str, dict[str, int]] = {}
         self._free: list[int] = []
-        self._as_column: pa.Array | None = None  # `ids`, until they next change
+        self._as_column: pa.Array | None = None  # `ids` as an Arrow array, cached until they change
 
     def __len__(self) -> int:
         return len(self.ids) - len(self._free)
@@ -38,7 +38,7 @@ class NodeIndex:
         return np.setdiff1d(np.arange(len(self.ids)), self._free, assume_unique=True)
 
     def names_only(self) -> NodeIndex:
-        """A copy that can name numbers, but not look ids up."""
+        """Return a copy that maps numbers to ids and kinds, but cannot look up ids."""
         copy = NodeIndex()
         copy.ids, copy.kinds, copy.kind_names = list(self.ids), deepcopy(self.kinds), list(self.kind_names)
         return copy
@@ -53,7 +53,7 @@ class NodeIndex:
         self._set_kinds(numbers, kinds)
 
     def intern(self, ids: pa.Array, kinds: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's number, and the numbers that this has given out."""
+        """Number the nodes. Returns each row's number, and the numbers that were newly assigned."""
         rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
         self._add_kinds(distinct_kinds)
         numbers, new, new_kinds = [], [], []
@@ -90,7 +90,7 @@ class NodeIndex:
         return np.fromiter(map(self.find, distinct_ids, distinct_kinds, strict=True), np.int32)[rows]
 
     def find(self, node: str, kind: str | None = None) -> int:
-        """A node's number, or ABSENT. The kind may be left out where the id is of one kind only."""
+        """Return a node's number, or ABSENT. The kind may be omitted if the id occurs in only one kind."""
         if kind:
             if self.ids:
                 self.kind_number(kind)
@@ -122,7 +122,7 @@ class NodeIndex:
         return pa.array(self.kind_names, pa.large_string()).take(self.kinds.array[indices])
 
     def columns(self, indices: np.ndarray, id_name: str = "node", kind_name: str = "kind") -> dict[str, pa.Array]:
-        """The columns that name nodes in a table: the id, and the kind where there are kinds."""
+        """Return the table columns that identify these nodes: the id, and the kind if nodes have kinds."""
         columns = {id_name: self.id_column(indices)}
         return columns | {kind_name: self.kind_column(indices)} if self.has_kinds else columns
 
@@ -135,7 +135,7 @@ def require_kind(kind: str, kinds: Sequence[str]) -> None:
 
 
 def _distinct(ids: pa.Array, kinds: pa.Array) -> tuple[np.ndarray, list[str], list[str]]:
-    """Each row's place among the distinct nodes, and their ids and kinds in order of first appearance."""
+    """Return each row's index among the distinct nodes, and their ids and kinds in order of first appearance."""
     ids, kinds = ids.dictionary_encode(), kinds.fill_null(NO_KIND).dictionary_encode()
     count = max(len(kinds.dictionary), 1)
     rows, codes = pd.factorize(ids.indices.to_numpy().astype(np.int64) * count + kinds.indices.to_numpy())

@@ -24,7 +24,10 @@ ROWS = pa.schema([("number", pa.int32()), ("name", pa.string()), ("ts", pa.int64
 
 
 class OwnAttributes:
-    """An event sets only the attributes that it names. For each, the later `ts` decides, and null removes it."""
+    """The current user-supplied attributes of each node.
+
+    An event sets only the attributes that it names. For each attribute the latest `ts` wins, and null removes it.
+    """
 
     def __init__(self, settings: Settings, rows: pa.Table, labels: list[str]) -> None:
         self._settings, self.labels = settings, list(labels)
@@ -59,19 +62,19 @@ class OwnAttributes:
         return traits, _rows(changes)
 
     def never_given(self) -> list[str]:
-        """The attributes that the settings name, and that no node has."""
+        """Return the attributes that the settings name but that no node has been given."""
         named = [*(self._choice.own or ()), *filter(None, [self._settings.label])]
         return [name for name in named if not any(name in own for own in self._by_node.values())]
 
     def keep(self, numbers: np.ndarray) -> pa.Table:
-        """Drop all other nodes. Returns the `ROWS` that say all that is left."""
+        """Drop every node that is not in `numbers`. Returns the remaining attributes as `ROWS`."""
         self._by_node = {
             number: self._by_node[number] for number in np.intersect1d(numbers, list(self._by_node)).tolist()
         }
         return _rows((int(number), name, *last) for number, own in self._by_node.items() for name, last in own.items())
 
     def table(self, numbers: np.ndarray, most: int | None = None) -> pa.Table:
-        """These nodes' attributes, or the `most` common of them."""
+        """Return these nodes' attributes as a table, limited to the `most` most common ones if that is given."""
         rows = [self.of(number) for number in numbers.tolist()] if self._by_node else []
         names = sorted(name for name, _ in Counter(name for row in rows for name in row).most_common(most))
         return pa.table({name: _column([row.get(name) for row in rows]) for name in names})

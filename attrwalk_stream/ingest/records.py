@@ -1,4 +1,4 @@
-"""Decides what raw records mean, and which of them are bad. Every reader's records pass through `checked` once."""
+"""Validates raw records and converts them to events. Every reader's records pass through `checked` once."""
 
 import numpy as np
 import pyarrow as pa
@@ -22,20 +22,20 @@ CHECKED = pa.schema(
     ]
 )
 SKIPPED = "skipped"
-"""The `problem` of a record whose operation the settings say to skip. It is counted, but is no dead letter."""
+"""The `problem` of a record whose operation the settings say to skip. It is counted, but not dead-lettered."""
 MAX_ID_LENGTH = 1_024
 BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
 
 
 def stream_events(raw: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
-    """`checked` for the records of a stream, as they were written."""
+    """Normalise the spelling of a stream's raw records, then validate them with `checked`."""
     return checked(plainly_spelled(raw, settings, is_stream=True), settings, clock, is_stream=True)
 
 
 def checked(
     raw: pa.Table, settings: Settings, clock: Clock | None, *, is_stream: bool, is_query: bool = False
 ) -> tuple[pa.Table, Clock | None]:
-    """Return the events (`CHECKED`) of a plainly spelled `RAW` table, and the clock after them.
+    """Validate a `RAW` table that has been through `plainly_spelled`. Returns `CHECKED` records and the new clock.
 
     Pairs to score (`is_query`) may lie in the future.
     """
@@ -98,14 +98,14 @@ def checked(
 def _times(
     given: pa.Array, arrived: pa.Array, is_edge: np.ndarray, clock: Clock | None, problems: Problems
 ) -> tuple[np.ndarray, np.ndarray, Clock | None]:
-    """Ticks, which rows have them, and the clock. Records already known to be bad get no say in it."""
+    """Return the ticks, which rows have a time, and the clock. Records known to be bad do not affect the clock."""
     given = pc.if_else(problems.bad, None, given) if problems.bad.any() else given
     times = read_times(given, clock)
     for rows, fault in times.faults:
         problems.note(rows, "ts {} " + fault, given)
     timed = flags(given.is_valid()) & ~problems.bad
 
-    # A node event without a time holds from the newest event on, and must not move or settle the clock.
+    # A node event without a time takes the newest event's time, and must not advance time or determine the clock.
     by_arrival = is_edge & ~timed & ~problems.bad & flags(arrived.is_valid())
     clock = times.clock
     if clock is None and (is_edge & ~problems.bad).any():
@@ -117,13 +117,13 @@ def _times(
 
 
 def are_bad(records: pa.Table) -> np.ndarray:
-    """Tombstones and skipped operations are no events, and yet nothing is wrong with them."""
+    """Flag the bad records. Tombstones and skipped operations are not events, but do not count as bad."""
     problems = records["problem"]
     return flags(pc.and_(pc.not_equal(problems, TOMBSTONE), pc.not_equal(problems, SKIPPED)))
 
 
 def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
-    """Stop at the first bad record. `place` is what a position counts, as in "edges.csv, line"."""
+    """Raise `InputError` for the first bad record. `place` precedes its position, as in "edges.csv, line"."""
     bad = records.filter(are_bad(records))
     if len(bad):
         others = f" ({len(bad):,} bad rows in all)" if len(bad) > 1 else ""
@@ -131,5 +131,5 @@ def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
 
 
 def time_order(records: pa.Table) -> pa.Array:
-    """Row numbers by time. Equal times keep their order."""
+    """Return the row numbers sorted by time. Rows with equal times keep their order."""
     return pc.array_sort_indices(records["ts"].combine_chunks(), null_placement="at_start")
