@@ -13,16 +13,16 @@ NEVER = np.iinfo(np.int64).min
 """The time of something that has not happened."""
 LARGE_BYTES = 2**25
 ROWS_AT_ONCE = 2**16
-"""A whole number of pages, whatever a row's size."""
+"""Rows copied at a time. This many fill a whole number of pages, whatever a row's size."""
 
 
 def first_appearances(values: np.ndarray) -> np.ndarray:
-    """Where each distinct value first stands, in that order."""
+    """Return the index of the first occurrence of each distinct value, in ascending order."""
     return np.sort(np.unique(values, return_index=True)[1])
 
 
 def zeros_in_own_pages(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Zeros. A large array gets pages of its own, which `Rows` can give back."""
+    """Return an array of zeros. On Linux a large one gets its own memory map, whose pages `Rows` can release."""
     size = math.prod(shape) * dtype.itemsize
     if size < LARGE_BYTES or sys.platform != "linux":
         return np.zeros(shape, dtype)
@@ -33,7 +33,10 @@ def zeros_in_own_pages(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def _moved(rows: np.ndarray, capacity: int) -> np.ndarray:
-    """A longer array that starts with these rows. Their pages go as they are copied, so none is needed twice."""
+    """Copy `rows` into a new array of `capacity` rows.
+
+    Memory-mapped pages are released as they are copied, so the data is never held twice.
+    """
     longer, pages = zeros_in_own_pages((capacity, *rows.shape[1:]), rows.dtype), getattr(rows.base, "base", None)
     for start in range(0, len(rows), ROWS_AT_ONCE):
         longer[start : min(start + ROWS_AT_ONCE, len(rows))] = part = rows[start : start + ROWS_AT_ONCE]
@@ -59,7 +62,7 @@ class Rows:
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        """For a cluster's workers, which need no spare room."""
+        """Pickle without the spare capacity, which a cluster's workers do not need."""
         return vars(self) | {"_buffer": self.array}
 
     def grow_to(self, length: int) -> None:
@@ -81,7 +84,7 @@ class Rows:
         self.array = self._buffer[: min(length, len(self.array))]
 
     def keep(self, rows: np.ndarray) -> None:
-        """Keep these ascending rows, as far as they exist."""
+        """Keep only these rows, given in ascending order. Indices past the end are ignored."""
         rows = rows[rows < len(self.array)]
         self.array[: len(rows)] = self.array[rows]
         self.truncate(len(rows))

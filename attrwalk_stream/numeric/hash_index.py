@@ -18,13 +18,13 @@ class KeyTable(NamedTuple):
 
 
 def halves(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The two numbers of keys that were made as `first << 32 | second`."""
+    """Split keys that were made as `first << 32 | second` into their two numbers."""
     return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
 
 
 @kernel
 def slot_of(table: KeyTable, key: int) -> int:
-    """The slot that holds `key`, or the free one where it belongs."""
+    """Return the slot that holds `key`, or the free slot where it belongs."""
     mask = len(table.slots) - 1
     slot = wide(scramble(key)) & mask
     while table.slots[slot] != ABSENT and table.keys[table.slots[slot]] != key:
@@ -65,7 +65,10 @@ class KeyIndex(Stateful):
         return KeyTable(self.keys.array, self._slots)
 
     def make_room(self, extra: int) -> int:
-        """Let a kernel add `extra` keys, after which `keys` must be truncated. Returns the count so far."""
+        """Reserve room for a kernel to add `extra` keys, and return the current number of keys.
+
+        The caller must then truncate `keys` to the number in use.
+        """
         count = len(self)
         if 2 * (count + extra) > len(self._slots):
             self._rehash(count + extra)
@@ -73,7 +76,7 @@ class KeyIndex(Stateful):
         return count
 
     def intern(self, keys: np.ndarray) -> np.ndarray:
-        """The number of each key, new ones taking the next free numbers."""
+        """Return the number of each key. New keys get the next free numbers."""
         numbers = np.empty(len(keys), np.int32)
         count = self.make_room(len(keys))
         self.keys.truncate(_intern(self.table, count, keys, numbers))

@@ -18,14 +18,17 @@ from numba.core import event
 from numba.extending import intrinsic, overload
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-"""Inside a kernel: the integer as 64 bits, so that a helper is compiled once and not for each width."""
+"""Casts an integer to 64 bits inside a kernel, so that a helper is compiled once and not for each width."""
 
 MOST_THREADS = 8
 _digest_of_module: dict[str, str] = {}
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or fewer by `OMP_NUM_THREADS`. No result depends on it."""
+    """Return the number of threads to use. No result depends on it.
+
+    It is the number of available cores, capped by `OMP_NUM_THREADS` or, if that is not set, by `MOST_THREADS`.
+    """
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return max(min(numba.config.NUMBA_NUM_THREADS, int(wanted) if wanted.isdigit() else MOST_THREADS), 1)
 
@@ -36,7 +39,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """A helper that is pasted into the kernels that call it, which lets it return a view."""
+    """Compile a helper that numba inlines into the kernels that call it, which lets it return a view."""
     return _compile(function, inline="always")
 
 
@@ -56,7 +59,7 @@ def _source_digest(function: Callable[..., Any]) -> str:
         imported = {v.py_func.__module__ for v in function.__globals__.values() if hasattr(v, "py_func")}
         constants = {name: v for name, v in function.__globals__.items() if isinstance(v, int | float | tuple)}
         digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes() + repr(constants).encode())
-        digest.update(Path(__file__).read_bytes())  # how they are compiled
+        digest.update(Path(__file__).read_bytes())  # this file sets the compile options
         for module in sorted(imported):
             digest.update(_digest_of_module[module].encode())
         _digest_of_module[function.__module__] = digest.hexdigest()[:12]
@@ -78,9 +81,9 @@ def _borrowed(_: Any, kind: Any) -> Any:
 
 
 def borrowed[Arrays](arrays: Arrays) -> Arrays:
-    """Inside a kernel: views of its arguments, also within tuples, whose references numba does not count.
+    """Inside a kernel, return views of arrays (also within tuples) that numba does not reference-count.
 
-    The caller keeps the arrays alive, so the views must not be returned.
+    The caller keeps the arrays alive, so the kernel must not return the views.
     """
     return arrays
 
@@ -107,7 +110,7 @@ event.register("numba:compile", _CompileNotice())
 
 @kernel
 def ones(bits: np.uint64) -> int:
-    """How many bits are set."""
+    """Return the number of set bits."""
     # The compiler knows this idiom, and makes it one instruction.
     bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
     bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
@@ -126,5 +129,5 @@ def scramble(value: int) -> np.uint64:
 
 @kernel
 def uniform(seed: int, counter: int) -> float:
-    """The `counter`-th number in [0, 1) of the random sequence `seed`. There is no state to save."""
+    """Return the `counter`-th number in [0, 1) of the random sequence `seed`. There is no state to save."""
     return float(scramble(wide(scramble(seed)) + counter) >> np.uint64(11)) / 2.0**53

@@ -39,7 +39,7 @@ class SavedState:
     prefix: str = ""
     starts: dict[str, Any] = field(default_factory=dict)
     discarded: set[str] = field(default_factory=set)
-    """The paths of the sections that could not be used, and were left as new."""
+    """The paths of the sections that could not be used, and whose objects kept their initial state."""
 
     def part(self, name: str) -> SavedState:
         return replace(self, prefix=f"{self.prefix}{name}.")
@@ -67,14 +67,14 @@ class SavedState:
         return converted
 
     def start_of(self, path: str) -> Any:
-        """Return the stated start of a field that the snapshot lacks."""
+        """Return the `STARTS` value of a field that the snapshot lacks."""
         for pattern, start in self.starts.items():
             if fnmatchcase(path, pattern):
                 return start
         raise StateError(f"the field {path} is missing, and no start is stated for it")
 
     def discard(self) -> None:
-        """Drop this part, so that its object stays as new."""
+        """Drop this part of the snapshot, so that its object keeps its initial state."""
         self.discarded.add(self.prefix.removesuffix("."))
         for path in [path for path in self.arrays if f"{path}.".startswith(self.prefix)]:
             del self.arrays[path]
@@ -154,9 +154,10 @@ class Stateful:
 
 
 class Learned(Stateful):
-    """State that can be trained again. Raise `VERSION` whenever its fields change.
+    """State that can be trained again. Increase `VERSION` whenever its fields change.
 
-    A section of an earlier version is kept if it can be read by name. Otherwise it is discarded, and stays as new.
+    A section of an earlier version is kept if it can be read by name. Otherwise it is discarded, and the object keeps
+    its initial state.
     """
 
     VERSION: ClassVar[int] = 1

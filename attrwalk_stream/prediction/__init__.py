@@ -1,1 +1,1 @@
-"""Link prediction: features of a pair, examples that the stream labels itself, and the scorer."""
+"""Link prediction: pair features, training examples sampled from the stream, and the scorer."""

@@ -1,4 +1,4 @@
-"""Live accuracy: a sample of events is scored before it is applied, beside a baseline."""
+"""Live accuracy: a sample of events is scored by the model and by a baseline before the events are applied."""
 
 from typing import Any
 
@@ -18,7 +18,10 @@ READING = np.dtype([("events", np.int64), ("ts", np.int64), *((name, np.float64)
 
 
 def model_and_baseline(model: Model, pairs: PairFeatures) -> np.ndarray:
-    """The baseline is recency: the latest partners first, then whoever last received an event."""
+    """Return each pair's score from the model and from the baseline, as two columns.
+
+    The baseline ranks by recency: the source's latest partners first, then the nodes that last received an event.
+    """
     pair, node = (1 / (2 + pairs.column(f"{part}_events_since").astype(float)) for part in ("forward", "dst_received"))
     return np.column_stack([model.score(pairs), np.where(np.isnan(pair), np.nan_to_num(node), 1 + pair)])
 
@@ -31,7 +34,10 @@ class LiveAccuracy(Stateful):
         self.readings = np.zeros(0, READING)
 
     def add(self, scores: np.ndarray, is_false: np.ndarray) -> None:
-        """`scores` is by [query, JUDGES]: each event, then its rivals, of which those that are false count."""
+        """Record test results. `scores` is shaped [query, JUDGES], with each event followed by its negative samples.
+
+        Only the negative samples that are flagged in `is_false` count.
+        """
         has_rival = is_false.any(axis=1)
         scores, is_false = scores.reshape(*is_false.shape, len(JUDGES))[has_rival], is_false[has_rival]
         tests = np.zeros(len(scores), TEST)

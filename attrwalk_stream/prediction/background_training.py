@@ -1,4 +1,4 @@
-"""The scorer that is in training. It takes over at a fixed position in the log, however long its training takes."""
+"""Trains the next scorer in the background. It takes over at a fixed log position, however long training takes."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,7 +23,10 @@ class BackgroundTraining(Stateful):
         return self._training is not None and not self._training.done()
 
     def begin(self, train: Callable[[], Scorer], due: int, is_awaited: bool) -> None:
-        """`train` must read nothing that may change."""
+        """Start training a scorer that takes over at log position `due`.
+
+        `train` may run on another thread, so it must not read anything that can change.
+        """
         self.due, self._training = due, None
         if self.may_use_a_thread and not is_awaited:
             trainer = ThreadPoolExecutor(1)

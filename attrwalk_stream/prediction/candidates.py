@@ -1,4 +1,4 @@
-"""The few hundred nodes worth scoring for a recommendation, found at a cost that does not follow the graph's size."""
+"""Finds the few hundred nodes worth scoring for a recommendation, at a cost independent of the graph's size."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
 
 PAST_PARTNERS, TWO_STEPS, THREE_STEPS, MOST_ACTIVE, BY_ROLE = 200, 150, 200, 250, 200
-"""How many come from each source."""
+"""How many candidates are taken from each list."""
 NEIGHBOURS_READ = 20_000
 
 
 class Leaders(NamedTuple):
-    """The shortlist as the graph stands, best first."""
+    """The up-to-date shortlist of the most active nodes, best first, with their roles."""
 
     nodes: np.ndarray
     roles: np.ndarray
@@ -30,20 +30,23 @@ class Leaders(NamedTuple):
 
 
 def neighbours(graph: Graph, node: int) -> tuple[np.ndarray, np.ndarray]:
-    """A node's neighbours, and the pair number of each."""
+    """Return a node's neighbours, and the pair number of each."""
     lists = graph.graphlets.adjacency.lists
     entries = slice(lists.start[node], lists.start[node] + lists.degree[node])
     return lists.neighbours[entries].astype(np.int32), lists.edges[entries]
 
 
 def past_partners(graph: Graph, node: int) -> np.ndarray:
-    """Live neighbours, those with the most and latest events first."""
+    """Return a node's live neighbours, those with the most and the latest events first."""
     others, pairs = (column[-NEIGHBOURS_READ:] for column in neighbours(graph, node))
     return others[np.argsort(-graph.history.pair_activity(pairs), kind="stable")]
 
 
 def further(graph: Graph, nodes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One step on over recent partners: the nodes reached and the weight of their paths, heaviest first."""
+    """Take one step from `nodes` to their recent partners.
+
+    Returns the nodes reached and the total weight of the paths to each, largest first.
+    """
     slots = np.full(1 << (2 * RECENT_PARTNERS * len(nodes)).bit_length(), ABSENT, np.int32)
     table, totals = KeyTable(np.empty(len(slots), np.int64), slots), np.zeros(len(slots))
     count = _add_paths(graph.history.nodes.records.array, nodes, weights, table, totals)
@@ -68,7 +71,7 @@ def _add_paths(
 
 
 def first_allowed(graph: Graph, nodes: np.ndarray, kinds: list[int], left_out: np.ndarray, count: int) -> np.ndarray:
-    """The first `count` nodes that are of these kinds, and not among the sorted `left_out`."""
+    """Return the first `count` nodes that are of these kinds and not in `left_out`, which must be sorted."""
     first = np.empty(count, np.int32)
     return first[: _take_allowed(nodes.astype(np.int32), graph.kinds.array, np.array(kinds), left_out, first)]
 
@@ -93,7 +96,7 @@ def _take_allowed(
 
 
 def sources(graph: Graph, node: int, leaders: Leaders, affinities: np.ndarray) -> list[tuple[np.ndarray, int]]:
-    """Lists of candidates, each best first, with how many to take from it. `affinities` is by role."""
+    """Return lists of candidates, each best first, with how many to take from it. `affinities` is indexed by role."""
     places = np.argsort(np.argsort(-affinities, kind="stable")).astype(np.int16)  # small integers sort in linear time
     compatible = leaders.nodes[np.argsort(places[leaders.roles], kind="stable")]
     lists = [(leaders.nodes, MOST_ACTIVE), (compatible, BY_ROLE)]

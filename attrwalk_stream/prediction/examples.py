@@ -1,6 +1,6 @@
-"""The most recent examples that the stream has labelled itself, each as it looked at the time.
+"""The most recent training examples sampled from the stream, with their point-in-time features.
 
-An example is one event and four pairs that did not happen at that moment.
+An example is one event and four negative samples: pairs that did not happen at that moment.
 """
 
 from typing import NamedTuple
@@ -14,14 +14,14 @@ from attrwalk_stream.prediction.features import HISTORY_FEATURES, PairFeatures
 CAPACITY, MEAN_AGE = 32_000, 6_000
 SLOTS = 5
 EVENT, OTHER, ANOTHER, PARTNER, EARLIER = range(SLOTS)
-"""The event; its source with two random nodes, and with one of its recent partners; any earlier pair."""
+"""An example's pairs: the event; its source with two random nodes and with a recent partner; a random earlier pair."""
 
 
 class Draws(NamedTuple):
     """How the pairs of some examples were drawn."""
 
-    is_false: np.ndarray  # [example, SLOTS]: there was a pair to draw, and it is not the event's own
-    choices: np.ndarray  # by example: how many destinations there were
+    is_false: np.ndarray  # [example, SLOTS]: a valid negative sample, which exists and is not the event's own pair
+    choices: np.ndarray  # by example: how many destinations there were to draw from
 
 
 class Ends(NamedTuple):
@@ -45,7 +45,7 @@ class Examples(Learned):
 
     @property
     def pairs(self) -> PairFeatures:
-        """`SLOTS` rows for each example."""
+        """The features of all examples, in `SLOTS` rows per example."""
         tables = self.history.array, self.src_bins.array, self.dst_bins.array
         return PairFeatures(*(table.reshape(-1, table.shape[-1]) for table in tables))
 
@@ -66,7 +66,7 @@ class Examples(Learned):
         return self.history.array[:, :, HISTORY_FEATURES.index(name)]
 
     def add(self, pairs: PairFeatures, draws: Draws) -> None:
-        """Add examples, in place of the oldest once there are `CAPACITY`."""
+        """Add examples, overwriting the oldest once there are `CAPACITY`."""
         places = (self.added + np.arange(len(draws.choices))) % CAPACITY
         self.added += len(places)
         tables = self.history, self.src_bins, self.dst_bins, self.is_false, self.choices
@@ -75,11 +75,11 @@ class Examples(Learned):
             rows.array[places] = values.reshape(len(places), *rows.array.shape[1:])
 
     def latest(self, count: int) -> np.ndarray:
-        """The places of the newest `count` examples."""
+        """Return the row indices of the newest `count` examples."""
         return np.arange(self.added - min(count, len(self)), self.added) % CAPACITY
 
     def drawn(self, count: int, slot: int, rng: np.random.Generator) -> Ends:
-        """The bins of one slot of examples, drawn with replacement and the recent ones more often."""
+        """Sample `count` examples with replacement, favouring recent ones, and return their bins in `slot`."""
         ages = rng.exponential(MEAN_AGE, count if len(self) else 0).astype(np.int64) % max(len(self), 1)
         places = (self.added - 1 - ages) % CAPACITY
         return Ends(self.src_bins.array[places, slot], self.dst_bins.array[places, slot])

@@ -1,4 +1,4 @@
-"""What is known of a pair just before a given time."""
+"""Point-in-time features of a pair: what was known about it just before a given time."""
 
 import math
 from collections.abc import Iterator
@@ -56,7 +56,10 @@ HISTORY_FEATURES = [name.lstrip("_") for name in _names(ROW, "")]
 
 
 def any_partner(chances: np.ndarray) -> np.ndarray:
-    """Stands for a destination that is drawn from the source's recent partners once its moment has come."""
+    """Encode random numbers in [0, 1) as placeholder destinations, which are below ABSENT.
+
+    `write_features` replaces each with one of the source's recent partners as of the query's time.
+    """
     return (ABSENT - 1 - chances * _PARTNER_DRAWS).astype(np.int32)
 
 
@@ -139,7 +142,7 @@ def _write_arc(arc: Any, sender: Any, receiver: Any, receiver_index: int, at: Mo
 
 @kernel
 def _write_standing(arc: Any, src: Any, out: Any) -> None:
-    """Where the pair stands among what the source has sent."""
+    """Write how recent and how frequent the pair is among the events that the source has sent."""
     forward, known = out.forward, arc.tally.count > 0
     forward.moments_since = since(src.sent.moments, arc.recency.sent_moments) if known else np.nan
     forward.lag = forward.tally.events_since - out.src.sent.events_since
@@ -164,11 +167,11 @@ class Workspace(NamedTuple):
 def write_features(
     past: Past, table: KeyTable, queries: Queries, order: np.ndarray, per_second: int, work: Workspace, stamp: int
 ) -> None:
-    """Fill the rows of the queries in `order` from the history as it stands. The history is only read.
+    """Write the features of the queries in `order` from the current history, which is not modified.
 
-    This call uses the stamps of `work.reach` after `stamp`, at most one for each query.
+    This uses the stamps of `work.reach` after `stamp`, at most one for each query.
     """
-    first = wide(-1)  # of a run of queries with one source and time, which share that source's work
+    first = wide(-1)  # starts a run of queries with the same source and time, which reuse its source features
     for i in order:
         ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
         at = Moment(ts, ordinal_at(past, ts), ts <= past.now[0].newest, per_second)
@@ -196,5 +199,5 @@ def write_features(
         _write_arc(forward, src, dst, dst_index, at, row.forward)
         _write_arc(backward, dst, src, src_index, at, row.backward)
         _write_standing(forward, src, row)
-        row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # two strangers look alike too
+        row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # unseen nodes all share ABSENT
         write_paths(dst, at.ordinal, work.reach, stamp, row.paths)

@@ -1,8 +1,8 @@
-"""Evaluates LightGBM's trees, to the same bits as LightGBM and several times as fast.
+"""Evaluates LightGBM's trees, with bit-identical results and several times as fast as LightGBM.
 
 Each split is tested for a block of rows at once, which needs no branches. A row starts with all of a tree's leaves
-open, every split that sends it right closes the leaves on its left, and the leftmost open leaf is its own
-(Lucchese et al., "QuickScorer").
+open, every split that sends it right closes the leaves on its left, and it ends in the leftmost open leaf (Lucchese et
+al., "QuickScorer").
 """
 
 from typing import NamedTuple
@@ -16,9 +16,9 @@ SPLIT = np.dtype(
     [("feature", np.int32), ("threshold", np.float32), ("closed", np.uint32), ("nan_goes_right", np.bool_)], align=True
 )
 ZERO = float(np.float32(1e-35))
-"""LightGBM reads what is no larger as zero."""
+"""LightGBM treats values of at most this magnitude as zero."""
 DEFAULT_LEFT, NAN_IS_MISSING = 2, 8
-"""Bits of LightGBM's `decision_type`. Where training saw no NaN, one counts as zero."""
+"""Bits of LightGBM's `decision_type`. If a feature had no NaN in training, NaN is treated as zero."""
 
 
 class Forest(NamedTuple):
@@ -28,7 +28,7 @@ class Forest(NamedTuple):
 
     @staticmethod
     def parse(model: str) -> Forest:
-        """From LightGBM's text format."""
+        """Parse a model in LightGBM's text format."""
         trees = model.partition("end of trees")[0].split("\nTree=")[1:]
         splits: list[tuple[int, float, int, bool]] = []
         ends, leaves = [], np.zeros((len(trees), MOST_LEAVES))
@@ -47,7 +47,7 @@ class Forest(NamedTuple):
         return self._replace(splits=splits)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """The raw score of each row of float32 features."""
+        """Return the raw score of each row of float32 features."""
         scores, columns = np.zeros(len(features)), np.zeros((features.shape[1], BLOCK), np.float32)
         _add_trees(self, features, columns, np.empty(BLOCK, np.uint32), scores)
         return scores
@@ -67,7 +67,7 @@ def _flatten(
 
 
 def _at_most(threshold: float) -> float:
-    """The float32 that divides all others as this float64 does."""
+    """Round `threshold` down to a float32, so that it splits float32 values exactly as the float64 does."""
     nearest = np.float32(min(threshold, float(np.finfo(np.float32).max)))
     return float(np.nextafter(nearest, np.float32(-np.inf)) if float(nearest) > threshold else nearest)
 

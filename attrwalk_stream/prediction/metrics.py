@@ -1,4 +1,4 @@
-"""How well scores tell what happened from what did not. Tests hold these equal to scikit-learn's."""
+"""Metrics of how well scores separate true events from negative samples. Tests check them against scikit-learn."""
 
 import numpy as np
 
@@ -23,7 +23,10 @@ def auc(true: np.ndarray, false: np.ndarray) -> float:
 
 
 def ranks(true: np.ndarray, rivals: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The rank of each true score among the rivals that it owns, from 1. Ties take the middle."""
+    """Return the rank of each true score among its negative samples, from 1. Ties get the average rank.
+
+    `owners[i]` is the index of the true score that `rivals[i]` competes with.
+    """
     _require_finite(true, rivals)
     ahead = (rivals > true[owners]) + 0.5 * (rivals == true[owners])
     return 1 + np.bincount(owners, ahead, minlength=len(true))

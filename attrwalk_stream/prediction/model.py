@@ -1,4 +1,4 @@
-"""Everything that is learned: φ, the role vectors and the scorer. None of it names a node."""
+"""Everything that is learned: φ, the role vectors and the scorer. None of it refers to individual nodes."""
 
 from functools import cached_property
 
@@ -28,7 +28,7 @@ class Model(Stateful):
 
     @staticmethod
     def untrained(settings: Settings, columns: np.ndarray | None = None) -> Model:
-        """By default, φ reads the columns that the settings choose."""
+        """Return an untrained model. By default, φ reads the columns that the settings choose."""
         columns = chosen_columns(settings) if columns is None else columns
         phi = unfitted_phi(settings.phi, len(columns), settings.max_roles, settings.delta)
         vectors = RoleVectors(settings.max_roles, settings.dimensions, settings.seed)
@@ -45,16 +45,16 @@ class Model(Stateful):
         return self.scorer(self.features(pairs))
 
     def features(self, pairs: PairFeatures, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
-        """The scorer's input."""
+        """Return the scorer's input: each pair's history features, followed by its role features."""
         return np.hstack([pairs.history, self._role_features[roles or self.roles_of(pairs)]])
 
     def roles_of(self, pairs: PairFeatures) -> tuple[np.ndarray, np.ndarray]:
-        """The two ends are typed when they are asked about, so a node never seen has a role too."""
+        """Return the roles of the sources and destinations. They are computed here, so unseen nodes have one too."""
         return self.phi(pairs.src_bins), self.phi(pairs.dst_bins)
 
     @cached_property
     def affinities(self) -> np.ndarray:
-        """[source's role, destination's role]: what the role vectors alone would score."""
+        """Scores from the role vectors alone, shaped [source's role, destination's role]."""
         return self.roles.affinity()
 
     @cached_property

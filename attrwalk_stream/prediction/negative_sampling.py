@@ -1,4 +1,4 @@
-"""Draws pairs that are no links, however few of them there are."""
+"""Draws negative samples (pairs that are not linked), even when few exist."""
 
 import logging
 from collections.abc import Callable
@@ -11,7 +11,10 @@ log = logging.getLogger(__name__)
 def draw_non_links(
     pairs: int, usable: Callable[[np.ndarray], np.ndarray], count: int, draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """What `usable` leaves of ever more distinct numbers below `pairs`, once that is `count` or all there are."""
+    """Draw distinct numbers below `pairs`, and return those that the filter `usable` keeps.
+
+    Starts with `draws` numbers and draws more until at least `count` are usable or all have been tried.
+    """
     while len(found := usable(rng.choice(pairs, min(draws, pairs), replace=False))) < count and draws < pairs:
         draws *= 4
     if 0 < len(found) < count:

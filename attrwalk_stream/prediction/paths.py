@@ -1,7 +1,7 @@
-"""Paths of two and three steps between a pair, over each node's recent partners.
+"""Counts paths of two and three steps between a pair, over each node's recent partners.
 
-The source's reach is spread once, and then each destination costs only a look at its own partners.
-Three steps matter because a bipartite graph has no triangles.
+The paths from the source are expanded once, after which each destination needs only a scan of its own partners. Three
+steps matter because a bipartite graph has no triangles.
 """
 
 import math
@@ -14,11 +14,11 @@ from attrwalk_stream.graph.journal import Journaled, read
 from attrwalk_stream.numeric.kernels import kernel, wide
 
 _WEIGHTS = np.dtype([(name, np.float32) for name in ("count", "fresh", "latest", "rare")])
-"""Paths counted plainly, by how recent their steps are in beats and in rank, and by their middles' low degree."""
+"""Path counts: unweighted, and weighted by recency in events, by recency rank, and by low degree of the inner nodes."""
 PATHS = np.dtype([("two", _WEIGHTS), ("three", _WEIGHTS)])
 REACH = np.dtype([("stamp", np.int64), ("one", _WEIGHTS), ("two", _WEIGHTS)])
-"""Paths from the source to a node. They count only while `stamp` is current, which saves clearing them."""
-_ONE = np.float32(1)  # single precision throughout spares conversions
+"""Paths from the source to a node. An entry is valid only while its `stamp` is current, which avoids clearing."""
+_ONE = np.float32(1)  # single precision throughout avoids conversions
 _BY_RANK = 1 / np.arange(1, 1 + RECENT_PARTNERS, dtype=np.float32)
 
 

@@ -1,4 +1,4 @@
-"""Takes point-in-time features: the history is advanced event by event, and paused wherever a pair is asked about."""
+"""Computes point-in-time features by advancing the history event by event, and pausing at each query."""
 
 import numpy as np
 

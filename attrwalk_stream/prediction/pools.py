@@ -1,4 +1,4 @@
-"""Things to draw negatives from, by kind."""
+"""Pools of nodes or arcs, by kind, from which negative samples are drawn."""
 
 from collections import defaultdict
 from functools import partial
@@ -12,7 +12,7 @@ from attrwalk_stream.numeric.state import SavedState, Stateful
 
 
 class Pool(Stateful):
-    """Distinct items (nodes or arcs) in order of arrival, from which each event can draw as of its moment."""
+    """Distinct items (nodes or arcs) in order of arrival. An event draws only from those that arrived before it."""
 
     SAVED = ("items", "kinds")
 
@@ -27,7 +27,7 @@ class Pool(Stateful):
         return self._by_kind[kind].array
 
     def add(self, items: np.ndarray, kinds: np.ndarray, events: np.ndarray) -> None:
-        """Take in the items that a step's `events`, in ascending order, have named."""
+        """Add the new items. `events` gives, in ascending order, the event of the step that named each item."""
         self._present.grow_to(items.max(initial=0) + 1)
         fresh = np.flatnonzero(~self._present.array[items])
         fresh = fresh[first_appearances(items[fresh])]
@@ -36,7 +36,7 @@ class Pool(Stateful):
         self._file(items[fresh], kinds[fresh], events[fresh])
 
     def available(self, kinds: np.ndarray, events: np.ndarray) -> np.ndarray:
-        """For events of the latest step, how many items of each kind had arrived earlier."""
+        """Return, for each of these events of the latest step, how many items of its kind had arrived before it."""
         counts = np.zeros(len(kinds), np.int32)
         for kind in np.unique(kinds).tolist():
             rows, arrivals = kinds == kind, self._latest_arrivals.get(kind, events[:0])
@@ -44,7 +44,7 @@ class Pool(Stateful):
         return counts
 
     def draw(self, kinds: np.ndarray, events: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """One of those for each of the `chances` [event, draw], or ABSENT."""
+        """Return an earlier item for each random number in `chances` [event, draw], or ABSENT if there is none."""
         drawn, available = np.full(chances.shape, ABSENT, np.int32), self.available(kinds, events)
         for kind in np.unique(kinds).tolist():
             rows = (kinds == kind) & (available > 0)

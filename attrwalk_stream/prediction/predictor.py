@@ -21,11 +21,11 @@ from attrwalk_stream.prediction.sampling import Sampler
 PAIRS_AT_ONCE = 8_192
 
 type Judge = Callable[[Model, PairFeatures], np.ndarray]
-"""Gives a number, or a row of them, for each pair."""
+"""Returns a number, or a row of numbers, for each pair."""
 
 
 class Asked(NamedTuple):
-    """Pairs to judge while events pass."""
+    """Pairs to evaluate at given points within a step, and the function that evaluates them."""
 
     queries: Queries
     before: np.ndarray  # by query: the event that it precedes
@@ -38,7 +38,7 @@ class Predictor(Stateful):
     def __init__(self, model: Model, columns: int, seed: int, learns: bool) -> None:
         self.model, self.learns = model, learns
         self.earlier_model = deepcopy(model) if learns else model
-        """Scores the timestamp that `model` has learned part of."""
+        """Scores queries at `model.as_of`, because `model` has already trained on some events of that timestamp."""
         self.sampler = Sampler(seed)
         self.examples = Examples(columns)
         self.accuracy = LiveAccuracy()
@@ -50,7 +50,10 @@ class Predictor(Stateful):
         self.model = model
 
     def observe(self, graph: Graph, step: Step, position: int, per_second: int, asked: Asked) -> np.ndarray:
-        """Record a step in the history. Examples, tests and what is `asked` are described before their events."""
+        """Record a step in the history, sample examples and tests from it, and return the answers to `asked`.
+
+        All features are point-in-time: they are taken just before the event that they belong to.
+        """
         eligible = self.sampler.take_in(graph, step, position)
         examples, draws = self.sampler.examples(graph, eligible if self.learns else eligible.take(np.zeros(0, int)))
         tests = self.sampler.tests(eligible)
@@ -62,8 +65,8 @@ class Predictor(Stateful):
         return answers
 
     def score(self, graph: Graph, queries: Queries, per_second: int) -> np.ndarray:
-        """Score pairs as the graph stands."""
-        order, scores = np.argsort(queries.src, kind="stable"), np.empty(len(queries.src))  # a source's work is shared
+        """Score pairs against the current graph."""
+        order, scores = np.argsort(queries.src, kind="stable"), np.empty(len(queries.src))  # to reuse source features
         parts = np.array_split(order, 1 + len(order) // PAIRS_AT_ONCE)
         threads = min(thread_count(), len(parts))
         self._extractors += [FeatureExtractor() for _ in range(threads - len(self._extractors))]
@@ -87,7 +90,10 @@ class Predictor(Stateful):
     def _along(
         self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked], thread: int = 0
     ) -> tuple[PairFeatures, list[np.ndarray]]:
-        """One pass over a step for all of these. Undirected pairs are judged both ways round, and get the mean."""
+        """Return the features of `described` and the answers to each of `judged`, from one pass over a step.
+
+        An undirected pair is evaluated in both directions, and gets the mean.
+        """
         groups = [described, *judged]
         if graph.pairs.undirected:
             groups += [

@@ -12,7 +12,7 @@ from attrwalk_stream.prediction.scorer import FEATURES
 
 MOST_REASONS = 3
 WORTH_A_MENTION = 0.1
-"""Of the strongest reason's weight."""
+"""A reason is given only if its weight exceeds this fraction of the strongest reason's."""
 NO_REASON = "nothing stands out; others are less likely still"
 
 
@@ -71,7 +71,7 @@ def _roles(facts: Facts) -> str | None:
     return f"role {src} links to a node of role {dst} at {lift:.1f} times the average rate" if lift > 1.1 else None
 
 
-# The source's own features are the same for all its candidates, so they explain no choice among them.
+# The source's own features are the same for all its candidates, so they cannot explain the ranking.
 GROUPS: dict[tuple[str, ...], Callable[[Facts], str | None]] = {
     ("forward_", "share_of_sender_"): _forward,
     ("backward_",): _backward,

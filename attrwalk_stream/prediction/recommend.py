@@ -1,4 +1,4 @@
-"""Nodes' likeliest next links."""
+"""Recommends each node's most likely next links."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -17,7 +17,7 @@ from attrwalk_stream.roles.bins import cached_bins
 from attrwalk_stream.system import cluster
 
 SCORED_WHOLE = 1_000
-"""Up to this many possible partners, finding candidates would save nothing."""
+"""With at most this many possible partners, all are scored, because selecting candidates would save no time."""
 NODES_AT_ONCE = 32
 USUAL_K = 10
 SHARES_PER_CORE = 2
@@ -25,11 +25,11 @@ SHARES_PER_CORE = 2
 
 class Requester(NamedTuple):
     node: int  # may be ABSENT
-    kind: int | None  # may be unknown, for such a node
+    kind: int | None  # may be None if the node is ABSENT
 
 
 class Recommended(NamedTuple):
-    """Best first."""
+    """One node's recommendations, best first."""
 
     nodes: np.ndarray
     scores: np.ndarray
@@ -37,7 +37,7 @@ class Recommended(NamedTuple):
 
 
 class Recommender:
-    """Valid until the graph next changes."""
+    """Ranks candidate links for nodes. An instance is valid until the graph next changes."""
 
     def __init__(self, graph: Graph, predictor: Predictor, shortlist: Shortlist, ticks_per_second: int) -> None:
         self._graph, self._predictor, self._shortlist, self._per_second = graph, predictor, shortlist, ticks_per_second
@@ -53,7 +53,7 @@ class Recommender:
                 yield Recommended(others[best], scores[best], queries.take(best))
 
     def best_for_many(self, requesters: Sequence[Requester], k: int, new_only: bool) -> Iterator[Recommended]:
-        """The same, on a cluster if there is one."""
+        """Like `best`, but spread over the cluster if there is one."""
         if not cluster.cores():
             return self.best(requesters, k, new_only)
         size = 1 + len(requesters) // (SHARES_PER_CORE * cluster.cores())
@@ -66,9 +66,8 @@ class Recommender:
     def _queries(self, requester: Requester, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
         sampler = self._predictor.sampler
         kinds, inward = sampler.kinds_linked_from(requester.kind), False
-        if (
-            not kinds and requester.kind is not None
-        ):  # a kind that only receives, such as items, gets its likeliest senders
+        if not kinds and requester.kind is not None:
+            # A kind that only receives, such as items, gets its likeliest senders.
             kinds, inward = sampler.kinds_linked_to(requester.kind), True
         left_out = np.sort(np.append(self._linked(requester.node, inward) if new_only else [], requester.node)).astype(
             np.int32
@@ -92,7 +91,7 @@ class Recommender:
         return np.setdiff1d(np.concatenate([left_out, *everyone]), left_out)
 
     def _linked(self, node: int, inward: bool) -> np.ndarray:
-        """The nodes with which the link that would be recommended is live."""
+        """Return the nodes that `node` already has a live link to, or from if `inward` is set."""
         if node == ABSENT:
             return np.zeros(0, np.int32)
         others, pairs = candidates.neighbours(self._graph, node)

@@ -1,4 +1,4 @@
-"""What the role vectors say of a pair. None of it depends on how the vectors are turned, which drifts."""
+"""Pair features from the role vectors. They are invariant to rotation, because the vectors' orientation drifts."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ ROLE_FEATURES = ["role_affinity", "role_affinity_back", "role_adjacency", "role_
 
 
 def role_feature_table(roles: RoleVectors) -> np.ndarray:
-    """[source's role, destination's role, ROLE_FEATURES]."""
+    """Return the features of every pair of roles, shaped [source's role, destination's role, ROLE_FEATURES]."""
     affinity, adjacency = roles.affinity(), roles.adjacency()
     directions = roles.vectors / np.linalg.norm(roles.vectors, axis=1, keepdims=True)
     columns = affinity, affinity.T, (adjacency + adjacency.T) / 2, np.einsum("ad,bd->ab", directions, directions)

@@ -1,4 +1,4 @@
-"""Which events become training examples or tests, and which pairs that did not happen stand beside them.
+"""Chooses which events become training examples or tests, and draws their negative samples.
 
 Every choice is a function of the seed and the event's position in the log.
 """
@@ -20,16 +20,16 @@ from attrwalk_stream.prediction.pools import Pool
 EVERY_EVENT_UNTIL, LOWEST_RATE = 50_000, 1 / 8
 EARLY_TESTS, TEST_RATES, RIVALS = 500, (1 / 128, 1 / 4), 20
 STRANGER_SHARE = 0.1
-"""Negatives with a node never seen. Without them, only true links would ever lead to one."""
+"""The share of random negative samples with an unseen node. Without them, only true links would ever lead to one."""
 ANY_NODE_SHARE = 0.15
-"""Negatives with any node of the right kind, even one that has never received an event."""
-_TURN, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PARTNER, _ARC, _RIVAL = range(8)
+"""The share drawn from all nodes of the right kind, including those that have never received an event."""
+_DIRECTION, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PARTNER, _ARC, _RIVAL = range(8)
 
 
 class Eligible(NamedTuple):
-    """A step's adds that came on time, less echoes: those would only repeat an example."""
+    """The adds of a step that may be sampled: all but late ones, and same-time repeats, which duplicate an example."""
 
-    events: np.ndarray  # places in the step
+    events: np.ndarray  # indices in the step
     positions: np.ndarray  # in the log
     src: np.ndarray
     dst: np.ndarray
@@ -41,11 +41,11 @@ class Eligible(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """The same number of pairs for each event, its own first."""
+    """The same number of pairs for each event: its own pair first, then its negative samples."""
 
     queries: Queries
     before: np.ndarray  # the event that each query stands for
-    is_false: np.ndarray  # [event, pair]: there was a pair to draw, and it is not the event's own
+    is_false: np.ndarray  # [event, pair]: a valid negative sample, which exists and is not the event's own pair
 
 
 @kernel
@@ -72,7 +72,7 @@ class Sampler(Stateful):
         self.kind_links = np.zeros(0, np.int64)  # source kind << 32 | destination kind
 
     def kinds_linked_from(self, kind: int | None) -> list[int]:
-        """The kinds that this one, or any, has sent events to."""
+        """Return the kinds that `kind` has sent events to, or that any kind has if it is None."""
         links = self.kind_links if kind is None else self.kind_links[self.kind_links >> 32 == kind]
         return np.unique(links & 0xFFFFFFFF).tolist()
 
@@ -85,14 +85,17 @@ class Sampler(Stateful):
         self.arcs.keep(kept.arcs)
 
     def take_in(self, graph: Graph, step: Step, position: int) -> Eligible:
-        """Note a step that begins at `position` and is not yet in the history."""
+        """Add a step's nodes and arcs to the pools, and return its eligible adds.
+
+        The step begins at log `position`, and must not be in the history yet.
+        """
         events, kinds = step.events, graph.kinds.array
         on_time = events.on_time(graph.history.newest)
         adds = np.flatnonzero(events.is_add)
         src, dst = events.src[adds], events.dst[adds]
         if graph.pairs.undirected:
-            turned = self._chances(_TURN, position + adds)[:, 0] < 0.5
-            src, dst = np.where(turned, dst, src), np.where(turned, src, dst)
+            swapped = self._chances(_DIRECTION, position + adds)[:, 0] < 0.5
+            src, dst = np.where(swapped, dst, src), np.where(swapped, src, dst)
 
         named = np.flatnonzero(events.op != DELETE)
         ends = np.column_stack([events.src, events.dst])
@@ -123,7 +126,7 @@ class Sampler(Stateful):
         return sample, Draws(sample.is_false, self.destinations.available(*moments))
 
     def tests(self, eligible: Eligible) -> Sample:
-        """Fewer events, each with `RIVALS` earlier destinations."""
+        """Sample events for measuring live accuracy, each with `RIVALS` earlier destinations as negative samples."""
         rate = np.clip(EARLY_TESTS / (eligible.positions + 1), *TEST_RATES)
         chosen = eligible.take(self._chances(_TEST, eligible.positions)[:, 0] < rate)
         rivals = self.destinations.draw(chosen.kinds, chosen.events, self._chances(_RIVAL, chosen.positions, RIVALS))
@@ -131,7 +134,7 @@ class Sampler(Stateful):
         return _sample(chosen, np.broadcast_to(chosen.src[:, None], targets.shape), targets, targets != ABSENT)
 
     def _chances(self, purpose: int, positions: np.ndarray, count: int = 1) -> np.ndarray:
-        """Numbers in [0, 1), by [event, draw]."""
+        """Return reproducible random numbers in [0, 1), shaped [event, draw]."""
         chances = np.empty((len(positions), count))
         _fill_chances(self.seed << 8 | purpose, positions, chances)
         return chances

@@ -1,7 +1,7 @@
-"""From a pair's features to a score in (0, 1): boosted trees, or a rule until there is data for them.
+"""Maps a pair's features to a score in (0, 1), with boosted trees, or with a fixed rule until they can be trained.
 
-There are two sets of trees. *Choice* says whom the source would pick. *Timing* then weighs in whether
-the source is about to act at all; it rises with choice, so it never reorders one source's destinations.
+There are two sets of trees. *Choice* predicts which destination the source would pick. *Timing* then accounts for
+whether the source is about to act at all. It is monotonic in choice, so it never reorders one source's destinations.
 """
 
 import re
@@ -24,7 +24,7 @@ SOURCE_COLUMNS = sum(name.startswith("src_") for name in FEATURES)  # they come 
 
 TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 70, 21, 285, 20
 ROWS_WORTH_THREADS = 60_000
-"""With fewer, threads cost more in waiting for each other than they save."""
+"""With fewer training rows, threads cost more in waiting for each other than they save."""
 PARAMETERS = {
     "learning_rate": 0.145,
     "num_leaves": 31,
@@ -50,7 +50,7 @@ TIMING_PARAMETERS = PARAMETERS | {
     "monotone_constraints": [1] + [0] * SOURCE_COLUMNS,
 }
 CHOICE_SLOPE = 0.5
-"""Timing's trees rise in steps. They add to this share of choice, which keeps the order strict."""
+"""The timing trees are step functions. Adding this multiple of the choice score keeps them from creating ties."""
 
 RULE = {
     "forward_decayed_100": 1.0,
@@ -62,7 +62,7 @@ RULE = {
     "dst_received_decayed_1000": 0.3,
     "dst_degree": 0.1,
 }
-"""Log-odds per log count: recent partners first, then partners' partners, then the popular."""
+"""Log-odds per log count: recent partners first, then partners' partners, then popular nodes."""
 RULE_BASE = -2.0
 
 type Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
@@ -101,11 +101,11 @@ class Scorer(Learned):
         seed: int,
         threads: int,
     ) -> Scorer:
-        """Choice minimises `objective`, and timing the weighted logistic loss."""
+        """Train a scorer. The choice trees minimise `objective`, the timing trees a weighted logistic loss."""
         lightgbm, choices = _lightgbm(), np.zeros(len(features))
 
         def watched(scores: np.ndarray, data: object) -> tuple[np.ndarray, np.ndarray]:
-            choices[:] = scores  # one tree short of the end, which spares predicting them all again
+            choices[:] = scores  # lacks only the last tree, and saves predicting every row again
             return objective(scores, data)
 
         data = lightgbm.Dataset(features, happened, feature_name=list(names))
@@ -128,7 +128,7 @@ class Scorer(Learned):
         return 1 / (1 + np.exp(-log_odds))
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        """What each feature adds to the log-odds of each pair's choice."""
+        """Return what each feature adds to the log-odds of each pair's choice score."""
         if self.is_trained:
             columns, shares = self._columns, np.zeros(features.shape)
             shares[:, columns] = self.booster.predict(features[:, columns], pred_contrib=True)[:, :-1]
@@ -148,7 +148,7 @@ class Scorer(Learned):
 
     @property
     def _columns(self) -> np.ndarray:
-        """For each feature that the trees were trained on, its place in today's `FEATURES`."""
+        """For each feature that the trees were trained on, its index in this release's `FEATURES`."""
         return np.array([FEATURES.index(name) for name in self._feature_names])
 
     @cached_property
@@ -159,7 +159,7 @@ class Scorer(Learned):
 
     @cached_property
     def booster(self) -> Any:
-        """Of choice."""
+        """The choice trees as a LightGBM `Booster`."""
         return _lightgbm().Booster(model_str=self.choice)
 
 

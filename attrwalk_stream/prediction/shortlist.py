@@ -6,11 +6,11 @@ from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.numeric.state import Stateful
 
 LEADERS = 400
-"""For each kind, series of events and half-life."""
+"""How many nodes are kept for each kind, series of events and half-life."""
 
 
 def standings(graph: Graph, nodes: np.ndarray) -> np.ndarray:
-    """Each node's best place, from 0, among those of its kind, by any of its decayed counts."""
+    """Return each node's best rank, from 0, within its kind by any of its decayed counts, capped at `LEADERS`."""
     activity, kinds = graph.history.activity(nodes).reshape(len(nodes), -1).T, graph.kinds.array[nodes]
     best = np.full(len(nodes), len(nodes))
     for kind in np.unique(kinds):
@@ -24,7 +24,7 @@ def standings(graph: Graph, nodes: np.ndarray) -> np.ndarray:
 
 
 class Shortlist(Stateful):
-    """All counts decay alike, so only a node that had an event can overtake another."""
+    """The most active nodes. All counts decay at the same rate, so a node needs a new event to overtake another."""
 
     SAVED = ("nodes",)
 
@@ -35,7 +35,7 @@ class Shortlist(Stateful):
         self.nodes = self.with_newcomers(graph, affected)
 
     def with_newcomers(self, graph: Graph, affected: np.ndarray) -> np.ndarray:
-        """The leaders among the listed and the affected nodes, best first."""
+        """Return the leaders among the listed and the affected nodes, best first."""
         nodes = np.union1d(self.nodes, affected)
         places = standings(graph, nodes) if len(nodes) else nodes
         order = np.argsort(places, kind="stable")[: (places < LEADERS).sum()]

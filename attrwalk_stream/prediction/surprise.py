@@ -13,7 +13,7 @@ COLUMNS = ("surprise", "earlier", "shared")
 
 
 def of_each(events: Events, newest: int) -> Asked:
-    """The adds that can be scored from strictly earlier events, which late ones cannot."""
+    """Return a query for each add that is on time. Late adds cannot be scored from strictly earlier events."""
     rows = np.flatnonzero(events.on_time(newest) & events.is_add)
     return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
 
@@ -24,7 +24,7 @@ def _judge(model: Model, pairs: PairFeatures) -> np.ndarray:
 
 
 def columns(asked: Asked, answers: np.ndarray, events: int) -> dict[str, pa.Array]:
-    """`COLUMNS` by event, null where it was not asked about."""
+    """Return `COLUMNS` with one value per event, null for the events that were not scored."""
     table = np.full((events, len(COLUMNS)), np.nan)
     table[asked.before] = answers.reshape(-1, len(COLUMNS))
     table[:, 0] = -np.log2(table[:, 0])

@@ -14,13 +14,13 @@ MIN_EXAMPLES = 200
 HELD_OUT_SHARE = 0.04
 RANKING_WEIGHT = 0.3
 EARLIER_WEIGHTS, PARTNERS_PER_SOURCE, SHARES_OF_NEW_PAIRS = (0.0, 0.1), (3, 9), (0.4, 0.7)
-"""Earlier pairs teach the choice that links go stale. Where sources keep to a few partners each, they
-would teach it instead, and wrongly, that a quiet source prefers strangers."""
+"""Earlier pairs, as negative samples, teach the choice trees that links go stale. Their weight falls to zero where
+sources keep to a few partners each, because there they would wrongly teach that a quiet source prefers new nodes."""
 LEAST_EARLIER_WEIGHT_IN_TIMING = 0.01
 
 
 class Loss(NamedTuple):
-    """By [example, SLOTS]."""
+    """The terms of the training loss, each shaped [example, SLOTS]."""
 
     weights: np.ndarray  # in the logistic loss of whether a pair happened
     draw_odds: np.ndarray  # in the softmax over the source's destinations: how readily each is drawn, or infinity
@@ -48,7 +48,10 @@ def _weights(examples: Examples, earlier: float) -> np.ndarray:
 
 
 def _draw_odds(examples: Examples) -> np.ndarray:
-    """Dividing by these undoes the bias of drawing one rival from the source's own partners."""
+    """Return each pair's relative odds of being drawn.
+
+    Dividing by them corrects the bias of drawing one negative sample from the source's own partners.
+    """
     partners = examples.column("src_recent_partners")[:, [EVENT]]
     is_partner = ~np.isnan(examples.column("forward_partner_rank"))
     odds = 2 + is_partner * examples.choices.array[:, None] / np.maximum(partners, 1)
@@ -57,7 +60,7 @@ def _draw_odds(examples: Examples) -> np.ndarray:
 
 
 def _earlier_weight(examples: Examples) -> float:
-    # Pairs were drawn, not sources, so the plain mean would favour sources with many.
+    # Pairs were drawn, not sources, so the plain mean would favour sources with many partners.
     partners = 1 / np.mean(1 / np.maximum(examples.column("src_out_degree")[:, EARLIER], 1))
     new_pairs = np.mean(examples.column("forward_count")[:, EVENT] == 0)
     by_partners = np.interp(partners, PARTNERS_PER_SOURCE, EARLIER_WEIGHTS)
@@ -67,9 +70,10 @@ def _earlier_weight(examples: Examples) -> float:
 def challenge(
     current: Scorer, features: np.ndarray, examples: Examples, seed: int, names: Sequence[str] = FEATURES
 ) -> Callable[[int], Scorer]:
-    """Work for some threads, which gives the better of `current` and a new scorer. It no longer reads `examples`.
+    """Return a function that trains a new scorer, and returns the better of that and `current`.
 
-    `features` describes `examples.pairs`, in columns `names`.
+    The function takes a number of threads. It does not read `examples`, so it can run in the background. `features`
+    describes `examples.pairs`, in columns `names`.
     """
     from sklearn.metrics import average_precision_score
 
