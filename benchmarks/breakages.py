@@ -37,8 +37,8 @@ BREAKAGES = {
     ),
     "The warm start": Breakage(
         "embedding/skipgram.py",
-        "after = deepcopy(self)",
-        "after = RoleVectors(*self.inputs.shape[1:], seed)",
+        "return self\n        after = deepcopy(self)",
+        "return self\n        after = RoleVectors(*self.inputs.shape[1:], seed)",
         "embedding",
     ),
     "The window's far end": Breakage("graph/pairs.py", "heap[0].ts <= cutoff", "heap[0].ts < cutoff", "test_engine.py"),
