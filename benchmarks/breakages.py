@@ -26,9 +26,7 @@ class Breakage(NamedTuple):
 
 BREAKAGES = {
     "An orbit's formula": Breakage("graph/orbits.py", "2 * o[13] - 6 * o[14]", "2 * o[13] - 3 * o[14]", "graph"),
-    "The time filter": Breakage(
-        "prediction/features.py", "ts <= past.now[0].newest", "ts < past.now[0].newest", "prediction/test_scoring.py"
-    ),
+    "The time filter": Breakage("graph/history.py", "ts == now.moment or", "False or", "prediction/test_scoring.py"),
     "The offset commit": Breakage(
         "ingest/ingestor.py",
         "before.positions | batch.positions,",
@@ -43,7 +41,7 @@ BREAKAGES = {
     ),
     "The window's far end": Breakage("graph/pairs.py", "heap[0].ts <= cutoff", "heap[0].ts < cutoff", "test_engine.py"),
     "Dropping duplicates": Breakage(
-        "ingest/admission.py", "seen.second_halves[number] == second", "False", "test_engine.py"
+        "ingest/fingerprints.py", "seen.second_halves[number] == second", "False", "test_engine.py"
     ),
     "Replaying the log": Breakage(
         "runtime/recovery.py", "logged_events(store, pipeline.position, position)", "()", "store/test_commits.py"

@@ -106,7 +106,7 @@ class Evidence:
         return Evidence(
             events=scored_adds(view.store, max(pipeline.position - most, 0)),
             position=pipeline.position,
-            newest=pipeline.graph.history.newest,
+            newest=pipeline.graph.history.watermark,
             names=Names(view.nodes.names_only(), view.clock or Clock(dated=False)),
             numbers=pipeline.graph.numbers.array.copy(),
             stays=history.stays.array[:, :2].copy(),

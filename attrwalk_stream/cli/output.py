@@ -83,7 +83,7 @@ def print_status(status: dict[str, Any]) -> None:
     rows = {
         name.replace("_", " "): value
         for name, value in status.items()
-        if not isinstance(value, dict) and name not in ("heard", "revision")
+        if not isinstance(value, dict) and name not in ("heard", "revision", "watermark_seconds")
     }
     if accuracy := status.get("accuracy"):
         rows["accuracy"] = (

@@ -81,7 +81,7 @@ def run(
         outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
-        print_json(outcome.status | timing | {"was_stopped": outcome.was_stopped})
+        print_json(outcome.status | timing | {"known": outcome.known, "was_stopped": outcome.was_stopped})
     else:
         print(summary_of(outcome))
 
@@ -114,7 +114,8 @@ def contents_of(status: dict[str, Any]) -> str:
 
 def summary_of(outcome: Outcome) -> str:
     counts = contents_of(outcome.status)
-    return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
+    known = f"; {outcome.known:,} {'was' if outcome.known == 1 else 'were'} known already" if outcome.known else ""
+    return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s{known}. The store has {counts}."
 
 
 def preview(

@@ -12,8 +12,7 @@ from attrwalk_stream.connectors.source import Source
 from attrwalk_stream.connectors.stdin import StdinSource
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.files import require_file
-from attrwalk_stream.ingest.batch import Positions
-from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.batch import Progress
 from attrwalk_stream.settings import Settings
 
 STDIN = "-"
@@ -29,13 +28,12 @@ def require_source(address: str) -> None:
         require_file(Path(address))
 
 
-def open_source(
-    address: str, settings: Settings, clock: Clock | None, positions: Positions, until_caught_up: bool
-) -> Source:
+def open_source(address: str, settings: Settings, progress: Progress, until_caught_up: bool) -> Source:
     if address.startswith("kafka:"):
-        return ReadAhead(KafkaSource(Topic.parse(address), settings, clock, positions, until_caught_up))
+        topic = Topic.parse(address)
+        return ReadAhead(KafkaSource(topic, settings, progress.clock, progress.positions, until_caught_up))
     if address == STDIN:
-        return StdinSource(settings, clock)
-    source = FileSource(Path(address), settings, clock, positions)
+        return StdinSource(settings, progress.clock)
+    source = FileSource(Path(address), settings, progress)
     pa.default_memory_pool().release_unused()  # or Arrow keeps its parse buffers, several times the events' size
     return source

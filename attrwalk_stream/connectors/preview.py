@@ -14,6 +14,7 @@ from attrwalk_stream.formats.files import read_file
 from attrwalk_stream.formats.lines import LineReader
 from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.formats.text import as_text, split_lines
+from attrwalk_stream.ingest.batch import Progress
 from attrwalk_stream.ingest.clock import Clock, with_unit
 from attrwalk_stream.ingest.records import checked, stream_events
 from attrwalk_stream.settings import Settings
@@ -26,7 +27,7 @@ def first_records(address: str, settings: Settings, count: int) -> pa.Table:
     clock = with_unit(None, settings.time_unit)
     if address.startswith("kafka:"):
         unseen = settings.model_copy(update={"group": None, "batch_size": count})
-        with closing(open_source(address, unseen, clock, {}, until_caught_up=True)) as source:
+        with closing(open_source(address, unseen, Progress(clock), until_caught_up=True)) as source:
             batches = [source.next_batch()]
             while sum(len(batch.records) for batch in batches) < count and not batches[-1].is_last:
                 batches.append(source.next_batch())

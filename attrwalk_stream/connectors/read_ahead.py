@@ -11,7 +11,7 @@ class ReadAhead:
     """Wraps a source with prefetching. The source must be replayable, because closing drops a prefetched batch."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self._source, self.skipped_as_read = source, source.skipped_as_read
         self._next: Future[Batch] | None = None
         self.remaining = source.remaining
         self._opened = ExitStack()
@@ -27,6 +27,9 @@ class ReadAhead:
 
     def committed(self, batch: Batch) -> None:
         self._source.committed(batch)
+
+    def stop(self) -> bool:
+        return False
 
     def close(self) -> None:
         self._opened.close()

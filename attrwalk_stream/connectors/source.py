@@ -7,6 +7,10 @@ from attrwalk_stream.ingest.batch import Batch
 
 class Source(Protocol):
     @property
+    def skipped_as_read(self) -> int:
+        """The number of records that are left out, because the store has read them from this source before."""
+
+    @property
     def remaining(self) -> int | None:
         """The number of records left to read, or None if the source has no known end."""
 
@@ -15,5 +19,8 @@ class Source(Protocol):
 
     def committed(self, batch: Batch) -> None:
         """Called once the store has durably committed this batch."""
+
+    def stop(self) -> bool:
+        """Take no more input. Returns whether batches are still to come, of records that could not be read again."""
 
     def close(self) -> None: ...

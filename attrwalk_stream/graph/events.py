@@ -20,11 +20,14 @@ class Events(NamedTuple):
     op: np.ndarray  # uint8: ADD, DELETE or SET
     weight: np.ndarray  # float64
     traits: np.ndarray  # TRAITS
+    watermark: np.ndarray  # int64: the stream's time just after the event
+    is_late: np.ndarray  # bool: far behind the watermark
 
     @staticmethod
     def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> Events:
         given = (src, np.int32), (dst, np.int32), (ts, np.int64), (ADD, np.uint8), (weight, np.float64)
-        return Events._make([*(np.full(len(src), values, kind) for values, kind in given), np.zeros(len(src), TRAITS)])
+        columns = [np.full(len(src), values, kind) for values, kind in given]
+        return Events._make([*columns, np.zeros(len(src), TRAITS), columns[2].copy(), np.zeros(len(src), bool)])
 
     @staticmethod
     def joined(parts: list[Events]) -> Events:
@@ -41,9 +44,10 @@ class Events(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> Events:
         return Events(*(column[rows] for column in self))
 
-    def on_time(self, newest: int) -> np.ndarray:
-        """Flag the events that are not late: not older than `newest` or than any event before them."""
-        return self.ts >= np.maximum.accumulate(np.maximum(self.ts, newest))
+    def in_time_order(self) -> Events:
+        """Return the events as a sorted stream, in which each moves the watermark and none is late."""
+        events = self.take(np.argsort(self.ts, kind="stable"))
+        return events._replace(watermark=events.ts.copy(), is_late=np.zeros(self.size, bool))
 
     def between(self, start: int, stop: int) -> Events:
         return self.take(slice(start, stop))

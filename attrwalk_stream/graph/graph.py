@@ -117,8 +117,10 @@ class Graph(Stateful):
         own = (src == node) | (dst == node)
         if len(live := arcs[own & self.pairs.arcs.array["live"]]):
             ends = self.numbers.array[src[live]], self.numbers.array[dst[live]]
-            deletes = Events.adding(*ends, self.history.newest)._replace(op=np.full(len(live), DELETE, np.uint8))
+            deletes = Events.adding(*ends, self.pairs.total("newest"))  # no add is later, so none outranks them
+            deletes.op[:], deletes.watermark[:] = DELETE, self.history.watermark
             step = self.apply(deletes, frame.kinds, frame.window)  # first, since it may move the history's arrays
+            deletes.ts[:] = self.history.moment
             advance(self.history.past, step, 0, len(live), 0)
         return self._renumbered(np.arange(len(self)) != node, ~own[::2])
 

@@ -1,4 +1,9 @@
-"""The activity of each node and pair, readable both as it is and as it was before the newest timestamp."""
+"""The activity of each node and pair, readable both as it is and as it was before the latest *moment*.
+
+A moment is a run of events that arrive one after another with the same timestamp. An event is described from all
+earlier moments. In a sorted stream those are the strictly earlier events, and in any stream they arrived before it.
+A late event starts no moment.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -45,7 +50,8 @@ NODE = np.dtype(
 ARC = np.dtype([("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_)])
 """One direction of a pair. Its record is created by its first add, since many pairs use only one direction."""
 
-NOW = np.dtype([(name, np.int64) for name in ("first_ts", "newest", "ordinal", "adds")])
+NOW = np.dtype([(name, np.int64) for name in ("first_ts", "moment", "watermark", "ordinal", "adds")])
+"""`moment` is the latest moment's time, and `ordinal` the number of adds before it."""
 
 
 class Past(NamedTuple):
@@ -57,9 +63,10 @@ class Past(NamedTuple):
 
 
 @kernel
-def ordinal_at(past: Past, ts: int) -> int:
-    """Return the ordinal of `ts`: the number of adds before that time. `ts` must not be before the newest time."""
-    return past.now[0].adds if ts > past.now[0].newest else past.now[0].ordinal
+def excludes_latest_moment(past: Past, ts: int) -> bool:
+    """Whether a pair at `ts` is described without the latest moment: its own, or one that ran ahead of the stream."""
+    now = past.now[0]
+    return ts == now.moment or now.watermark <= ts < now.moment
 
 
 @kernel
@@ -97,12 +104,12 @@ def _note_sent(sender: Any, receiver: Any, arc: Any, reverse: Any, ts: int, ordi
 
 
 @kernel
-def _note_add(past: Past, src: int, dst: int, pair: int, ts: int) -> None:
+def _note_add(past: Past, src: int, dst: int, pair: int, ts: int, is_late: bool) -> None:
     now = past.now[0]
     ordinal = now.ordinal
-    if ts < now.newest:
+    if is_late:
         # The ordinals of past times are not stored, so estimate a late event's from the stream's average rate.
-        share = (float(now.newest) - float(ts)) / max(float(now.newest) - float(now.first_ts), 1.0)
+        share = (float(now.watermark) - float(ts)) / max(float(now.watermark) - float(now.first_ts), 1.0)
         ordinal -= int(now.ordinal * min(share, 1000.0))
     for end, other in ((src, dst), (dst, src)):
         node = edit(past.nodes, end)
@@ -138,14 +145,15 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
     """
     events, now = step.events, past.now[0]
     for i in range(start, stop):
-        if events.ts[i] > now.newest:
-            if now.newest == NEVER:
-                now.first_ts = events.ts[i]
-            now.newest, now.ordinal = events.ts[i], now.adds
+        if now.watermark == NEVER and events.watermark[i] != NEVER:
+            now.first_ts = events.watermark[i]
+        now.watermark = events.watermark[i]
+        if events.ts[i] != now.moment and not events.is_late[i]:
+            now.moment, now.ordinal = events.ts[i], now.adds
             past.nodes.size[0] = past.arcs.size[0] = 1
         if events.op[i] == ADD:
             src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
-            _note_add(past, src, dst, pair, events.ts[i])
+            _note_add(past, src, dst, pair, events.ts[i], events.is_late[i])
         elif events.op[i] == SET:
             edit(past.nodes, wide(events.src[i])).traits = events.traits[i]
         while change < len(step.changes) and step.changes[change].event == i:
@@ -210,15 +218,24 @@ class History(Stateful):
         self.nodes = JournaledRows(NODE)
         self.arcs, self.places = JournaledRows(ARC), Rows(np.dtype((np.int32, 2)), blank=ABSENT)
         self.now = np.zeros(1, NOW)
-        self.now["newest"] = NEVER
+        self.now["moment"] = self.now["watermark"] = NEVER
 
     @property
     def past(self) -> Past:
         return Past(self.nodes.table, self.arcs.table, self.places.array, self.now, self.undirected)
 
     @property
-    def newest(self) -> int:
-        return int(self.now["newest"][0])
+    def moment(self) -> int:
+        return int(self.now["moment"][0])
+
+    @property
+    def watermark(self) -> int:
+        return int(self.now["watermark"][0])
+
+    @property
+    def present(self) -> int:
+        """The first time at which a pair is described from all events."""
+        return max(self.moment, self.watermark) + 1
 
     @property
     def adds(self) -> int:

@@ -1,4 +1,4 @@
-"""Records that can be read both as they are and as they were before the newest timestamp.
+"""Records that can be read both as they are and as they were before the latest moment.
 
 A pair at time t is scored from strictly earlier events, yet events of one timestamp may come in
 several batches and must update the attributes at once. So the first change to a record within
@@ -30,10 +30,10 @@ def _is_journaled(table: Journaled, index: int) -> bool:
 
 
 @kernel
-def read(table: Journaled, index: int, before_newest: bool) -> Any:
+def read(table: Journaled, index: int, before_moment: bool) -> Any:
     if index == ABSENT:
         return table.journal[0]
-    if before_newest and _is_journaled(table, index):
+    if before_moment and _is_journaled(table, index):
         return table.journal[table.records[index].twin]
     return table.records[index]
 

@@ -94,9 +94,9 @@ def _apply(state: PairArrays, step: Step, window: int, undirected: bool) -> int:
     events, totals, changed = step.events, state.totals[0], 0
     for i in range(len(events.src)):
         ts = events.ts[i]
-        totals.late += ts < totals.newest
+        totals.late += events.is_late[i]
         totals.newest = max(totals.newest, ts)
-        cutoff = NEVER if window == NO_WINDOW else max(totals.newest, NEVER + window) - window
+        cutoff = NEVER if window == NO_WINDOW else max(events.watermark[i], NEVER + window) - window
         changed = _expire(state, cutoff, i, step.changes, changed)
 
         arc = 2 * step.pairs[i] + (events.src[i] > events.dst[i] and not undirected)

@@ -1,6 +1,6 @@
 """A tally summarises one series of events: what a node sent or received, or one direction of a pair.
 
-Decay is measured in *ordinals*: an event's ordinal is the number of adds with an earlier timestamp. Half-lives
+Decay is measured in *ordinals*: an event's ordinal is the number of adds before its moment. Half-lives
 therefore do not depend on the time unit or the event rate, and events with the same timestamp weigh the same.
 """
 
@@ -50,4 +50,5 @@ def add_event(tally: Any, ts: int, ordinal: int) -> None:
         tally.decayed[scale] = decayed(tally, scale, latest) + fading(latest - ordinal, scale)
     tally.moments += ordinal > tally.last_ordinal
     tally.count += 1
-    tally.last_ts, tally.last_ordinal = max(ts, tally.last_ts), latest
+    # Not the highest time, or one wrong time would stay for good.
+    tally.last_ts, tally.last_ordinal = ts if ordinal == latest else tally.last_ts, latest

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.formats.frames import read_frame
 from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.half_rows import HalfRow
 from attrwalk_stream.ingest.records import checked, refuse_bad, time_order
+from attrwalk_stream.ingest.wrong_times import with_wrong_times_refused
+from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import Settings
 
 type Positions = dict[str, Any]
@@ -26,11 +30,27 @@ class Batch:
     lag: int = 0  # records known to be waiting in the source after this batch
     is_stalled: bool = False
     replayed: Sequence[int] = ()  # the dead letters that it replaces
+    occurrences: np.ndarray | None = None  # by record of a file with times: see `known_rows.Occurrences`
+    retracted: HalfRow | None = None  # a row of an earlier batch that was half written
+    origin: str = ""  # names a topic for good, which its address does not
 
 
-def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bool = True) -> Batch:
+class Progress(NamedTuple):
+    """What a store has read so far, which its sources go on from."""
+
+    clock: Clock | None = None
+    positions: Positions = {}  # noqa: RUF012  # never changed in place
+    watermark: int = NEVER
+    newest: int = NEVER  # the latest time of any event, held ones included
+    is_log_whole: bool = True  # neither the retention nor `forget` has taken events from it
+
+
+def frame_batch(
+    frame: Any, settings: Settings, clock: Clock | None, watermark: int = NEVER, *, sort: bool = True
+) -> Batch:
     """Return a table of events as one batch. A bad row raises `InputError`, unless `skip_bad` is set."""
     records, clock = checked(read_frame(frame, settings, "the table of events"), settings, clock, is_stream=False)
+    records = with_wrong_times_refused(records, clock, settings.window, watermark)
     if not settings.skip_bad:
         refuse_bad(records, "row")
-    return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")
+    return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest", is_last=True)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.errors import REBUILD_ADVICE, InputError
 from attrwalk_stream.formats.dates import ISO_DATE
-from attrwalk_stream.formats.epochs import NANOSECONDS_IN, plausible_unit
+from attrwalk_stream.formats.epochs import NANOSECONDS_IN, PLAUSIBLE_DATES, plausible_unit
 from attrwalk_stream.formats.numbers import finite_numbers, matches
 from attrwalk_stream.formats.raw import TEXT, flags
 from attrwalk_stream.settings import TimeUnit, parse_window
@@ -23,6 +23,7 @@ TICKS_WITHOUT_UNIT = 10**6
 MAX_TICKS = 9.2e18
 FIRST_YEAR, YEAR_AFTER_LAST = np.datetime64("1679"), np.datetime64("2261")  # nanoseconds fit 64 bits
 FIRST_EVENTS = 1_000
+UNIT_NAMES = {"s": "seconds (s)", "ms": "milliseconds (ms)", "us": "microseconds (us)", "ns": "nanoseconds (ns)"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ def with_unit(clock: Clock | None, unit: TimeUnit | None) -> Clock | None:
     raise InputError(f"this store's time_unit is {remembered} and cannot become {unit}; {REBUILD_ADVICE}")
 
 
+def in_another_unit(its_unit: TimeUnit, usual_unit: TimeUnit | None) -> str:
+    """Return the reason why a number is refused as a time."""
+    return f"looks like {UNIT_NAMES[its_unit]}, but the other times are in {UNIT_NAMES[usual_unit or 's']}"
+
+
 def latest_credible_ticks() -> int:
     return time.time_ns() + 86_400 * NANOSECONDS_IN["s"]
 
@@ -109,6 +115,9 @@ def read_times(column: pa.Array, clock: Clock | None) -> Times:
     elif clock and is_number.any():
         fits = is_number & (np.abs(numbers) < MAX_TICKS / clock.ticks_per_number)
         out_of_range |= is_number & ~fits
+        for unit in NANOSECONDS_IN if clock.unit and not fits.all() else ():
+            is_date_in_unit = np.digitize(numbers * NANOSECONDS_IN[unit], PLAUSIBLE_DATES) == 1
+            faults.append((is_number & ~fits & is_date_in_unit, in_another_unit(unit, clock.unit)))
         ticks[fits] = _number_ticks(column.filter(fits), numbers[fits], clock.ticks_per_number)
     faults.append((out_of_range, "is out of range; is --time-unit right? Dates such as 20260131 need --date-order ymd"))
     return Times(ticks, clock, faults)

@@ -1,5 +1,7 @@
-"""Reads dead letters again, under corrected settings."""
+"""Keeps bad records in a form that can be read again, and reads them again under corrected settings."""
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -7,9 +9,25 @@ from attrwalk_stream.formats.json_records import JsonReader
 from attrwalk_stream.formats.lines import LineReader
 from attrwalk_stream.formats.raw import flags, with_columns
 from attrwalk_stream.formats.text import decoded
+from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock
-from attrwalk_stream.ingest.records import stream_events
+from attrwalk_stream.ingest.records import are_bad, stream_events, time_order
+from attrwalk_stream.ingest.wrong_times import AHEAD, PAST_RETENTION, with_other_units_refused
 from attrwalk_stream.settings import Settings
+
+
+def bytes_of(rejected: pa.Table, clock: Clock | None) -> pa.Array:
+    """Return each record as it came. A file's row whose bytes were not kept becomes a JSON event."""
+    texts = rejected["raw"].to_pylist()
+    lacking = np.flatnonzero(flags(rejected["raw"].is_null()))
+    for place, row in zip(lacking.tolist(), rejected.take(lacking).to_pylist(), strict=True):
+        event = {name: row[name] for name in ("src", "dst", "src_kind", "dst_kind", "weight", "id")}
+        if row["attrs"]:
+            event = {"node": row["src"], "kind": row["src_kind"], "id": row["id"], "attrs": msgspec.Raw(row["attrs"])}
+        event["op"] = "delete" if row["is_delete"] else None
+        event["ts"] = clock.text(row["ts"]) if clock and row["ts"] is not None else None
+        texts[place] = msgspec.json.encode({name: value for name, value in event.items() if value is not None})
+    return pa.array(texts, pa.large_binary())
 
 
 def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
@@ -28,3 +46,24 @@ def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tu
         serials = rows["serial"].take(pc.subtract(raw["position"], 1))
         parts.append(with_columns(raw, position=serials))
     return stream_events(pa.concat_tables(parts), settings, clock)
+
+
+def replay_batch(letters: pa.Table, settings: Settings, clock: Clock | None, watermark: int) -> Batch:
+    """Return the dead letters that are good under `settings`, whose `time_unit` may differ from the store's.
+
+    One whose time was too far ahead is good once the stream has come within a window of it.
+    """
+    letters = letters.filter(pc.not_equal(letters["reason"], PAST_RETENTION))
+    has_own_unit = clock and clock.dated and settings.time_unit
+    records, reading = read_again(letters, settings, Clock(True, settings.time_unit) if has_own_unit else clock)
+    records = with_other_units_refused(records, reading, watermark)
+    is_good = ~are_bad(records)
+    if reading and settings.window:
+        were_ahead = pc.is_in(records["position"], letters["serial"].filter(pc.equal(letters["reason"], AHEAD)))
+        is_ahead = records["ts"].fill_null(watermark).to_numpy() > watermark + float(
+            reading.window_ticks(settings.window)
+        )
+        is_good &= ~(flags(were_ahead) & is_ahead)
+    good = records.filter(is_good)
+    serials, clock = good["position"].to_pylist(), clock if has_own_unit else reading
+    return Batch(good.take(time_order(good)), clock, "dead letters", is_last=True, replayed=serials)

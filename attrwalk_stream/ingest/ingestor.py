@@ -12,21 +12,23 @@ from msgspec.structs import replace
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.node_events import attrs_by_row
 from attrwalk_stream.formats.node_tables import node_table
-from attrwalk_stream.formats.raw import flags
-from attrwalk_stream.graph.events import ADD, DELETE, SET, Events, Frame
+from attrwalk_stream.graph.events import Events, Frame
 from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.ingest.admission import HORIZON, Admission
-from attrwalk_stream.ingest.batch import Batch, Positions, frame_batch
+from attrwalk_stream.ingest.batch import Batch, Positions, Progress, frame_batch
 from attrwalk_stream.ingest.clock import MAX_TICKS, Clock, with_unit
+from attrwalk_stream.ingest.failing_streams import FailingStream, proven_topics
+from attrwalk_stream.ingest.fingerprints import SeenIds
+from attrwalk_stream.ingest.known_rows import are_known
 from attrwalk_stream.ingest.log_rows import dead_letter_rows, log_rows
 from attrwalk_stream.ingest.node_index import NO_KIND, NodeIndex
 from attrwalk_stream.ingest.own_attributes import OwnAttributes
-from attrwalk_stream.ingest.records import CHECKED
+from attrwalk_stream.ingest.records import CHECKED, operations
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
 from attrwalk_stream.store import dead_letters
 from attrwalk_stream.store import log as event_log
-from attrwalk_stream.store.commit import Changes
+from attrwalk_stream.store.commit import Changes, Origins
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.erasing import erase_until
 from attrwalk_stream.store.head import Head
@@ -57,11 +59,21 @@ class Ingestor:
         self.nodes.restore(stored_nodes(store), head.kinds)
         self.own = OwnAttributes(settings, stored_attributes(store), head.labels)
         seen = event_log.fingerprints(store) if store.writing else np.zeros((0, 2), np.int64)
-        self._admission = Admission(seen, held_records(head))
+        self._admission = Admission(seen, held_records(head), head.watermark)
+        self._failing = FailingStream()
 
     @property
     def positions(self) -> Positions:
         return self._store.head.positions
+
+    @property
+    def watermark(self) -> int:
+        return self._admission.watermark
+
+    def progress(self) -> Progress:
+        newest, logged = event_log.newest_and_count(self._store)
+        newest = max(newest, self._store.head.horizon, pc.max(self.held["ts"]).as_py() or NEVER)
+        return Progress(self.clock, self.positions, self.watermark, newest, logged == self._store.head.events)
 
     @property
     def held(self) -> pa.Table:
@@ -72,15 +84,25 @@ class Ingestor:
         per_second = self.clock.ticks_per_second if self.clock else 1
         return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second, self._retention_on(self.clock))
 
+    def summary(self) -> dict[str, Any]:
+        """Return the part of `status` that describes the stream's time."""
+        clock, is_set = self.clock or Clock(dated=False), self.watermark > NEVER
+        return {
+            "watermark": clock.text(self.watermark) if is_set else None,
+            "watermark_seconds": self.watermark / clock.ticks_per_second if is_set else None,
+            "behind_seconds": self._admission.furthest_behind / clock.ticks_per_second,
+            "held": len(self.held),
+        }
+
     def check(self, batch: Batch) -> None:
         """Raise any error that ingesting this batch would cause, before the batch changes anything."""
         self._retention_on(batch.clock)
         if batch.is_stream and not self._settings.skip_bad:
-            self._admission.require_mostly_good(batch, store_is_empty=not self._store.head.settings)
+            self._failing.check(batch, self._store.head)
 
     def would_change(self, batch: Batch) -> bool:
         moved = self.positions | batch.positions != self.positions
-        return bool(len(batch.records) or moved or (batch.is_last and len(self.held)))
+        return bool(len(batch.records) or moved or (len(self.held) and self._admission.pauses_at(batch)))
 
     def attribute_events(self, source: Any, coming: pa.Table) -> Batch:
         """Return a batch of node events for the rows of a node table that change an attribute.
@@ -109,11 +131,16 @@ class Ingestor:
         ]
         return dataclasses.replace(batch, records=batch.records.filter(pa.array(is_change, pa.bool_())))
 
-    def take(self, batch: Batch, newest: int) -> tuple[Events, Changes]:
+    def take(self, batch: Batch) -> tuple[Events, Changes]:
         """Admit and number a batch's records. Returns the events, and what their commit must write."""
         before = self._store.head
         retention = self._retention_on(batch.clock)
-        horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, newest, before.horizon)], HORIZON)
+        horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, before.horizon)], HORIZON)
+        known = 0
+        if batch.occurrences is not None:
+            is_known = are_known(batch.records, batch.occurrences, self._store, self.nodes, self.held)
+            known = int(is_known.sum())
+            batch = dataclasses.replace(batch, records=batch.records.filter(~is_known)) if known else batch
         admitted = self._admission.admit(
             batch, batch.clock or Clock(dated=False), self._window_on(batch.clock), horizon
         )
@@ -121,16 +148,17 @@ class Ingestor:
         ends, new = self.nodes.intern(
             _interleaved(records, "src", "dst"), _interleaved(records, "src_kind", "dst_kind")
         )
-        op = np.select([flags(records["attrs"].is_valid()), flags(records["is_delete"])], [SET, DELETE], ADD)
-        columns = [ends[0::2], ends[1::2], records["ts"].to_numpy(), op.astype(np.uint8), records["weight"].to_numpy()]
+        columns = [ends[0::2], ends[1::2], records["ts"].to_numpy(), operations(records), records["weight"].to_numpy()]
         traits, own = self.own.take(columns[0], columns[2], records["attrs"])
         # Copy, because kernels are compiled for writable arrays.
-        events = Events._make(column.copy() for column in [*columns, traits])
+        events = Events._make(column.copy() for column in [*columns, traits, admitted.watermarks, admitted.is_late])
 
         head = replace(
             before,
             positions=before.positions | batch.positions,
             held=self._held_bytes,
+            watermark=admitted.watermark_state,
+            proven_topics=proven_topics(batch, before),
             kinds=self.nodes.kind_names,
             labels=list(self.own.labels),
             horizon=admitted.horizon,
@@ -138,7 +166,7 @@ class Ingestor:
             events=before.events + events.size,
             dead_letters=before.dead_letters + rejected - len(batch.replayed),
             dead_letters_ever=before.dead_letters_ever + rejected,
-            duplicates=before.duplicates + admitted.duplicates,
+            duplicates=before.duplicates + admitted.duplicates + known,
             tombstones=before.tombstones + admitted.tombstones,
             skipped=before.skipped + admitted.skipped,
         )
@@ -147,8 +175,9 @@ class Ingestor:
             if batch.clock:
                 self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
         logged = log_rows(before.events, events, admitted)
-        letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
-        return events, Changes(head, logged, self._node_rows(new), own, letters, batch.replayed)
+        letters = dead_letter_rows(batch, admitted.rejected, before.dead_letters_ever, self.watermark)
+        origins = Origins(batch.origin, records["partition"], records["position"])
+        return events, Changes(head, logged, self._node_rows(new), own, letters, batch.replayed, origins=origins)
 
     def stop_holding(self, node: str) -> int:
         naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))
@@ -162,7 +191,7 @@ class Ingestor:
         """
         if head.horizon > NEVER and erase_until(self._store, head.horizon):
             head.pruned_until = head.horizon
-        self._admission.remember_only(event_log.fingerprints(self._store))
+        self._admission.seen = SeenIds(event_log.fingerprints(self._store))
         self.nodes.release(np.setdiff1d(self.nodes.numbers, np.append(in_graph, event_log.node_numbers(self._store))))
         replace_nodes(self._store, self._node_rows(self.nodes.numbers), self.own.keep(self.nodes.numbers))
         head.dead_letters = dead_letters.count(self._store)

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from attrwalk_stream.graph.events import SET, TRAITS, Events
 from attrwalk_stream.ingest.admission import Admitted
+from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.dead_letters import bytes_of
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.log import numbered_events
 
@@ -23,10 +25,13 @@ def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
     return pa.table(columns | {f"fingerprint_{half}": admitted.fingerprints[:, half] for half in (0, 1)})
 
 
-def dead_letter_rows(source: str, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
+def dead_letter_rows(batch: Batch, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
     columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived")}
     columns |= {"serial": serial + np.arange(len(rejected)), "reason": rejected["problem"]}
-    return pa.table(columns | {"source": pa.repeat(source, len(rejected)), "newest": np.full(len(rejected), newest)})
+    columns["raw"] = bytes_of(rejected, batch.clock)
+    return pa.table(
+        columns | {"source": pa.repeat(batch.source, len(rejected)), "newest": np.full(len(rejected), newest)}
+    )
 
 
 def logged_events(store: Store, start: int, stop: int) -> Iterator[Events]:

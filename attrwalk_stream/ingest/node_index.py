@@ -89,6 +89,11 @@ class NodeIndex:
         rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
         return np.fromiter(map(self.find, distinct_ids, distinct_kinds, strict=True), np.int32)[rows]
 
+    def look_up_exactly(self, ids: pa.Array, kinds: pa.Array) -> np.ndarray:
+        """Return the numbers that `intern` would find, and ABSENT for the nodes that it would add."""
+        rows, distinct_ids, distinct_kinds = _distinct(ids, kinds)
+        return np.fromiter(map(self.exactly, distinct_ids, distinct_kinds, strict=True), np.int32)[rows]
+
     def find(self, node: str, kind: str | None = None) -> int:
         """Return a node's number, or ABSENT. The kind may be omitted if the id occurs in only one kind."""
         if kind:

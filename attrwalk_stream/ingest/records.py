@@ -6,9 +6,21 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.numbers import finite_numbers
-from attrwalk_stream.formats.raw import ORIGIN, RAW_FIELDS, TEXT, TOMBSTONE, Problems, blank_as_null, flags, joined_rows
+from attrwalk_stream.formats.raw import (
+    ORIGIN,
+    RAW_FIELDS,
+    TEXT,
+    TOMBSTONE,
+    Problems,
+    blank_as_null,
+    flags,
+    joined_rows,
+    with_columns,
+)
 from attrwalk_stream.formats.spelling import plainly_spelled
+from attrwalk_stream.graph.events import ADD, DELETE, SET
 from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks, read_times
+from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import Settings
 
 CHECKED = pa.schema(
@@ -23,6 +35,7 @@ CHECKED = pa.schema(
 )
 SKIPPED = "skipped"
 """The `problem` of a record whose operation the settings say to skip. It is counted, but not dead-lettered."""
+MISSING_TS = "ts is missing, though other rows have one"
 MAX_ID_LENGTH = 1_024
 BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
 
@@ -71,7 +84,7 @@ def checked(
 
     ts_given = flags(fields["ts"].is_valid())
     if ts_given.any() and not is_stream and not is_query:
-        problems.note(~ts_given & is_edge, "ts is missing, though other rows have one")
+        problems.note(~ts_given & is_edge, MISSING_TS)
     ticks, timed, clock = _times(fields["ts"], raw["arrived"].combine_chunks(), is_edge, clock, problems)
     if clock and clock.dated and not is_query:
         future = timed & (ticks > latest_credible_ticks())
@@ -122,14 +135,37 @@ def are_bad(records: pa.Table) -> np.ndarray:
     return flags(pc.and_(pc.not_equal(problems, TOMBSTONE), pc.not_equal(problems, SKIPPED)))
 
 
-def refuse_bad(records: pa.Table, place: str, advice: str = "") -> None:
+def with_problem(records: pa.Table, rows: np.ndarray, reason: str) -> pa.Table:
+    """Return the records with a problem for those of the flagged `rows` that have none yet."""
+    if not rows.any():
+        return records
+    return with_columns(
+        records, problem=pc.coalesce(records["problem"], pc.if_else(rows, pa.scalar(reason, TEXT), None))
+    )
+
+
+def refuse_bad(records: pa.Table, place: str, advice: str = "", count: int = 0) -> None:
     """Raise `InputError` for the first bad record. `place` precedes its position, as in "edges.csv, line"."""
     bad = records.filter(are_bad(records))
     if len(bad):
-        others = f" ({len(bad):,} bad rows in all)" if len(bad) > 1 else ""
+        count = count or len(bad)
+        others = f" ({count:,} bad rows in all)" if count > 1 else ""
         raise InputError(f"{place} {bad['position'][0]}: {bad['problem'][0]}{others}{advice}")
 
 
-def time_order(records: pa.Table) -> pa.Array:
-    """Return the row numbers sorted by time. Rows with equal times keep their order."""
-    return pc.array_sort_indices(records["ts"].combine_chunks(), null_placement="at_start")
+def operations(records: pa.Table) -> np.ndarray:
+    """Return what each record does: `ADD`, `DELETE` or `SET`."""
+    is_node_event, is_delete = flags(records["attrs"].is_valid()), flags(records["is_delete"])
+    return np.select([is_node_event, is_delete], [SET, DELETE], ADD).astype(np.uint8)
+
+
+def time_order(records: pa.Table) -> np.ndarray:
+    """Return the row numbers in order of time.
+
+    Rows with equal times keep their order. Where the whole table is newest first, that order is from the end.
+    """
+    ts = records["ts"].fill_null(NEVER).to_numpy()
+    timed = ts[ts != NEVER]
+    if len(timed) > 1 and timed[0] > timed[-1] and (timed[1:] <= timed[:-1]).all():
+        return len(ts) - 1 - np.argsort(ts[::-1], kind="stable")
+    return np.argsort(ts, kind="stable")

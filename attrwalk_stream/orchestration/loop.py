@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -35,6 +35,7 @@ class Outcome:
     stage_seconds: dict[str, float]
     status: dict[str, Any]
     was_stopped: bool = False
+    known: int = 0  # records that the store had already
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
         group = coordinator.settings.group or f"attrwalk-{coordinator.store.head.id}"
         settings = coordinator.settings.model_copy(update={"group": group})
         with stopwatch.stage("read"):
-            source = open_source(job.source, settings, ingestor.clock, ingestor.positions, job.until_caught_up)
+            source = open_source(job.source, settings, ingestor.progress(), job.until_caught_up)
         opened.enter_context(closing(source))
         coordinator.note_source(job.source, "lagging", source.remaining or 0)
         if address:
@@ -79,19 +80,15 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     status = coordinator.store.status()
     if rejected := status["dead_letters_ever"] - before["dead_letters_ever"]:
         log.warning("Bad records kept as dead letters: %s. See `attrwalk export dead-letters`.", f"{rejected:,}")
-    late = status.get("late", 0) - before.get("late", 0)
-    if 2 * late > status["events"] - before["events"] and not job.source.startswith("kafka:"):
-        log.warning(
-            "%s of these events are older than the store's newest. If it had them, they now count twice.", f"{late:,}"
-        )
-    for name in ingestor.own.never_given():
+    for name in coordinator.ingestor.own.never_given():
         log.warning("No node has the attribute %r that the settings name", name)
-    if status.get("held"):
-        log.warning("The last events are more than a window ahead. They are kept, and count once others confirm them.")
+    if status.get("held") and not source.remaining:
+        log.warning("The last event is more than a window ahead. It is kept, and counts once another confirms it.")
     if stop.is_set() and source.remaining:
         log.warning("Stopped with %s records still to read. The next run goes on from here.", f"{source.remaining:,}")
     seconds = monotonic() - started
-    return Outcome(status["events"] - before["events"], seconds, dict(stopwatch.seconds), status, stop.is_set())
+    known = source.skipped_as_read + status["duplicates"] - before["duplicates"]
+    return Outcome(status["events"] - before["events"], seconds, dict(stopwatch.seconds), status, stop.is_set(), known)
 
 
 @dataclass
@@ -117,12 +114,14 @@ class _Loop:
                     "Nodes with new attributes: %s", f"{self.coordinator.set_attributes(self.nodes, batch.records):,}"
                 )
                 self.nodes = None
-            self.coordinator.consume(batch)
+            is_stopping = self.stop.is_set() and not self.source.stop()
+            # At a stop, events that wait for votes are decided as at the end of the input, unless votes are in sight.
+            self.coordinator.consume(replace(batch, is_last=True) if is_stopping and not batch.lag else batch)
             self.source.committed(batch)
             self._report(batch)
             with coordinator.stopwatch.stage("publish"):
                 self._publish()
-            self.is_over = batch.is_last or self.stop.is_set()
+            self.is_over = batch.is_last or is_stopping
 
     def _report(self, batch: Batch) -> None:
         state = "stalled" if batch.is_stalled else "lagging" if batch.lag else "caught up"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.graph.history import Past, arc_of, ordinal_at
+from attrwalk_stream.graph.history import Past, arc_of, excludes_latest_moment
 from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.running_shares import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
@@ -66,7 +66,7 @@ def any_partner(chances: np.ndarray) -> np.ndarray:
 class Queries(NamedTuple):
     src: np.ndarray  # int32; ABSENT for a node never seen
     dst: np.ndarray
-    ts: np.ndarray  # int64; never before the newest event
+    ts: np.ndarray  # int64
 
     def take(self, rows: np.ndarray | slice) -> Queries:
         return Queries(*(column[rows] for column in self))
@@ -87,14 +87,14 @@ class PairFeatures(NamedTuple):
 class Moment(NamedTuple):
     ts: int
     ordinal: int
-    before_newest: bool
+    before_moment: bool
     ticks_per_second: int
 
 
 @kernel
 def _write_tally(tally: Any, at: Moment, out: Any) -> None:
     out.events_since = at.ordinal - tally.last_ordinal if tally.count else np.nan
-    out.time_since = (float(at.ts) - float(tally.last_ts)) / at.ticks_per_second if tally.count else np.nan
+    out.time_since = abs(float(at.ts) - float(tally.last_ts)) / at.ticks_per_second if tally.count else np.nan
     for scale in range(len(HALF_LIVES)):
         out.decayed[scale] = decayed(tally, scale, at.ordinal)
 
@@ -174,11 +174,12 @@ def write_features(
     first = wide(-1)  # starts a run of queries with the same source and time, which reuse its source features
     for i in order:
         ts, src_index, dst_index = queries.ts[i], wide(queries.src[i]), wide(queries.dst[i])
-        at = Moment(ts, ordinal_at(past, ts), ts <= past.now[0].newest, per_second)
-        src = read(past.nodes, src_index, at.before_newest)
+        before_moment = excludes_latest_moment(past, ts)
+        at = Moment(ts, past.now[0].ordinal if before_moment else past.now[0].adds, before_moment, per_second)
+        src = read(past.nodes, src_index, at.before_moment)
         if dst_index < ABSENT:
             dst_index = wide(src.partners[-dst_index % src.partner_count]) if src.partner_count else ABSENT
-        dst = read(past.nodes, dst_index, at.before_newest)
+        dst = read(past.nodes, dst_index, at.before_moment)
         pair = wide(find_pair(table, src_index, dst_index))
         row = work.rows[i]
 
@@ -190,12 +191,12 @@ def write_features(
             first, stamp = i, stamp + 1
             _write_source(src, at, row.src)
             write_bins(src, at.ordinal, work.columns, work.src_bins[i])
-            spread(past.nodes, src_index, at.ordinal, at.before_newest, work.reach, stamp)
+            spread(past.nodes, src_index, at.ordinal, at.before_moment, work.reach, stamp)
         _write_destination(dst, at, row.dst)
         write_bins(dst, at.ordinal, work.columns, work.dst_bins[i])
 
-        forward = read(past.arcs, arc_of(past, pair, src_index, dst_index), at.before_newest)
-        backward = read(past.arcs, arc_of(past, pair, dst_index, src_index), at.before_newest)
+        forward = read(past.arcs, arc_of(past, pair, src_index, dst_index), at.before_moment)
+        backward = read(past.arcs, arc_of(past, pair, dst_index, src_index), at.before_moment)
         _write_arc(forward, src, dst, dst_index, at, row.forward)
         _write_arc(backward, dst, src, src_index, at, row.backward)
         _write_standing(forward, src, row)

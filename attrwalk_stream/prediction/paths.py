@@ -51,11 +51,11 @@ def _reached(reach: np.ndarray, node: int, stamp: int) -> Any:
 
 
 @kernel
-def spread(nodes: Journaled, src_index: int, ordinal: int, before_newest: bool, reach: np.ndarray, stamp: int) -> None:
-    src = read(nodes, src_index, before_newest)
+def spread(nodes: Journaled, src_index: int, ordinal: int, before_moment: bool, reach: np.ndarray, stamp: int) -> None:
+    src = read(nodes, src_index, before_moment)
     for rank in range(src.partner_count):
         index = wide(src.partners[rank])
-        second = read(nodes, index, before_newest)
+        second = read(nodes, index, before_moment)
         fresh, latest, rare = (
             _freshness(src, rank, ordinal),
             _BY_RANK[rank],

@@ -45,7 +45,7 @@ class Predictor(Stateful):
         self._extractors = [FeatureExtractor()]  # each thread needs scratch of its own
 
     def adopt(self, model: Model) -> None:
-        if model.as_of > self.model.as_of:
+        if model.as_of != self.model.as_of:
             self.earlier_model = self.model
         self.model = model
 

@@ -75,7 +75,7 @@ class Recommender:
         others = self._candidates(requester.node, kinds, inward, left_out, k)
         own = np.full(len(others), requester.node, np.int32)
         src, dst = (others, own) if inward else (own, others)
-        return others, Queries(src, dst, np.full(len(own), self._graph.history.newest + 1))
+        return others, Queries(src, dst, np.full(len(own), self._graph.history.present))
 
     def _candidates(self, node: int, kinds: list[int], inward: bool, left_out: np.ndarray, k: int) -> np.ndarray:
         everyone = [self._predictor.sampler.nodes.of_kind(kind) for kind in kinds]

@@ -90,7 +90,6 @@ class Sampler(Stateful):
         The step begins at log `position`, and must not be in the history yet.
         """
         events, kinds = step.events, graph.kinds.array
-        on_time = events.on_time(graph.history.newest)
         adds = np.flatnonzero(events.is_add)
         src, dst = events.src[adds], events.dst[adds]
         if graph.pairs.undirected:
@@ -105,7 +104,7 @@ class Sampler(Stateful):
         self.arcs.add(2 * step.pairs[adds] + (src > dst), kinds[dst], adds)
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])
         return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(
-            (on_time & ~step.same_time_repeats)[adds]
+            (~events.is_late & ~step.same_time_repeats)[adds]
         )
 
     def examples(self, graph: Graph, eligible: Eligible) -> tuple[Sample, Draws]:

@@ -12,9 +12,9 @@ COLUMNS = ("surprise", "earlier", "shared")
 """−log₂ of the score; the pair's earlier events in its busier direction; its shared recent partners."""
 
 
-def of_each(events: Events, newest: int) -> Asked:
-    """Return a query for each add that is on time. Late adds cannot be scored from strictly earlier events."""
-    rows = np.flatnonzero(events.on_time(newest) & events.is_add)
+def of_each(events: Events) -> Asked:
+    """Ask about every add, as of its arrival."""
+    rows = np.flatnonzero(events.is_add)
     return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
 
 

@@ -32,6 +32,7 @@ class LinkPredictions:
     def __init__(self, view: View) -> None:
         self._pipeline, self._graph, self._nodes, self._clock = view.pipeline, view.graph, view.nodes, view.clock
         self._per_second = view.ticks_per_second
+        self._disorder: int = max(view.store.head.watermark.get("disorder", [0]))
         self._recommender = view.pipeline.recommender(self._per_second)
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
@@ -39,13 +40,12 @@ class LinkPredictions:
         by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
         pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
         refuse_bad(pairs, place)
-        newest = self._graph.history.newest
-        ts = pairs["ts"].fill_null(newest + 1).to_numpy().copy()
-        if clock and (ts < newest).any():
-            row = int(np.argmax(ts < newest))
+        ts = pairs["ts"].fill_null(self._graph.history.present).to_numpy().copy()
+        if clock and (is_past := ts < self._earliest_time()).any():
+            row = int(np.argmax(is_past))
             raise InputError(
                 f"{place} {pairs['position'][row]}: ts {clock.text(ts[row])} is before the newest event, "
-                f"{clock.text(newest)}, and the past cannot be scored"
+                f"{clock.text(self._graph.history.present - 1)}, and the past cannot be scored"
             )
         src, dst = (
             self._nodes.look_up(pairs[end].combine_chunks(), pairs[f"{end}_kind"].combine_chunks())
@@ -83,6 +83,11 @@ class LinkPredictions:
         columns["rank"] = np.concatenate([1 + np.arange(len(part)) for part in others])
         columns |= self._named(np.concatenate(others), "partner", "partner_kind") | {"score": np.concatenate(scores)}
         return pa.table(columns | ({"reasons": pa.array(said, REASONS)} if options.explain else {}))
+
+    def _earliest_time(self) -> int:
+        """Return the earliest time that can be scored. It is as far behind the watermark as events ordinarily are."""
+        history = self._graph.history
+        return history.watermark - self._disorder + (history.moment > history.watermark and not self._disorder)
 
     def _named(self, indices: np.ndarray, id_name: str, kind_name: str) -> dict[str, Any]:
         return named(self._pipeline, self._nodes, indices, id_name, kind_name)

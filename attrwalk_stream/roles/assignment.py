@@ -43,7 +43,7 @@ class Assignment(Stateful):
         self._grow_to(len(graph))
         unchanged, refitted = self.roles.array[nodes], self.fits.array[nodes] != phi.fits
         unchanged[refitted] = phi(self.bins.array[nodes[refitted]])
-        return self.history.note(nodes, self.of(graph, phi, nodes), unchanged, phi.fits, graph.history.newest)
+        return self.history.note(nodes, self.of(graph, phi, nodes), unchanged, phi.fits, graph.history.watermark)
 
     def forget_fits(self) -> None:
         """Mark every cached role as stale."""

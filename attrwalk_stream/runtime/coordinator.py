@@ -4,6 +4,7 @@ Between a change in memory and the transaction that records it, the state is *to
 point, only the store is valid, so reads and writes are refused until it is opened again.
 """
 
+import logging
 import math
 import threading
 import time
@@ -17,11 +18,11 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from attrwalk_stream.errors import REBUILD_ADVICE, InputError, StoreError
-from attrwalk_stream.ingest.admission import REASONS
-from attrwalk_stream.ingest.batch import Batch, frame_batch
-from attrwalk_stream.ingest.dead_letters import read_again
+from attrwalk_stream.ingest.batch import Batch, Positions, frame_batch
+from attrwalk_stream.ingest.dead_letters import replay_batch
+from attrwalk_stream.ingest.half_rows import HalfRow, take_back
 from attrwalk_stream.ingest.ingestor import Ingestor
-from attrwalk_stream.ingest.records import CHECKED, are_bad, time_order
+from attrwalk_stream.ingest.records import CHECKED
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import surprise
@@ -40,6 +41,8 @@ from attrwalk_stream.store.given_model import keep_model
 from attrwalk_stream.store.head import Head
 from attrwalk_stream.store.log import Operation, operations_after
 from attrwalk_stream.system.memory import give_memory_back
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 30.0
 WORK_PER_CHECKPOINT = 10
@@ -105,7 +108,7 @@ class Coordinator:
         """Consume a user's table as one batch, and write a checkpoint if one is due."""
         with self.lock:
             with self.stopwatch.stage("read"):
-                batch = frame_batch(table, self.settings, self.ingestor.clock, sort=sort)
+                batch = frame_batch(table, self.settings, self.ingestor.clock, self.ingestor.watermark, sort=sort)
             self.consume(batch)
             if self.checkpoint_is_due:
                 self.checkpoint()
@@ -114,13 +117,14 @@ class Coordinator:
         """Process one batch: 1. admit its events, 2. run the stages, 3. commit the events and source positions."""
         with self._writing():
             self.ingestor.check(batch)
+            if batch.retracted:
+                self._retract(batch.retracted, batch.positions)
             if not self.ingestor.would_change(batch):
                 return
             with self._changing():
-                newest = self.pipeline.graph.history.newest
                 with self.stopwatch.stage("admit"):
-                    events, changes = self.ingestor.take(batch, newest)
-                asked = surprise.of_each(events, newest)
+                    events, changes = self.ingestor.take(batch)
+                asked = surprise.of_each(events)
                 answers = self.pipeline.apply(events, self.ingestor.frame, asked)
                 with self.stopwatch.stage("commit"):
                     for name, column in surprise.columns(asked, answers, events.size).items():
@@ -183,13 +187,9 @@ class Coordinator:
         with self._writing():
             shaping = self.settings.model_dump(include=set(SHAPING))
             settings = settings_for_store(self.settings.model_dump(exclude_unset=True) | given, shaping)
-            # Skip letters rejected for their time: no setting fixes that, and two in a row would confirm each other.
-            letters = dead_letters.in_order(self.store, except_reasons=list(REASONS.values()))
-            records, clock = read_again(letters, settings, self.ingestor.clock)
-            good = records.filter(~are_bad(records))
-            serials = good["position"].to_pylist()
-            self.consume(Batch(good.take(time_order(good)), clock, "dead letters", is_stream=True, replayed=serials))
-            return len(serials)
+            letters = dead_letters.in_order(self.store)
+            self.consume(batch := replay_batch(letters, settings, self.ingestor.clock, self.ingestor.watermark))
+            return len(batch.replayed)
 
     def compact(self) -> dict[str, Any]:
         """Write a checkpoint and reclaim the file's free space. Returns the status."""
@@ -197,6 +197,21 @@ class Coordinator:
             self.checkpoint()
             self.store.compact()
             return self.status()
+
+    def _retract(self, half: HalfRow, positions: Positions) -> None:
+        """Take back a half-written row. An event cannot be undone, so the state is computed from the log again."""
+        head, earlier = replace(self.store.head, positions=self.store.head.positions | positions), self.pipeline
+        with self._changing():
+            with self.store.transaction(head):
+                has_changed = take_back(self.store, half, head)
+            if has_changed:
+                log.info(
+                    "Line %d of %s was half written; computing the store's state without it", half.line, half.source
+                )
+                given = None if earlier.predictor.learns else earlier.model
+                self.ingestor = Ingestor(self.store, self.settings)
+                self.pipeline = recovered(self.store, self.settings, self.ingestor.frame, given)
+                self.pipeline.run_task, self.pipeline.stopwatch = earlier.run_task, self.stopwatch
 
     def _operate(self, operation: Operation) -> None:
         with self._changing():
@@ -231,7 +246,7 @@ class Coordinator:
         return View(self.pipeline, self.ingestor.nodes, self.ingestor.own, self.ingestor.clock, self.store)
 
     def _summary(self) -> dict[str, Any]:
-        return tables.summary(self._view) | {"held": len(self.ingestor.held)}
+        return tables.summary(self._view) | self.ingestor.summary()
 
     def _require_whole(self) -> None:
         if self._torn:

@@ -1,6 +1,7 @@
 """Loads all events of a file, a table or a store's log into memory."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -15,13 +16,12 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.graph.events import Events, Frame
-from attrwalk_stream.ingest.batch import Batch, frame_batch
+from attrwalk_stream.ingest.batch import Batch, Progress, frame_batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.ingestor import Ingestor
 from attrwalk_stream.ingest.log_rows import logged_events
 from attrwalk_stream.ingest.node_index import NodeIndex
 from attrwalk_stream.ingest.own_attributes import OwnAttributes
-from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.runtime.saved_model import SavedModel
 from attrwalk_stream.settings import Settings, StaticSettings, settings_for_store
 from attrwalk_stream.store.access import snapshot
@@ -65,7 +65,7 @@ class Stream:
 def fingerprint(ids: Iterable[str], events: Events) -> str:
     """Return a hash of the parsed events and node ids, which does not depend on the file format."""
     digest = xxhash.xxh3_128("\0".join(ids).encode())
-    for column in events:
+    for column in (events.src, events.dst, events.ts, events.op, events.weight, events.traits):
         digest.update(column.tobytes())
     return digest.hexdigest()
 
@@ -74,8 +74,8 @@ def batches_of(source: Any, settings: Settings, clock: Clock | None, purpose: Pu
     """Read a whole file as a list of batches, or a table as a single batch."""
     if not isinstance(source, str | PathLike):
         return [frame_batch(source, settings, clock)]
-    file = FileSource(Path(source), settings, clock, {}, purpose)
-    return [file.next_batch() for _ in range(0, file.remaining, settings.batch_size)]
+    with closing(FileSource(Path(source), settings, Progress(clock), purpose)) as file:
+        return [file.next_batch() for _ in range(0, file.remaining, settings.batch_size)]
 
 
 def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENTS) -> Stream:
@@ -95,13 +95,12 @@ def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENT
             [batch] = batches_of(source, whole, ingestor.clock, purpose)
             ingestor.check(batch)
             has_times = bool(flags(batch.records["ts_given"]).any())
-            events, changes = ingestor.take(batch, NEVER)
+            events, changes = ingestor.take(batch)
             parts, bad_rows = [events], changes.head.dead_letters
     name = path.resolve().name if path else "a table of events"
     if ingestor.clock is None or not parts:
         raise InputError(f"{name} holds no events")
-    events = Events.joined(parts)
-    events = events.take(np.argsort(events.ts, kind="stable"))
+    events = Events.joined(parts).in_time_order()
     return Stream(
         name,
         events,

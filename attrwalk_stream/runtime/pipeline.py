@@ -158,19 +158,19 @@ class Pipeline(Stateful):
             budget = math.ceil(SWEPT_PER_EVENT * (self.position - self.last_step))
             checked = np.union1d(affected, self.assignment.next_in_sweep(len(graph), budget))
             retyped, before = self.assignment.retype(graph, phi, checked)
-            self.assignment.history.take_reading(self.steps, graph.history.newest)
+            self.assignment.history.take_reading(self.steps, graph.history.watermark)
             changes = graph.numbers.array[retyped], before, self.assignment.roles.array[retyped]
-            self.role_changes.append(RoleChanges(self.steps, self.position, graph.history.newest, *changes))
+            self.role_changes.append(RoleChanges(self.steps, self.position, graph.history.watermark, *changes))
             changed = np.union1d(affected, retyped)
             self.shortlist.update(graph, affected)
-        self.predictor.accuracy.take_reading(self.position, graph.history.newest)
+        self.predictor.accuracy.take_reading(self.position, graph.history.watermark)
         self.last_step, self.steps = self.position, self.steps + 1
         if not learns:
             return
 
         if self.position < SETTLED_FROM or self.steps % STEPS_PER_SETTLED_TRAINING == 0 or phi is not self.model.phi:
             vectors = self.trained(vectors, phi, changed, rng)
-        model = Model(self.model.attributes, phi, vectors, self.model.scorer, graph.history.newest)
+        model = Model(self.model.attributes, phi, vectors, self.model.scorer, graph.history.moment)
         with self.stopwatch.stage("scorer"):
             if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
                 self._begin_training(model, new_seed(rng), is_awaited=retrain or graph.history.adds < YOUNG_UNTIL)
@@ -202,7 +202,7 @@ class Pipeline(Stateful):
     def _prune(self, retention: int) -> None:
         if retention and self.position >= self.next_pruning:
             with self.stopwatch.stage("pruning"):
-                self._renumber(self.graph.without_idle(max(self.graph.history.newest - retention, NEVER)))
+                self._renumber(self.graph.without_idle(max(self.graph.history.watermark - retention, NEVER)))
             wait = max(SHORTEST_WAIT_FOR_PRUNING, len(self.graph.pairs) // PAIRS_PER_EVENT_OF_WAIT)
             self.next_pruning = self.position + wait
 

@@ -1,5 +1,6 @@
 """Builds a new store from an existing store's log, with different settings."""
 
+import dataclasses
 import shutil
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -12,13 +13,13 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from attrwalk_stream.errors import InputError, StoreError
-from attrwalk_stream.formats.raw import TEXT, raw_table, with_columns
+from attrwalk_stream.formats.raw import ORIGIN, TEXT, raw_table, with_columns
 from attrwalk_stream.graph.events import DELETE
-from attrwalk_stream.ingest.admission import fingerprints_of
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks
+from attrwalk_stream.ingest.fingerprints import fingerprints_of
 from attrwalk_stream.ingest.ingestor import held_records, stored_clock
-from attrwalk_stream.ingest.records import BIPARTITE_KINDS, checked, refuse_bad
+from attrwalk_stream.ingest.records import BIPARTITE_KINDS, CHECKED, checked, refuse_bad
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.saved_model import SavedModel
@@ -89,9 +90,14 @@ def _fill(new: Coordinator, old: Store) -> None:
     outbox.copy_unsent(old, store)
     refits = [operation.position for operation in operations_after(old, 0) if operation.name == "refit"]
 
+    end_of_input = Batch(
+        CHECKED.empty_table(), new.ingestor.clock or stored_clock(head), str(old.folder), is_last=True
+    )  # no event waits for votes past it
+
     def refit_up_to(position: int) -> None:
         while refits and refits[0] <= position:
             del refits[0]
+            new.consume(end_of_input)
             if new.pipeline.predictor.learns and new.pipeline.position:
                 new.refit()
 
@@ -103,9 +109,10 @@ def _fill(new: Coordinator, old: Store) -> None:
             if new.checkpoint_is_due:
                 new.checkpoint()
     refit_up_to(head.events)
-    new.consume(_batch(held_records(head), old, new, is_stream=True))
+    new.consume(end_of_input)
+    new.consume(dataclasses.replace(_batch(held_records(head), old, new, is_stream=True), is_last=True))
 
-    carried: dict[str, Any] = {"positions": head.positions, "result_topics": head.result_topics}
+    carried: dict[str, Any] = {name: getattr(head, name) for name in ("positions", "proven_topics", "result_topics")}
     if head.pruned_until is not None:
         until = _in_new_ticks(head.pruned_until, stored_clock(head), new.ingestor.clock)
         # The ids of pruned events are gone, so the new store cannot detect their duplicates either.
@@ -152,6 +159,7 @@ def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> 
     if clock != old_clock:
         ticks = np.array([_in_new_ticks(ts, old_clock, clock) for ts in ticks.tolist()], np.int64)
     events = with_columns(events, ts=pa.array(ticks, mask=ticks == NEVER), ts_given=records["ts_given"])
+    events = with_columns(events, **{name: records[name] for name, _ in ORIGIN[1:]}) if is_stream else events
     return Batch(events, clock, str(old.folder), is_stream=is_stream)
 
 

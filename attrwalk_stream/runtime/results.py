@@ -12,12 +12,20 @@ from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.node_index import NodeIndex
 from attrwalk_stream.runtime.pipeline import RoleChanges
 from attrwalk_stream.runtime.view import View
-from attrwalk_stream.store.commit import Changes
+from attrwalk_stream.store.commit import Changes, Origins
 
 
-def _keys(store_id: str, *parts: np.ndarray) -> pa.Array:
-    texts = [pa.array(part).cast(TEXT) for part in parts]
+def _keys(store_id: str, *parts: pa.Array) -> pa.Array:
+    texts = [part.cast(TEXT) for part in parts]
     return pc.binary_join_element_wise(pa.scalar(store_id, TEXT), *texts, pa.scalar(":", TEXT))
+
+
+def _record_keys(store_id: str, origins: Origins | None, serials: pa.Array) -> pa.Array:
+    """Key a topic's record by its offset, since partitions may merge in another order when they are read again."""
+    by_serial = _keys(store_id, serials)
+    if origins and origins.topic_id:
+        return pc.coalesce(_keys(f"{store_id}:{origins.topic_id}", origins.partition, origins.offset), by_serial)
+    return by_serial
 
 
 def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
@@ -28,15 +36,15 @@ def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
             ("roles", role_changes(store_id, some, view.nodes, view.clock)) for some in view.pipeline.role_changes
         ]
     if "dead_letters" in wanted and len(changes.dead_letters):
-        found.append(("dead_letters", dead_letters(store_id, changes.dead_letters)))
+        found.append(("dead_letters", dead_letters(store_id, changes.dead_letters, changes.origins)))
     if "surprises" in wanted and view.clock and len(changes.events):
-        found.append(("surprises", surprises(store_id, changes.events, view.nodes, view.clock)))
+        found.append(("surprises", surprises(store_id, changes.events, changes.origins, view.nodes, view.clock)))
     return found
 
 
-def surprises(store_id: str, log: pa.Table, nodes: NodeIndex, clock: Clock) -> pa.Table:
-    adds = log.filter(pc.equal(log["op"], ADD))
-    columns = {"key": _keys(store_id, adds["position"].to_numpy()), "id": adds["id"]}
+def surprises(store_id: str, log: pa.Table, origins: Origins | None, nodes: NodeIndex, clock: Clock) -> pa.Table:
+    adds = log.append_column("key", _record_keys(store_id, origins, log["position"])).filter(pc.equal(log["op"], ADD))
+    columns = {"key": adds["key"], "id": adds["id"]}
     for end in ("src", "dst"):
         columns |= nodes.columns(adds[end].to_numpy(), end, f"{end}_kind")
     columns |= {"ts": clock.json_column(adds["ts"].to_numpy()), "score": pc.power(2.0, pc.negate(adds["surprise"]))}
@@ -45,17 +53,16 @@ def surprises(store_id: str, log: pa.Table, nodes: NodeIndex, clock: Clock) -> p
 
 def role_changes(store_id: str, changes: RoleChanges, nodes: NodeIndex, clock: Clock) -> pa.Table:
     count = len(changes.numbers)
-    columns = {
-        "key": _keys(store_id, np.full(count, f"step-{changes.step}"), np.arange(count)),
-        **nodes.columns(changes.numbers),
-    }
+    names = nodes.columns(changes.numbers)
+    columns = {"key": _keys(f"{store_id}:step-{changes.step}", *reversed(names.values())), **names}
     columns |= {"from_role": pa.array(changes.before, mask=changes.before < 0), "to_role": changes.after}
     return pa.table(
         columns | {"events": np.full(count, changes.position), "ts": clock.json_column(np.full(count, changes.ts))}
     )
 
 
-def dead_letters(store_id: str, rows: pa.Table) -> pa.Table:
+def dead_letters(store_id: str, rows: pa.Table, origins: Origins | None) -> pa.Table:
     raw = [base64.b64encode(data or b"").decode() for data in rows["raw"].to_pylist()]
     table = rows.select(["source", "partition", "position", "reason"]).append_column("raw_base64", pa.array(raw, TEXT))
-    return table.add_column(0, "key", _keys(f"{store_id}:dead", rows["serial"].to_numpy()))
+    origins = origins and Origins(origins.topic_id, rows["partition"], rows["position"])
+    return table.add_column(0, "key", _record_keys(f"{store_id}:dead", origins, rows["serial"]))

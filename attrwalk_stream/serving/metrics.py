@@ -14,7 +14,7 @@ COUNTERS = {
     "events": ("events", "Events committed."),
     "dead_letters": ("dead_letters_ever", "Bad records."),
     "duplicates": ("duplicates", "Events dropped as duplicates."),
-    "late_events": ("late", "Events that came after a later one."),
+    "late_events": ("late", "Events that arrived far behind the watermark."),
     "refits": ("refits", "Fits of the roles."),
     "tokens": ("tokens", "Tokens that Skip-Gram has trained on."),
 }
@@ -23,6 +23,9 @@ GAUGES = {
     "edges": ("edges", "Live edges."),
     "roles": ("roles", "Roles."),
     "lag_records": ("lag", "Records that wait in the source."),
+    "watermark_seconds": ("watermark_seconds", "The time that recent events agree on; for dates, since 1970."),
+    "behind_seconds": ("behind_seconds", "The furthest that a recent event arrived behind the watermark."),
+    "held_events": ("held", "Events that wait for others to confirm their times."),
     "role_drift": ("drift", "Share of the events' sources that moved to other roles between the last two refits."),
     "store_bytes": ("store_bytes", "Size of the store's file."),
 }
@@ -44,7 +47,9 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status()
         for family, metrics in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
-            yield from (family(f"attrwalk_{name}", about, status.get(key, 0)) for name, (key, about) in metrics.items())
+            yield from (
+                family(f"attrwalk_{name}", about, status.get(key) or 0) for name, (key, about) in metrics.items()
+            )
 
         states = GaugeMetricFamily("attrwalk_source_state", "1 for the state that /healthz gives.", labels=["state"])
         for state in STATES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,6 +14,14 @@ from attrwalk_stream.store.log import Operation
 
 def _no_rows() -> pa.Table:
     return pa.table({})
+
+
+class Origins(NamedTuple):
+    """Where in a topic each event of a commit came from. `partition` is null for one from another source."""
+
+    topic_id: str
+    partition: pa.ChunkedArray
+    offset: pa.ChunkedArray
 
 
 @dataclass
@@ -28,6 +37,7 @@ class Changes:
     results: list[tuple[str, pa.Table]] = field(default_factory=list)
     """(stream name, rows) to queue in the outbox."""
     operation: Operation | None = None
+    origins: Origins | None = None
 
 
 def commit(store: Store, changes: Changes) -> None:

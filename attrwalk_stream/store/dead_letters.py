@@ -15,10 +15,9 @@ def as_users_see_them(store: Store) -> pa.Table:
     return store.read("FROM dead_letters")
 
 
-def in_order(store: Store, except_reasons: Sequence[str] = ()) -> pa.Table:
+def in_order(store: Store) -> pa.Table:
     """Return whole rows, oldest first."""
-    query = "FROM internal.dead_letters WHERE NOT list_contains(?::VARCHAR[], reason) ORDER BY serial"
-    return store.read(query, list(except_reasons))
+    return store.read("FROM internal.dead_letters ORDER BY serial")
 
 
 def latest(store: Store, limit: int) -> pa.Table:
@@ -28,6 +27,13 @@ def latest(store: Store, limit: int) -> pa.Table:
 
 def commonest_reasons(store: Store, limit: int) -> pa.Table:
     return store.read("SELECT reason, count(*) AS count FROM dead_letters GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?", limit)
+
+
+def remove_at(store: Store, source: str, position: int) -> int:
+    """Remove the latest dead letter from a place in a source. Returns how many there were: one or none."""
+    latest = "SELECT max(serial) FROM internal.dead_letters WHERE source = ? AND position = ?"
+    statement = f"DELETE FROM internal.dead_letters WHERE serial = ({latest})"
+    return store.connection.execute(statement, [source, position]).fetchall()[0][0]
 
 
 def remove(store: Store, serials: Sequence[int]) -> None:

@@ -16,6 +16,8 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     positions: dict[str, Any] = {}
     result_topics: dict[str, str] = {}  # from the last run, so that operations between runs also queue results
     held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
+    watermark: dict[str, Any] = {}  # its state, by field name
+    proven_topics: list[str] = []  # the position keys of those that have given a good record
     events: int = 0
     revision: int = 0  # the number of refits and erasures that users have requested
     checkpointed: int | None = None  # the number of events that the checkpoint and the users' tables cover

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.store.database import Store
 
 READ_AT_ONCE = 500_000
@@ -54,7 +55,7 @@ def operations_after(store: Store, revision: int) -> list[Operation]:
 def numbered_events(store: Store, start: int, stop: int) -> Iterator[pa.Table]:
     """Yield the events from position `start` up to `stop`, with their nodes as numbers."""
     query = """
-        SELECT src, dst, ts, op, weight, traits FROM internal.log
+        SELECT src, dst, ts, op, weight, traits, watermark, is_late FROM internal.log
         WHERE position >= ? AND position < ? ORDER BY position
     """
     for first in range(start, stop, READ_AT_ONCE):
@@ -100,3 +101,37 @@ def fingerprints(store: Store) -> np.ndarray:
 def node_numbers(store: Store) -> np.ndarray:
     """Return the numbers of the nodes that the log names."""
     return store.read("SELECT src FROM internal.log UNION SELECT dst FROM internal.log")[0].to_numpy()
+
+
+def count_equal_events(store: Store, events: pa.Table) -> np.ndarray:
+    """Return for each of the events how many in the log equal it. They have their nodes as numbers."""
+    # Counting the log's side first keeps a row that is repeated n times from making n² pairs.
+    query = """
+        WITH stored AS (
+            SELECT src, dst, ts, op, weight, coalesce(attrs, '') AS attrs FROM internal.log WHERE ts BETWEEN ? AND ?
+        ), wanted AS (SELECT * REPLACE (coalesce(attrs, '') AS attrs) FROM incoming), copies AS (
+            SELECT *, count(*) AS copies FROM stored
+            SEMI JOIN wanted USING (src, dst, ts, op, weight, attrs) GROUP BY ALL
+        )
+        SELECT coalesce(copies, 0) FROM wanted LEFT JOIN copies USING (src, dst, ts, op, weight, attrs) ORDER BY place
+    """
+    ts = events["ts"].to_numpy()
+    store.connection.register("incoming", events.append_column("place", pa.array(np.arange(len(events)))))
+    try:
+        return store.read(query, int(ts.min()), int(ts.max()))[0].to_numpy()
+    finally:
+        store.connection.unregister("incoming")
+
+
+def remove_event(store: Store, position: int) -> int:
+    """Take an event out of the log, and close the gap. Returns the watermark after the last event that is left."""
+    store.connection.execute("DELETE FROM internal.log WHERE position = ?", [position])
+    for table in ("log", "operations"):
+        store.connection.execute(f"UPDATE internal.{table} SET position = position - 1 WHERE position > ?", [position])
+    return store.read("SELECT coalesce(arg_max(watermark, position), ?) FROM internal.log", NEVER)[0][0].as_py()
+
+
+def newest_and_count(store: Store) -> tuple[int, int]:
+    """Return the latest time in the log, and how many events it still has."""
+    [row] = store.read("SELECT coalesce(max(ts), ?) AS newest, count(*) AS events FROM internal.log", NEVER).to_pylist()
+    return row["newest"], row["events"]

@@ -8,6 +8,7 @@ import pytest
 
 from attrwalk_stream import Engine
 from attrwalk_stream.connectors.files.source import FileSource
+from attrwalk_stream.ingest.batch import Progress
 from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.streams import assert_same_results, messy_stream
 
@@ -223,7 +224,7 @@ def test_an_unsorted_file_that_is_stopped_midway_and_then_grows_loses_nothing(at
     events[:700].to_csv("events.csv", index=False)
     attrwalk.run("events.csv", "--store", "whole")
     with Engine.open("stopped", batch_size=250) as engine:
-        coordinator_of(engine).consume(FileSource(Path("events.csv"), engine.settings, None, {}).next_batch())
+        coordinator_of(engine).consume(FileSource(Path("events.csv"), engine.settings, Progress()).next_batch())
     events.to_csv("events.csv", index=False)
     assert attrwalk.run("events.csv", "--store", "whole")["new_events"] == 200
     assert attrwalk.run("events.csv", "--store", "stopped", "--batch-size", 64)["new_events"] == 650
@@ -251,7 +252,7 @@ def test_public_streams_are_read_whole(attrwalk, data, name, options, nodes, eve
     path, settings = data / "temporal" / name, Engine.open(batch_size=10**6, **options).settings
     if "columns" in options:
         assert "--columns" in attrwalk.refusal("run", path, "--no-prefect")
-    records = FileSource(path, settings, None, {}).next_batch().records.to_pandas()
+    records = FileSource(path, settings, Progress()).next_batch().records.to_pandas()
     ends = pd.concat([records[f"{end}_kind"].fillna("") + records[end] for end in ("src", "dst")])
     assert (ends.nunique(), len(records)) == (nodes, events)
     assert records["ts"].is_monotonic_increasing

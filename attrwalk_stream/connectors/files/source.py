@@ -1,148 +1,179 @@
-"""A file as a source. It is read whole, validated and sorted by time, and recognised later by a content hash."""
+"""A file as a source: checked as a whole, then given in order of time, without the rows that were read before."""
 
 import logging
-import os
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import xxhash
 
+from attrwalk_stream.connectors.files.marks import Mark, bytes_key, ends_mid_line, size_of, stored_marks
+from attrwalk_stream.connectors.files.scan import Scan
 from attrwalk_stream.errors import InputError, SourceError
-from attrwalk_stream.formats.files import file_as_written, is_parquet, place_in
+from attrwalk_stream.formats.epochs import PLAUSIBLE_DATES
+from attrwalk_stream.formats.files import place_in
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import joined_rows
-from attrwalk_stream.formats.spelling import plainly_spelled
-from attrwalk_stream.ingest.batch import Batch, Positions
-from attrwalk_stream.ingest.clock import Clock
-from attrwalk_stream.ingest.records import CHECKED, checked, refuse_bad, time_order
+from attrwalk_stream.ingest.batch import Batch, Progress
+from attrwalk_stream.ingest.half_rows import HalfRow
+from attrwalk_stream.ingest.known_rows import Occurrences
+from attrwalk_stream.ingest.records import CHECKED, are_bad, refuse_bad, with_problem
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.system.memory import give_memory_back
 
 log = logging.getLogger(__name__)
 
-KEY_PREFIX, HASHED_AT_ONCE = "file:", 2**18
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
-
-
-@dataclass(frozen=True)
-class Mark:
-    """Progress through rows `start` to `stop` of a file: the first `taken`, in time order, are committed."""
-
-    path: str
-    start: int
-    stop: int
-    taken: int
-    serial: int
-    but_last: str  # the prefix key of all rows except the last
-    ended_mid_line: bool
-
-
-def _prefix_keys(raw: pa.Table, lengths: Iterable[int]) -> dict[int, str]:
-    """Return a hash of the first n records for each n in `lengths`.
-
-    Line endings, comments and compression do not affect it.
-    """
-    content, lengths_hash = xxhash.xxh3_128(), xxhash.xxh3_64()
-    keys, done = {}, 0
-    for length in sorted(n for n in set(lengths) if n <= len(raw)):
-        for start in range(done, length, HASHED_AT_ONCE):
-            rows = joined_rows(raw[start : min(start + HASHED_AT_ONCE, length)], "\x1f")
-            ends = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset : rows.offset + len(rows) + 1]
-            content.update(rows.buffers()[2][ends[0] : ends[-1]])
-            lengths_hash.update(np.diff(ends).tobytes())
-        keys[length], done = KEY_PREFIX + content.hexdigest() + lengths_hash.hexdigest(), length
-    return keys
-
-
-def _unread_parts(path: Path, raw: pa.Table, positions: Positions) -> dict[str, Mark]:
-    """Return the row ranges left to read, by key: any interrupted ones, then the rows that are new."""
-    marks = {key: Mark(**value) for key, value in positions.items() if key.startswith(KEY_PREFIX)}
-    keys = _prefix_keys(raw, [stop - less for stop in (len(raw), *(m.stop for m in marks.values())) for less in (0, 1)])
-    known = {key: marks[key] for key in keys.values() if key in marks}
-    parts = {key: mark for key, mark in known.items() if mark.taken < mark.stop - mark.start}
-    covered = max((mark.stop for mark in known.values()), default=0)
-    if covered < len(raw):
-        here = str(path.resolve())
-        latest = max((key for key in marks if marks[key].path == here), key=lambda k: marks[k].serial, default=None)
-        if latest and latest not in known:
-            covered = _before_a_completed_row(path, raw, marks[latest], keys)
-        parts[keys[len(raw)]] = Mark(here, covered, len(raw), 0, len(marks), keys[len(raw) - 1], _ends_mid_line(path))
-    return parts
-
-
-def _ends_mid_line(path: Path) -> bool:
-    if is_parquet(path) or path.suffix.lower() == ".gz" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read() not in (b"\n", b"\r")
-
-
-def _before_a_completed_row(path: Path, raw: pa.Table, mark: Mark, keys: dict[int, str]) -> int:
-    """Return the row at which to resume a file whose last line was incomplete when it was last read.
-
-    Raises `SourceError` if the rows that were read have changed in any other way.
-    """
-    if not mark.ended_mid_line or mark.taken < mark.stop - mark.start or keys.get(mark.stop - 1) != mark.but_last:
-        raise SourceError(
-            f"{path} was read before, and its earlier rows have changed or are now read differently; copy "
-            "it to a new name to add all its rows, even those that the store has already, or use a new store "
-            "(`attrwalk export events` and `attrwalk rebuild` start one from this store's events)"
-        )
-    line = raw["position"][mark.stop - 1]
-    log.warning("Line %s of %s was half written when it was read. That half stays, and the whole is added.", line, path)
-    return mark.stop - 1
-
-
-def _cut(key: str, mark: Mark, records: pa.Table, size: int) -> Iterator[tuple[pa.Table, Positions]]:
-    records, order = records.combine_chunks(), time_order(records)
-    for start in range(mark.taken, len(records), size):
-        batch = records.take(order[start : start + size])
-        yield batch, {key: asdict(replace(mark, taken=start + len(batch)))}
+HALF_STAYS = "it completes a line that was read half written, whose event can no longer be taken back"
+NEW_STORE = "or use a new store (`attrwalk export events` and `attrwalk rebuild` start one from this store's events)"
 
 
 class FileSource:
-    """Reads a file and splits it into batches up front, so that each can be freed as the graph grows."""
-
-    def __init__(
-        self,
-        path: Path,
-        settings: Settings,
-        clock: Clock | None,
-        positions: Positions,
-        purpose: Purpose = Purpose.EVENTS,
-    ) -> None:
-        raw = file_as_written(path, settings, purpose)
-        if not (rows := len(raw)):
+    def __init__(self, path: Path, settings: Settings, progress: Progress, purpose: Purpose = Purpose.EVENTS) -> None:
+        self._path, self._settings, self._progress = path, settings, progress
+        self._marks, self._size, was_mid_line = stored_marks(progress.positions), size_of(path), ends_mid_line(path)
+        here = [mark for mark in self._marks.values() if mark.path == str(path.resolve())]
+        self._previous = max(here, key=lambda mark: mark.serial, default=None)
+        lengths = [mark.stop - less for mark in self._marks.values() for less in (0, 1)]
+        self._scan = scan = Scan(path, settings, progress, purpose, lengths)
+        if not scan.spool.rows and not here:  # a log is empty just after its rotation
             raise InputError(f"{path} holds no events")
-        unread, parts = _unread_parts(path, raw, positions), []
-        raw = plainly_spelled(raw, settings, is_stream=False)  # old rows help infer the new rows' format
-        for key, mark in unread.items():
-            records, clock = checked(raw[mark.start : mark.stop], settings, clock, is_stream=False)
-            if not settings.skip_bad:
-                refuse_bad(records, place_in(path), SKIP_BAD_ADVICE)
-            needed = pc.if_else(records["problem"].is_valid(), records["raw"], None)  # only dead letters need it
-            parts.append((key, mark, records := records.set_column(CHECKED.get_field_index("raw"), "raw", needed)))
-        del raw
-        give_memory_back(rows)
-        self._name, self._clock = str(path), clock
-        self._batches = deque(batch for part in parts for batch in _cut(*part, settings.batch_size))
-        self.remaining = sum(len(records) for records, _ in self._batches)
-        if self.remaining < rows:
-            log.info("%s of its %s rows are in the store already", f"{rows - self.remaining:,}", f"{rows:,}")
+        self._ends_mid_line = was_mid_line or size_of(path) != self._size
+        self._has_grown = bool(self._previous and self._previous.begins(path))
+        self._rows = scan.spool.rows - self._leaves_last_row()
+        self._completed_row: int | None = None
+        self._retracted: HalfRow | None = None
+        parts = self._unread_parts()
+        if not settings.skip_bad and scan.may_have_bad_rows:
+            self._refuse_bad_rows(list(parts.values()))
+        self.remaining = sum(mark.stop - mark.start - mark.taken for mark in parts.values())
+        self.skipped_as_read = self._rows - self.remaining
+        self._batches = (batch for key, mark in parts.items() for batch in self._batches_of(key, mark))
 
     def next_batch(self) -> Batch:
-        records, positions = self._batches.popleft() if self._batches else (CHECKED.empty_table(), {})
-        self.remaining -= len(records)
-        return Batch(records, self._clock, self._name, positions, is_last=not self._batches, lag=self.remaining)
+        return next(self._batches, None) or self._batch(CHECKED.empty_table())
 
     def committed(self, batch: Batch) -> None:
         pass
 
+    def stop(self) -> bool:
+        return False
+
     def close(self) -> None:
-        self._batches.clear()
+        self._batches.close()
+        self._scan.spool.close()
+
+    def _leaves_last_row(self) -> bool:
+        """Whether the last row is plainly half written, or may be so in a file that is known to be written in parts."""
+        scan = self._scan
+        if not self._ends_mid_line or not scan.spool.rows or scan.keys.by_length[scan.spool.rows] in self._marks:
+            return False
+        ts = scan.last_row["ts"][0].as_py()
+        has_lost_digits = ts is not None and scan.clock and scan.clock.unit and ts < PLAUSIBLE_DATES[0] <= scan.latest
+        is_suspect = self._previous and (self._previous.is_written_in_parts or are_bad(scan.last_row)[0])
+        if has_lost_digits or (self._has_grown and is_suspect):
+            line = scan.last_row["position"][0]
+            log.warning("Line %s of %s is half written. It is read once it has its line end.", line, self._path)
+            return True
+        return False
+
+    def _unread_parts(self) -> dict[str, Mark]:
+        """Return the row ranges left to read, by key: any interrupted ones, then the rows that are new."""
+        keys = self._scan.keys.by_length
+        known = {key: mark for key, mark in self._marks.items() if keys.get(mark.stop) == key}
+        parts = {key: mark for key, mark in known.items() if not mark.is_finished}
+        covered = max((mark.stop for mark in known.values()), default=0)
+        if covered < self._rows:
+            if self._previous and self._previous not in known.values():
+                covered = self._start_in_a_changed_file(self._previous, covered)
+            if covered < self._rows:
+                parts[keys[self._rows]] = self._new_mark(covered)
+        return parts
+
+    def _start_in_a_changed_file(self, previous: Mark, covered: int) -> int:
+        """Return the first row to read of a file that no longer begins with the rows that it had."""
+        scan, last = self._scan, previous.stop - 1
+        has_same_start = self._has_grown and scan.keys.by_length.get(last) == previous.but_last
+        if has_same_start and previous.ended_mid_line and previous.is_finished and previous.size != self._size:
+            half = HalfRow(**previous.last_row) if previous.last_row else None
+            self._completed_row = last
+            self._retracted = half if half and (half.was_bad or self._progress.is_log_whole) else None
+            return last
+        if self._has_grown and previous.size is not None and not (has_same_start and previous.ended_mid_line):
+            raise SourceError(
+                f"{self._path} was read before, and its rows are now read differently; give the options that it was "
+                f"read with, or copy it to a new name to add these rows too, {NEW_STORE}"
+            )
+        if not scan.has_times and not scan.has_ids:
+            raise SourceError(
+                f"{self._path} was read before and has changed, and without times or ids its new rows cannot be told "
+                f"from the old; copy it to a new name to add all its rows, {NEW_STORE}"
+            )
+        return covered
+
+    def _new_mark(self, start: int) -> Mark:
+        scan, may_be_half = self._scan, self._ends_mid_line and self._rows == self._scan.spool.rows
+        was_written_in_parts = bool(self._has_grown and self._previous and self._previous.is_written_in_parts)
+        return Mark(
+            path=str(self._path.resolve()),
+            start=start,
+            stop=self._rows,
+            taken=0,
+            serial=1 + max((mark.serial for mark in self._marks.values()), default=-1),
+            but_last=scan.keys.by_length[self._rows - 1] if may_be_half else "",
+            ended_mid_line=may_be_half,
+            last_row=HalfRow.of(scan.last_row, str(self._path))._asdict() if may_be_half else None,
+            size=self._size,
+            bytes_key=bytes_key(self._path, self._size),
+            is_written_in_parts=was_written_in_parts or self._completed_row is not None,
+        )
+
+    def _refuse_bad_rows(self, marks: list[Mark]) -> None:
+        first, count = CHECKED.empty_table(), 0
+        for records in map(self._scan.judged, self._scan.spool.in_file_order()):
+            rows = records["row"].to_numpy()
+            is_unread = np.logical_or.reduce([(mark.start <= rows) & (rows < mark.stop) for mark in marks], initial=0)
+            bad = records.filter(are_bad(records) & is_unread)
+            first, count = first if count else bad[:1], count + len(bad)
+        refuse_bad(first, place_in(self._path), SKIP_BAD_ADVICE, count)
+
+    def _batches_of(self, key: str, mark: Mark) -> Iterator[Batch]:
+        if self._retracted and not mark.taken and mark.start == self._completed_row:
+            yield self._batch(CHECKED.empty_table(), positions={key: asdict(mark)}, retracted=self._retracted)
+        for records in _in_batches(self._unread_records(mark), self._settings.batch_size):
+            mark = replace(mark, taken=mark.taken + len(records))
+            self.remaining -= len(records)
+            occurrences = records["occurrence"].to_numpy() if self._scan.has_times else None
+            yield self._batch(records.select(CHECKED.names), positions={key: asdict(mark)}, occurrences=occurrences)
+
+    def _unread_records(self, mark: Mark) -> Iterator[pa.Table]:
+        """Yield the records that the mark has yet to take, in order of time, each with its `occurrence`."""
+        occurrences, to_skip = Occurrences(self._progress.newest), mark.taken
+        for records in map(self._scan.judged, self._scan.spool.in_time_order()):
+            rows = records["row"].to_numpy()
+            if self._completed_row is not None and not self._retracted:
+                records = with_problem(records, rows == self._completed_row, HALF_STAYS)
+            # Rows that were read before are counted too, or a true repeat of one would pass for known.
+            records = records.append_column("occurrence", pa.array(occurrences.count(records, rows < mark.stop)))
+            is_in_range = (mark.start <= rows) & (rows < mark.stop)
+            records = records if is_in_range.all() else records.filter(is_in_range)
+            yield records[to_skip:]
+            to_skip = max(to_skip - len(records), 0)
+
+    def _batch(self, records: pa.Table, **about: Any) -> Batch:
+        return Batch(
+            records, self._scan.clock, str(self._path), is_last=not self.remaining, lag=self.remaining, **about
+        )
+
+
+def _in_batches(parts: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Yield the same rows in tables of `size`, the last of which may be smaller."""
+    waiting: list[pa.Table] = []
+    for part in parts:
+        waiting.append(part)
+        while sum(map(len, waiting)) >= size:
+            joined = pa.concat_tables(waiting)
+            waiting = [joined[size:]]
+            yield joined[:size].combine_chunks()
+    if sum(map(len, waiting)):
+        yield pa.concat_tables(waiting).combine_chunks()

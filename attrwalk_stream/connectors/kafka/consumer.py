@@ -12,7 +12,7 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
 from attrwalk_stream.connectors.kafka.group_offsets import GroupOffsets
-from attrwalk_stream.connectors.kafka.merge import Merger
+from attrwalk_stream.connectors.kafka.merge import LOOKAHEAD, Merger
 from attrwalk_stream.connectors.kafka.topic import CONNECT_TIMEOUT_MS, Topic
 from attrwalk_stream.errors import BrokerAwayError, SourceError
 from attrwalk_stream.formats.epochs import NANOSECONDS_IN
@@ -35,6 +35,8 @@ WAY_ON = (
 
 
 class KafkaSource:
+    skipped_as_read = 0
+
     def __init__(
         self, topic: Topic, settings: Settings, clock: Clock | None, positions: Positions, until_caught_up: bool
     ) -> None:
@@ -92,6 +94,9 @@ class KafkaSource:
         if batch.positions:
             self._group_offsets.show(batch.positions[self._key]["offsets"])
 
+    def stop(self) -> bool:
+        return False
+
     def close(self) -> None:
         self._group_offsets.close()
         self._admin.close()
@@ -100,7 +105,14 @@ class KafkaSource:
     def _batch(self, records: pa.Table, **about: Any) -> Batch:
         is_stalled = self._is_stalled or self._is_away
         return Batch(
-            records, self._clock, str(self._topic), is_stream=True, lag=self._lag(), is_stalled=is_stalled, **about
+            records,
+            self._clock,
+            str(self._topic),
+            is_stream=True,
+            lag=self._lag(),
+            is_stalled=is_stalled,
+            origin=str(self._topic_id),
+            **about,
         )
 
     def _wait_for_the_broker(self, error: BrokerAwayError) -> Batch:
@@ -172,7 +184,7 @@ class KafkaSource:
         deadline, size = monotonic() + GATHER_SECONDS, self._settings.batch_size
         while True:
             backlog = self._with_backlog()
-            share = max(size // max(len(backlog), 1), 2)
+            share = max(size // max(len(backlog), 1), LOOKAHEAD + 1)
             hungry = [p for p in self._fetched if self._merger.waiting(p) < share]
             hungry = [p for p in hungry if p in backlog or not self._until_caught_up]
             if not hungry:

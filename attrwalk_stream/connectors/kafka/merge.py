@@ -4,20 +4,23 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from attrwalk_stream.ingest.records import CHECKED
 
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+LOOKAHEAD = 8
 
 
 def _sort_keys(records: pa.Table) -> np.ndarray:
     """Return non-decreasing sort keys for one partition's records.
 
-    Each time is capped at the next record's, so that a single far-future time cannot delay the records after it.
+    Each time is capped at those of the next records, so that a few far-future times cannot delay the rest.
     """
     ts = records["ts"]
-    following = np.append(ts.fill_null(LATEST).to_numpy()[1:], LATEST)
-    return np.maximum.accumulate(np.minimum(ts.fill_null(EARLIEST).to_numpy(), following))
+    following = np.append(ts.fill_null(LATEST).to_numpy(), np.full(LOOKAHEAD, LATEST))
+    lowest = sliding_window_view(following, LOOKAHEAD + 1).min(axis=1)
+    return np.maximum.accumulate(np.minimum(ts.fill_null(EARLIEST).to_numpy(), lowest))
 
 
 class Merger:
@@ -39,15 +42,17 @@ class Merger:
         It stops where a record not yet fetched from one of the partitions `with_backlog` could come next.
         """
         partitions = sorted(partition for partition in self._waiting if self.waiting(partition))
-        if not partitions or any(self.waiting(partition) < 2 for partition in with_backlog):
+        if not partitions or any(self.waiting(partition) <= LOOKAHEAD for partition in with_backlog):
             return CHECKED.empty_table()
-        heads = [self._waiting[partition][: limit + 1] for partition in partitions]
+        heads = [self._waiting[partition][: limit + LOOKAHEAD] for partition in partitions]
         owners = np.repeat(partitions, [len(head) for head in heads])
         order = np.argsort(np.concatenate([_sort_keys(head) for head in heads]), kind="stable")[:limit]
 
         # A backlog's last fetched record has no successor yet, so its key is not final: stop before it.
         ends = np.cumsum([len(head) for head in heads])
-        last_final = [end - 2 for end, partition in zip(ends, partitions, strict=True) if partition in with_backlog]
+        last_final = [
+            end - 1 - LOOKAHEAD for end, partition in zip(ends, partitions, strict=True) if partition in with_backlog
+        ]
         stops = np.flatnonzero(np.isin(order, last_final))
         order = order[: stops[0] + 1] if len(stops) else order
 

@@ -1,16 +1,19 @@
 """From format 1 to 2.
 
-The log tells node events from deletes and keeps their attributes, and users' operations get a table. Saved state
-names the columns that φ and the examples use, and some of its fields have new names.
+The log tells node events from deletes, keeps their attributes and has the watermark at each event. Users' operations
+get a table. Saved state names the columns that φ and the examples use, and some of its fields have new names.
 """
 
 import json
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+import xxhash
 
 from attrwalk_stream.numeric.state import Snapshot, text_array
 from attrwalk_stream.store.files import Connection
@@ -32,6 +35,13 @@ _SQL = """
     JOIN (SELECT src AS number, ts, max(position) AS position FROM internal.log WHERE op = 2 GROUP BY ALL) AS last
     USING (number, ts)
     WHERE internal.log.position = last.position;
+
+    -- Format 1 ran on the newest time, and called every event before it late.
+    ALTER TABLE internal.log ADD COLUMN watermark BIGINT;
+    ALTER TABLE internal.log ADD COLUMN is_late BOOLEAN;
+    UPDATE internal.log SET watermark = running.newest, is_late = ts < running.newest
+    FROM (SELECT position, max(ts) OVER (ORDER BY position) AS newest FROM internal.log) AS running
+    WHERE internal.log.position = running.position;
 
     CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
 """
@@ -61,7 +71,32 @@ def migrate_facts(connection: Connection) -> None:
     head = json.loads(text)
     head["checkpointed_revision"] = head["revision"]  # each operation was committed with a checkpoint
     head["pruned_until"] = head["horizon"] if head["horizon"] > _NEVER and logged < head["events"] else None
+    head["watermark"] = _watermark(connection, head["events"])
+    head["proven_topics"] = [key for key in head["positions"] if head["events"] and not key.startswith("file:")]
     connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
+    _add_attributes_to_fingerprints(connection)
+
+
+def _watermark(connection: Connection, events: int) -> dict[str, int]:
+    query = f"SELECT DISTINCT watermark FROM internal.log WHERE watermark > {_NEVER} ORDER BY 1 DESC LIMIT 256"
+    times = [ts for (ts,) in connection.execute(query).fetchall()]
+    steps = [later - earlier for later, earlier in pairwise(times)]
+    state = {"ts": max(times, default=_NEVER), "events": events, "agreeing": events, "has_own_times": 1}
+    return state | {"steps": len(steps), "longest_step": min(max(steps, default=0), 2**62)}
+
+
+def _add_attributes_to_fingerprints(connection: Connection) -> None:
+    rows = connection.execute("SELECT position, attrs FROM internal.log WHERE op = 2 AND id IS NOT NULL").fetchall()
+    texts = [msgspec.json.encode(msgspec.json.decode(attrs), order="sorted") for _, attrs in rows]
+    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, texts)), "<i8")
+    connection.execute(
+        """
+        UPDATE internal.log SET fingerprint_0 = xor(fingerprint_0, half_0), fingerprint_1 = xor(fingerprint_1, half_1)
+        FROM (SELECT unnest(?::BIGINT[]) AS place, unnest(?::BIGINT[]) AS half_0, unnest(?::BIGINT[]) AS half_1)
+        WHERE position = place
+        """,
+        [[position for position, _ in rows], halves[0::2].tolist(), halves[1::2].tolist()],
+    )
 
 
 def migrate_state(arrays: Snapshot, settings: Mapping[str, Any]) -> Snapshot:
@@ -72,6 +107,17 @@ def migrate_state(arrays: Snapshot, settings: Mapping[str, Any]) -> Snapshot:
             path = re.sub(old, new, path)
         if path.endswith("scorer.choice"):
             migrated[path] = _with_new_feature_names(array.tobytes().decode())
+        elif path == "graph.history.now":
+            times = {
+                "first_ts": "first_ts",
+                "moment": "newest",
+                "watermark": "newest",
+                "ordinal": "beat",
+                "adds": "adds",
+            }
+            migrated[path] = np.rec.fromarrays([array[old] for old in times.values()], names=list(times)).view(
+                np.ndarray
+            )
         else:
             migrated[path] = array.view(_renamed(array.dtype))
         if path.endswith("phi.ids"):

@@ -16,17 +16,21 @@ export default function stream(page) {
     { ifEmpty: "This takes a few hundred events.", format: (value) => value.toFixed(2), fromZero: false, height: 260 },
   );
   const stages = card(page, "Stage times", "Where this run's time has gone");
+  const arrival = card(page, "Order of arrival", "How far behind the watermark events arrive. All of them are scored.");
   const reasons = card(page, "Dead letters", "Records that could not be used, by reason");
   const letters = card(page, "The latest of them", "attrwalk export dead-letters gives them all");
 
   return async (status) => {
-    show(about, [status.reading, status.newest], ([reading, newest]) => [
+    show(about, [status.reading, status.watermark], ([reading, watermark]) => [
       reading ? `Reading ${reading}. ` : "Nothing is being read now. ",
-      ...(newest ? ["The newest event's time is ", when(newest), "."] : ["attrwalk run adds events."]),
+      ...(watermark
+        ? ["The watermark, the time that recent events agree on, is ", when(watermark), isDate(watermark) ? " UTC." : "."]
+        : ["attrwalk run adds events."]),
     ]);
     const counts = { Events: status.events, Nodes: status.nodes, Edges: status.edges, Roles: status.roles };
     const all = Object.entries({ ...counts, Lag: status.lag ?? 0, "Dead letters": status.dead_letters });
     show(figures, Object.fromEntries(all.map(([name, value]) => [name, count(value)])), tiles);
+    show(arrival, [status.behind_seconds ?? 0, status.late ?? 0, status.held ?? 0, status.watermark], arrivalTable);
     show(stages, status.stage_seconds ?? {}, stageTable);
 
     const now = await get("stream");
@@ -66,6 +70,20 @@ export default function stream(page) {
     ];
     show(letters, now.dead_letters, (rows) => table(rows, asSent, "None."));
   };
+}
+
+function arrivalTable([behind, late, held, watermark]) {
+  const furthest = behind.toLocaleString("en", { maximumFractionDigits: 3 }) + (isDate(watermark) ? " s" : "");
+  const rows = [
+    ["The furthest behind, among recent events", furthest],
+    ["Late events, too far behind to be learned from", count(late)],
+    ["Events that wait for others to confirm their times", count(held)],
+  ];
+  const columns = [
+    ["Measure", ([name]) => name, "prose"],
+    ["Value", ([, value]) => value, "number"],
+  ];
+  return table(rows, columns);
 }
 
 function stageTable(byStage) {

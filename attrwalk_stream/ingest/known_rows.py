@@ -1,0 +1,56 @@
+"""Finds the rows of a file that the store has already, where they have times and no ids.
+
+Such a row is known if it equals a stored event in every field. Real files repeat rows, so occurrences are counted: the
+third copy in a file is known only if the store has three. The log answers for one batch at a time, so the memory that
+this takes does not grow with the store.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.formats.raw import flags
+from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.ingest.records import CHECKED, operations
+from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.log import count_equal_events
+
+FIELDS = ["src", "dst", "src_kind", "dst_kind", "ts", "is_delete", "weight", "attrs"]
+NOT_COMPARED = -1
+
+
+class Occurrences:
+    """Counts how many equal rows precede each row of a file, which it is given in order of time."""
+
+    def __init__(self, newest: int) -> None:
+        """`newest` is the latest time that the store has. No later row can be known."""
+        self._newest = newest
+        self._latest = CHECKED.empty_table().select(FIELDS)  # equal rows have equal times, so only these can recur
+
+    def count(self, records: pa.Table, wanted: np.ndarray) -> np.ndarray:
+        """Return the count for each `wanted` row that could be known, and `NOT_COMPARED` for the others."""
+        compared = wanted & flags(pc.less_equal(records["ts"], self._newest))
+        compared &= flags(records["problem"].is_null()) & flags(records["id"].is_null())
+        counts = np.full(len(records), NOT_COMPARED, np.int32)
+        if compared.any():
+            rows = pa.concat_tables([self._latest, records.select(FIELDS).filter(compared)])
+            counts[compared] = (
+                rows.to_pandas().groupby(FIELDS, dropna=False, sort=False).cumcount()[len(self._latest) :]
+            )
+            self._latest = rows.filter(pc.equal(rows["ts"], rows["ts"][-1]))
+        return counts
+
+
+def are_known(records: pa.Table, earlier: np.ndarray, store: Store, nodes: NodeIndex, held: pa.Table) -> np.ndarray:
+    """Flag the rows of which the log and the held records have more copies than the file had `earlier`."""
+    compared = np.flatnonzero(earlier != NOT_COMPARED)
+    copies = np.zeros(len(records), np.int64)
+    if len(compared):
+        rows = records.take(compared).combine_chunks()
+        ends = {end: nodes.look_up_exactly(rows[end].chunk(0), rows[f"{end}_kind"].chunk(0)) for end in ("src", "dst")}
+        fields = {name: rows[name] for name in ("ts", "weight", "attrs")}
+        copies[compared] = count_equal_events(store, pa.table(ends | fields | {"op": operations(rows)}))
+        if len(held):
+            waiting = held.select(FIELDS).to_pandas().value_counts(dropna=False).reset_index()
+            copies[compared] += rows.select(FIELDS).to_pandas().merge(waiting, "left")["count"].fillna(0).astype(int)
+    return (earlier != NOT_COMPARED) & (copies > earlier)
