@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -79,3 +79,28 @@ def _text_as_written(file: IO[bytes], settings: Settings, purpose: Purpose, name
             advance(sum(map(len, lines)) + len(lines))
             parts.append(reader.read(lines))
     return pa.concat_tables(parts)
+
+
+def files_of(source: str | Path) -> list[str]:
+    """Return the files of a source in order: one file, or those of a folder or glob."""
+    require_file(Path(source))
+    return [str(source)]
+
+
+def record_batches(source: str | Path, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> Iterator[pa.Table]:
+    """Yield a source's records as plainly spelled `RAW` tables, in order. `position` is the line or row in its file.
+
+    `ts` and `weight` are typed in a batch where all their values allow it, and are text otherwise.
+    """
+    return map(speller(source, settings, purpose), written_batches(source, settings, purpose))
+
+
+def written_batches(source: str | Path, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> Iterator[pa.Table]:
+    """Yield a source's records as `RAW` tables, with their times and weights as they were written."""
+    for file in files_of(source):
+        yield file_as_written(Path(file), settings, purpose)
+
+
+def speller(source: str | Path, settings: Settings, purpose: Purpose) -> Callable[[pa.Table], pa.Table]:
+    """Return the function that spells the source's `written_batches`, or slices of them, plainly."""
+    return lambda raw: plainly_spelled(raw, settings, is_stream=False)
