@@ -1,6 +1,6 @@
 """The first pass over a file. It checks every row before the store changes, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +9,14 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.connectors.files.marks import PrefixKeys
 from attrwalk_stream.connectors.files.spool import Spool
-from attrwalk_stream.formats.files import file_as_written
+from attrwalk_stream.formats.files import speller, written_batches
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import flags, with_columns
-from attrwalk_stream.formats.spelling import plainly_spelled
 from attrwalk_stream.ingest.batch import Progress
 from attrwalk_stream.ingest.records import CHECKED, MISSING_TS, are_bad, checked, with_problem
 from attrwalk_stream.ingest.wrong_times import ExtremeTimes, with_other_units_refused
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import Settings
-
-
-def _batches(path: Path, settings: Settings, purpose: Purpose) -> Iterator[tuple[pa.Table, pa.Table]]:
-    written = file_as_written(path, settings, purpose)
-    if len(written):
-        yield written, plainly_spelled(written, settings, is_stream=False)
 
 
 class Scan:
@@ -38,9 +31,10 @@ class Scan:
         self.has_times = self._has_bad_rows = self._has_untimed_edges = False
         self.has_ids = True
         extremes = ExtremeTimes()
-        for written, raw in _batches(path, settings, purpose):
+        spelled = speller(path, settings, purpose)
+        for written in filter(len, written_batches(path, settings, purpose)):
             self.keys.add(written)
-            records, self.clock = checked(raw, settings, self.clock, is_stream=False)
+            records, self.clock = checked(spelled(written), settings, self.clock, is_stream=False)
             records = with_other_units_refused(records, self.clock, max(progress.watermark, self.latest))
             if settings.window:
                 extremes.add(records)
