@@ -53,7 +53,11 @@ def _download(folder: Path) -> Path:
     """Fetch the source package from the index that pip is set up for, and unpack it."""
     (requirements := folder / "requirements.txt").write_text(RELEASE)
     options = ["--quiet", "--no-deps", "--no-binary=gensim", "--no-build-isolation"]
-    subprocess.run([sys.executable, "-m", "pip", "download", *options, "-r", requirements, "-d", folder], check=True)
+    command = [sys.executable, "-m", "pip", "download", *options, "-r", str(requirements), "-d", str(folder)]
+    # An outer pip names this backend's folder in a variable. An inner one that saw it would look for setuptools there.
+    environment = {name: value for name, value in os.environ.items() if "BACKEND_PATH" not in name}
+    if subprocess.run(command, env=environment, check=False).returncode:
+        sys.exit("pip could not fetch gensim's source package; its reason is above.")
     [archive] = folder.glob("*.tar.gz")
     with tarfile.open(archive) as package:
         package.extractall(folder)

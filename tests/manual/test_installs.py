@@ -15,6 +15,7 @@ from attrwalk_stream.connectors.synthetic import marketplace
 from tests.conftest import ROOT, require_program, skip_or_fail
 from tests.support.servers import command
 
+UNOPTIMISED = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}  # compiles sooner
 WATCH = """
 import sys
 
@@ -52,6 +53,13 @@ def test_a_git_url_installs_in_one_step_and_runs_the_demo(uv, tmp_path):
     uv("venv", "--python", "3.14")
     uv("pip", "install", f"git+{(tmp_path / 'origin').as_uri()}")
     assert "Likeliest next links" in subprocess.check_output([".venv/bin/attrwalk", "demo", "--no-prefect"], text=True)
+
+
+def test_pip_builds_gensim_from_the_recipe(uv):
+    shutil.copytree(ROOT / "infra/gensim", "recipe")
+    uv("venv", "--seed", "--python", "3.14")
+    subprocess.run([".venv/bin/pip", "install", "./recipe"], env=os.environ | UNOPTIMISED, check=True)
+    subprocess.run([".venv/bin/python", "-c", "import gensim.models.word2vec_inner"], check=True)
 
 
 def test_a_missing_compiler_is_named_with_what_to_install(uv):
