@@ -15,6 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from attrwalk_stream.cli.export import are_formulas
+from attrwalk_stream.cli.output import count_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.queries.events import exported_events
 from attrwalk_stream.store.access import snapshot
@@ -40,7 +41,7 @@ def export_events(folder: Path, output: Path | None, as_json: bool) -> None:
     with snapshot(folder) as store, atomic_write(output) if output else nullcontext(sys.stdout.buffer) as file:
         writers[suffix](counted(exported_events(store, times_as_json=suffix == ".jsonl")), file)
     if output:
-        log.info("Wrote %s events to %s", f"{count:,}", output)
+        log.info("Wrote %s to %s", count_of(count, "event"), output)
 
 
 def _write_parquet(parts: Iterator[pa.Table], file: IO[bytes]) -> None:

@@ -15,7 +15,7 @@ from attrwalk_stream.cli.options import (
     flags,
     store_folder,
 )
-from attrwalk_stream.cli.output import print_json
+from attrwalk_stream.cli.output import count_of, print_json
 from attrwalk_stream.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ def backup(destination: Path, /, *, store: StoreOption = None, as_json: JsonOpti
     from attrwalk_stream.store.access import back_up
 
     status = back_up(store_folder(store), destination)
-    _tell(status, f"Copied {status['events']:,} events to {destination}.", as_json)
+    _tell(status, f"Copied {count_of(status['events'], 'event')} to {destination}.", as_json)
 
 
 def rebuild(
@@ -153,7 +153,7 @@ def refit(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
     from attrwalk_stream.queries.client import perform
 
     status = perform(store_folder(store), "refit")
-    _tell(status, f"Refitted {status['roles']:,} roles at {status['events']:,} events.", as_json)
+    _tell(status, f"Refitted {count_of(status['roles'], 'role')} at {count_of(status['events'], 'event')}.", as_json)
 
 
 def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
@@ -182,7 +182,7 @@ def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, 
     from attrwalk_stream.queries.client import perform
 
     events = perform(store_folder(store), "forget", node=node, kind=kind)
-    _tell({"node": node, "events": events}, f"Erased {node!r} and its {events:,} events.", as_json)
+    _tell({"node": node, "events": events}, f"Erased {node!r} and its {count_of(events, 'event')}.", as_json)
 
 
 def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: Reading | None = None) -> None:
@@ -197,7 +197,9 @@ def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: R
     folder, settings = configured(flags(reading) | {"store": store})
     replayed, left = perform(folder, "replay", **settings), status_of(folder)["dead_letters"]
     _tell(
-        {"replayed": replayed, "dead_letters": left}, f"Replayed {replayed:,} dead letters; {left:,} are left.", as_json
+        {"replayed": replayed, "dead_letters": left},
+        f"Replayed {count_of(replayed, 'dead letter')}; {left:,} left.",
+        as_json,
     )
 
 

@@ -17,6 +17,11 @@ ROWS_ON_A_TERMINAL, NARROWEST = 200, 30
 UNREMARKABLE = (("delta", 0.5), ("p", 1), ("q", 1))
 
 
+def count_of(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 edge" or "2,500 edges"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def print_json(value: Any) -> None:
     sys.stdout.buffer.write(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value) + b"\n")
 
@@ -103,6 +108,6 @@ def print_status(status: dict[str, Any]) -> None:
             offsets = ", ".join(f"{partition}: {offset:,}" for partition, offset in position["offsets"].items())
             lines.append(("topic", f"{key.rpartition('/')[2]}, next offsets {offsets}"))
     files = {p["path"]: p["start"] + p["taken"] for p in status["positions"].values() if "path" in p}
-    lines += [("file", f"{path}, {rows_read:,} rows read") for path, rows_read in files.items()]
+    lines += [("file", f"{path}, {count_of(rows_read, 'row')} read") for path, rows_read in files.items()]
     for name, value in lines:
         print(f"{name:<21}{_cell(value)}")

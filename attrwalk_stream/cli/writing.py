@@ -21,7 +21,7 @@ from attrwalk_stream.cli.options import (
     StoreOption,
     flags,
 )
-from attrwalk_stream.cli.output import print_json, print_table
+from attrwalk_stream.cli.output import count_of, print_json, print_table
 from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 
 if TYPE_CHECKING:
@@ -109,12 +109,12 @@ def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up
 
 
 def contents_of(status: dict[str, Any]) -> str:
-    return ", ".join(f"{status[name]:,} {name}" for name in ("events", "nodes", "edges", "roles"))
+    return ", ".join(count_of(status[f"{noun}s"], noun) for noun in ("event", "node", "edge", "role"))
 
 
 def summary_of(outcome: Outcome) -> str:
     counts = contents_of(outcome.status)
-    return f"Ingested {outcome.new_events:,} events in {outcome.seconds:.1f} s. The store has {counts}."
+    return f"Ingested {count_of(outcome.new_events, 'event')} in {outcome.seconds:.1f} s. The store has {counts}."
 
 
 def preview(
@@ -185,4 +185,4 @@ def produce(
     if as_json:
         print_json({"events": len(events), "topic": str(destination)})
     else:
-        print(f"Produced {len(events):,} events to {destination}.")
+        print(f"Produced {count_of(len(events), 'event')} to {destination}.")

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from attrwalk_stream.settings import RESULT_TOPICS, settings_for_store
 from attrwalk_stream.store import dead_letters, outbox
 from attrwalk_stream.store.commit import Changes, commit
 from attrwalk_stream.store.database import Store
-from attrwalk_stream.store.files import FILE_NAME
+from attrwalk_stream.store.files import FILE_NAME, is_store
 from attrwalk_stream.store.lock import StoreLock, Writer
 from attrwalk_stream.store.log import named_events, operations_after
 from attrwalk_stream.system.progress import progress
@@ -50,19 +51,31 @@ def rebuild(old: Store, into: Path, changes: Mapping[str, Any], model: str | Non
         not into.is_dir() or {path.name for path in into.iterdir()} - {TEMPORARY_FOLDER, "lock", "writer"}
     ):
         raise StoreError(f"{into} is not empty; a rebuilt store needs a new folder")
-    with old.explaining_errors(f"rebuilt into {into}"):
-        into.mkdir(parents=True, exist_ok=True)
-        lock, temporary = StoreLock(into, Writer()), into / TEMPORARY_FOLDER
-        try:
-            shutil.rmtree(temporary, ignore_errors=True)  # left by a rebuild that was killed
-            with Store(temporary, writing=True) as store:
-                _fill(Coordinator(store, given, saved), old)
-                status = store.status()
-            (temporary / FILE_NAME).replace(into / FILE_NAME)
-        finally:
-            shutil.rmtree(temporary, ignore_errors=True)
-            lock.release()
+    with old.explaining_errors(f"rebuilt into {into}"), _temporary_folder_in(into) as temporary:
+        with Store(temporary, writing=True) as store:
+            _fill(Coordinator(store, given, saved), old)
+            status = store.status()
+        (temporary / FILE_NAME).replace(into / FILE_NAME)
     return status
+
+
+@contextmanager
+def _temporary_folder_in(into: Path) -> Iterator[Path]:
+    """Create and lock `into`, and yield a path inside it. If no store results, remove everything that was created."""
+    created = [folder for folder in (into, *into.parents) if not folder.exists()]
+    into.mkdir(parents=True, exist_ok=True)
+    lock, temporary = StoreLock(into, Writer()), into / TEMPORARY_FOLDER
+    try:
+        shutil.rmtree(temporary, ignore_errors=True)  # left by a rebuild that was killed
+        yield temporary
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+        lock.release()
+        if not is_store(into):
+            with suppress(OSError):  # another process has put something there
+                (into / "lock").unlink(missing_ok=True)
+                for folder in created:
+                    folder.rmdir()
 
 
 def _new_settings(old: Store, changes: Mapping[str, Any], model: SavedModel | None) -> dict[str, Any]:

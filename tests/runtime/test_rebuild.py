@@ -111,6 +111,23 @@ def test_a_refused_setting_names_the_rebuild_and_a_failed_one_leaves_no_store(at
     assert (status["events"], status["dead_letters"]) == (1, 1)
 
 
+def test_a_failed_rebuild_removes_the_folders_that_it_created_and_no_others(attrwalk):
+    stored(script("+a-b +b-c").assign(weight=[1, -1]))
+    Path("mine").mkdir()
+    for into in ("mine", "mine/a/b"):
+        assert "is negative" in attrwalk.refusal("rebuild", "--into", into, "--weighted")
+        assert list(Path("mine").iterdir()) == []
+
+
+def test_a_count_of_one_is_in_the_singular(attrwalk):
+    stored(script("+a-b"))
+    assert "has 1 event, 2 nodes, 1 edge, " in attrwalk("rebuild", "--into", "new").out
+    assert "Wrote 1 event to" in attrwalk("export", "events", "-o", "events.csv").err
+    assert "Ingested 1 event in" in attrwalk("run", "events.csv", "--store", "again", "--no-prefect").out
+    assert "Copied 1 event to" in attrwalk("backup", "copy").out
+    assert "its 1 event." in attrwalk("forget", "a").out
+
+
 def test_a_rebuilt_store_goes_on_from_the_sources_positions_and_knows_the_ids(attrwalk, topic):
     script("+a-b +b-c", start=1_700_000_000).to_csv("events.csv", index=False)
     attrwalk.run("events.csv")
