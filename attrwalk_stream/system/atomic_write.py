@@ -26,6 +26,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 def require_place_for(path: Path | None, *suffixes: str) -> None:
     """Fail before long work starts if `path` has the wrong suffix, is a folder, or is in a missing folder."""
     if path and path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
+        choices = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
+        raise InputError(f"{path}: the name must end in {choices}")
     if path and (path.is_dir() or not path.parent.is_dir()):
         raise InputError(f"{path} cannot be written: {'it is a' if path.is_dir() else 'there is no such'} folder")

@@ -119,6 +119,13 @@ def test_a_failed_rebuild_removes_the_folders_that_it_created_and_no_others(attr
         assert list(Path("mine").iterdir()) == []
 
 
+def test_refusals_spell_values_as_a_user_would(attrwalk):
+    stored(script("+a-b"))
+    with pytest.raises(AttrwalkError, match="window = none and"):
+        Engine.open(STORE, window=5)
+    assert ".csv, .parquet or .jsonl" in attrwalk.refusal("export", "events", "-o", "events.txt")
+
+
 def test_a_count_of_one_is_in_the_singular(attrwalk):
     stored(script("+a-b"))
     assert "has 1 event, 2 nodes, 1 edge, " in attrwalk("rebuild", "--into", "new").out
