@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,25 +16,24 @@ from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.fingerprints import Seen, SeenIds, fingerprints_of, is_seen, remember
 from attrwalk_stream.ingest.records import SKIPPED, are_bad
 from attrwalk_stream.ingest.watermark import (
-    FOLLOW,
+    ACCEPT,
     HOLD,
-    IGNORE,
     TOO_FAR_AHEAD,
     TOO_FAR_BEHIND,
     WAIT,
     Ballot,
     Limits,
-    judge,
     new_state,
-    note,
     saved_state,
+    take_in,
+    vote,
 )
 from attrwalk_stream.ingest.wrong_times import AHEAD, BEHIND, PAST_RETENTION, with_other_units_refused
-from attrwalk_stream.numeric.arrays import NEVER, first_appearances
+from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.kernels import borrowed, kernel
 
-DUPLICATE, TOO_OLD = 6, 7
-"""The verdicts beside the watermark's."""
+DUPLICATE, TOO_OLD = 5, 6
+"""The verdicts beside the outcomes of a vote."""
 REASONS = {TOO_FAR_AHEAD: AHEAD, TOO_FAR_BEHIND: BEHIND, TOO_OLD: PAST_RETENTION}
 PAUSE_SECONDS = 1.0
 """How long an event waits for votes while its stream has no backlog."""
@@ -48,6 +48,8 @@ It advances once per `every` accepted events, never by the wall clock.
 class Arrivals(NamedTuple):
     has_id: np.ndarray
     fingerprints: np.ndarray  # [record, 2]: 128 bits
+    is_resend: np.ndarray  # of an earlier one of these records
+    is_streamed: np.ndarray  # files and tables were checked as a whole, and need no vote
     needs_the_log: np.ndarray  # only the log can tell whether it is a repeat
     verdicts: np.ndarray
     watermarks: np.ndarray  # just after each accepted event
@@ -71,20 +73,20 @@ def _admit(
     for event in range(len(ts)):
         if arrivals.needs_the_log[event] and NEVER < ts[event] <= horizon.ts:
             verdict = TOO_OLD
-        elif _is_duplicate(arrivals, seen, event):
+        elif arrivals.is_resend[event] or _is_duplicate(arrivals, seen, event):
             verdict = DUPLICATE
         elif ts[event] != NEVER:
-            verdict = judge(ballot, event, state, limits)
+            verdict = vote(ballot, event, state, limits) if arrivals.is_streamed[event] else ACCEPT
         elif ballot.is_edge[event]:  # count 1, 2, 3; among real dates add one tick, so as not to run ahead
-            verdict = FOLLOW
+            verdict = ACCEPT
             ts[event] = unit if state.ts == NEVER else state.ts + (unit if state.ts < PLAUSIBLE_DATES[0] else 1)
         else:
-            verdict, ts[event] = IGNORE, state.ts
+            verdict, ts[event] = ACCEPT, state.ts
         if verdict == WAIT:
             return
         arrivals.verdicts[event] = verdict
-        if verdict in (FOLLOW, IGNORE):
-            arrivals.is_late[event] = note(ts[event], verdict, ballot.has_own_time[event], state, limits)
+        if verdict == ACCEPT:
+            arrivals.is_late[event] = take_in(state, ts[event], ballot.has_own_time[event], limits)
             arrivals.watermarks[event] = state.ts
             if arrivals.has_id[event]:
                 remember(seen, arrivals.fingerprints[event, 0], arrivals.fingerprints[event, 1])
@@ -93,14 +95,20 @@ def _admit(
                 horizon.ts = max(horizon.ts, max(state.ts, NEVER + horizon.retention) - horizon.retention)
 
 
-def _may_vote(records: pa.Table, arrivals: Arrivals) -> np.ndarray:
-    """Flag the records that have a time, and are no resends: of an earlier id, or of the record just before."""
+def _are_resends(fingerprints: np.ndarray, has_id: np.ndarray) -> np.ndarray:
+    """Flag the records whose id and content an earlier one of them has."""
+    named, are_resends = np.flatnonzero(has_id), has_id.copy()
+    if len(named):
+        are_resends[named] = pd.DataFrame(fingerprints[named]).duplicated()
+    return are_resends
+
+
+def _may_vote(records: pa.Table) -> np.ndarray:
+    """Flag the records that have a time, and do not repeat the one before, as a resend without an id would."""
     may_vote = flags(pc.greater(records["ts"], NEVER)).copy()
     if len(records) > 1:
         same = [flags(pc.equal(records[name][1:], records[name][:-1])) for name in ("src", "dst", "ts")]
         may_vote[1:] &= ~np.logical_and.reduce(same)
-    named = np.flatnonzero(arrivals.has_id)
-    may_vote[np.delete(named, first_appearances(arrivals.fingerprints[named, 0]))] = False
     return may_vote
 
 
@@ -137,20 +145,21 @@ class Admission:
     def pauses_at(self, batch: Batch) -> bool:
         """Whether the votes so far must do, because no more records are coming for now."""
         has_waited = self._waiting_since is not None and time.monotonic() - self._waiting_since > PAUSE_SECONDS
-        return batch.is_last or (has_waited and batch.is_stream and not batch.lag)
+        return batch.is_last or (has_waited and not batch.lag)
 
     def admit(self, batch: Batch, clock: Clock, window: int, horizon: np.ndarray) -> Admitted:
         incoming = with_other_units_refused(batch.records, clock, self.watermark) if batch.is_stream else batch.records
         problems = incoming["problem"]
         good = incoming.filter(problems.is_null()) if problems.null_count < len(incoming) else incoming
-        if not batch.is_stream:  # having its bytes is what marks a held record as a stream's
-            good = with_columns(good, raw=pa.nulls(len(good), good["raw"].type))
         records = pa.concat_tables([self.held, good]).combine_chunks()
         count, has_id = len(records), flags(records["id"].is_valid()).copy()
+        fingerprints, is_new = fingerprints_of(records), np.arange(count) >= len(self.held)
         arrivals = Arrivals(
             has_id=has_id,
-            fingerprints=fingerprints_of(records),
-            needs_the_log=has_id | ((np.arange(count) >= len(self.held)) & (batch.occurrences is not None)),
+            fingerprints=fingerprints,
+            is_resend=_are_resends(fingerprints, has_id),
+            is_streamed=~is_new | batch.is_stream,
+            needs_the_log=has_id | (is_new & (batch.occurrences is not None)),
             verdicts=np.full(count, WAIT, np.uint8),
             watermarks=np.empty(count, np.int64),
             is_late=np.empty(count, bool),
@@ -159,8 +168,7 @@ class Admission:
             ts=records["ts"].fill_null(NEVER).to_numpy().copy(),
             has_own_time=flags(records["ts_given"]).copy(),
             is_edge=flags(records["attrs"].is_null()).copy(),
-            may_vote=_may_vote(records, arrivals),
-            may_be_refused=flags(records["raw"].is_valid()).copy(),
+            may_vote=_may_vote(records) & ~arrivals.is_resend,
             is_pause=self.pauses_at(batch),
             latest_at_pause=time.time_ns() + Limits.of(clock, 0).skew if clock.dated and not batch.is_last else LATEST,
         )
@@ -170,7 +178,7 @@ class Admission:
 
         verdicts, records = arrivals.verdicts, with_columns(records, ts=pa.array(ballot.ts))
         self._hold(records, verdicts)
-        refused, accepted = np.isin(verdicts, list(REASONS)), np.isin(verdicts, [FOLLOW, IGNORE])
+        refused, accepted = np.isin(verdicts, list(REASONS)), verdicts == ACCEPT
         reasons = pa.array([REASONS[verdict] for verdict in verdicts[refused].tolist()], TEXT)
         rejected = [incoming.filter(are_bad(incoming)), with_columns(records.filter(refused), problem=reasons)]
         return Admitted(

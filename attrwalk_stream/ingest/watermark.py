@@ -1,9 +1,11 @@
 """The watermark: the time that a stream's recent events agree on. Edges expire by it, and lateness is measured from it.
 
-An ordinary step forward moves it at once. An unusually long step is a *jump*, and the events that arrive after it vote:
-those near its time support it, and those that stay near the watermark oppose it. So no lone event moves the watermark,
-and a real jump needs no setting. Every decision follows from the order of arrival alone, except at a *pause*, when the
-source has nothing more to give and the votes so far must do.
+An ordinary step forward moves it at once. An unusually long step is a *jump*, which moves it only when the next events
+are ahead too. So no lone event moves it, and a real jump needs no setting. It follows from the accepted events and
+their order alone, however they were cut into batches.
+
+Under a window, an event of a stream that is further ahead than the window is long is not accepted until the records
+after it have voted on it. That is `vote`, which is the only place that looks ahead.
 """
 
 from typing import Any, NamedTuple
@@ -14,21 +16,16 @@ from attrwalk_stream.ingest.clock import MAX_TICKS, Clock
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.kernels import kernel
 
-FOLLOW, IGNORE, WAIT, HOLD, TOO_FAR_AHEAD, TOO_FAR_BEHIND = range(6)
-"""What becomes of an event.
-
-FOLLOW: it is accepted, and the watermark moves to its time.
-IGNORE: it is accepted, and the watermark stays.
-WAIT: it and all later records wait for more votes.
-HOLD: it waits for votes beyond this pause, and later records go on.
-TOO_FAR_*: it is a bad record.
-"""
+ACCEPT, WAIT, HOLD, TOO_FAR_AHEAD, TOO_FAR_BEHIND = range(5)
+"""The outcomes of a vote. With WAIT all later records wait too, and with HOLD they go on."""
 SKEW_SECONDS, DELAY_SECONDS, WRONG_YEAR_SECONDS = 60, 3_600, 300 * 86_400
+WITNESSES = 3
+"""So many more events in a row confirm a jump. One does for a young stream, and for a jump past the window."""
 FEW, MOST_VOTES, OPPONENTS, LONGEST_WAIT = 8, 1_000, 4, 4_096
-"""A jump needs as many supporters as the stream has had events, from `FEW` to `MOST_VOTES`, and is given up after
+"""A vote is won with as many supporters as the stream has had events, from `FEW` to `MOST_VOTES`, and lost with
 `OPPONENTS` that are a third of the votes. Only the next `LONGEST_WAIT` records are asked."""
 UNUSUAL = 8
-"""With nobody to vote, a step is trusted up to this multiple of the longest recent one."""
+"""As a multiple of the longest recent step."""
 STEPS_REMEMBERED, RECENT_EVENTS = 256, 1_000
 
 STATE = np.dtype(
@@ -39,7 +36,7 @@ STATE = np.dtype(
         ("longest_step", np.int64),  # among the recent ones; it fades
         ("has_own_times", np.int64),  # the event that last moved it had a `ts`, and not only Kafka's time
         ("was_late", np.int64),  # the last event
-        # The latest events, if they were all ahead with nobody to vote: the earliest of their times, and their number.
+        # The latest events, if they all jumped: the earliest of their times, and their number.
         ("unconfirmed_ts", np.int64),
         ("unconfirmed", np.int64),
         # The last jump: where it started, the events that have agreed with it, and the run of those that have not.
@@ -57,7 +54,7 @@ class Limits(NamedTuple):
     """Lengths of time, in ticks."""
 
     window: int  # 0 without one
-    skew: int  # between producers' clocks; a step up to this is ordinary
+    skew: int  # between producers' clocks
     delay: int  # an event up to this far behind is not late
     wrong_year: int
 
@@ -75,9 +72,8 @@ class Ballot(NamedTuple):
     has_own_time: np.ndarray
     is_edge: np.ndarray
     may_vote: np.ndarray  # it has a time, and is no copy of another record
-    may_be_refused: np.ndarray  # it comes from a stream; files and tables were checked as a whole
-    is_pause: bool
-    latest_at_pause: int  # few votes confirm no jump beyond this time
+    is_pause: bool  # no more records are coming for now, so the votes so far must do
+    latest_at_pause: int  # so few votes confirm no time after this
 
 
 def new_state(saved: dict[str, Any]) -> np.ndarray:
@@ -90,6 +86,19 @@ def new_state(saved: dict[str, Any]) -> np.ndarray:
 
 def saved_state(state: np.ndarray) -> dict[str, Any]:
     return {name: state[name][0].tolist() for name in STATE.names or ()}
+
+
+def earliest_scored(saved: dict[str, Any], moment: int) -> int:
+    """Return the earliest time at which a user may score a pair, given the time of the history's latest moment.
+
+    It is as far behind the watermark as events ordinarily are. In a sorted stream no later event can reach the score.
+    """
+    [state] = new_state(saved)
+    if disorder := int(state["disorder"].max()):
+        return int(state["ts"]) - disorder
+    if state["unconfirmed"] == 1 and state["unconfirmed_ts"] == moment:
+        return int(state["ts"]) + 1  # the history can leave out one moment that ran ahead
+    return max(moment, int(state["unconfirmed_ts" if state["unconfirmed"] else "ts"]))
 
 
 @kernel
@@ -105,36 +114,76 @@ def _lateness_limit(state: Any, limits: Limits) -> float:
 
 
 @kernel
+def _is_ordinary(step: float, state: Any, limits: Limits) -> bool:
+    if state.steps < FEW and (limits.window or step <= limits.delay):
+        return True  # too young to know what is unusual
+    longest, skew = float(state.longest_step), float(limits.skew)
+    # Under a window, a step that is a small part of it is trusted further, so that a sorted stream expires on time.
+    harmless = min(max(UNUSUAL * longest, skew), limits.window / UNUSUAL) if limits.window else skew
+    return step <= max(2 * longest, harmless)
+
+
+@kernel
 def _move(state: Any, ts: int, limits: Limits) -> None:
+    step = _between(state.ts, ts)
+    if step > _lateness_limit(state, limits):
+        state.jumped_from, state.agreeing, state.disagreeing = state.ts, 0, 0
     if state.ts != NEVER:
-        step, usual = _between(state.ts, ts), max(state.longest_step, limits.skew)
         # One long gap must not make the next wrong time look ordinary.
-        step = min(step, UNUSUAL * float(usual)) if state.steps else step
+        step = min(step, UNUSUAL * float(max(state.longest_step, limits.skew))) if state.steps else step
         faded = state.longest_step - state.longest_step // STEPS_REMEMBERED
         state.longest_step, state.steps = max(faded, int(min(step, MAX_TICKS))), state.steps + 1
     state.ts, state.unconfirmed = ts, 0
 
 
 @kernel
-def _is_ordinary(step: float, state: Any, limits: Limits) -> bool:
-    usual = float(max(state.longest_step, limits.skew))
-    return step <= (min(usual, limits.window / UNUSUAL) if limits.window else usual)
+def _step_forward(state: Any, ts: int, limits: Limits) -> None:
+    if state.unconfirmed and not _is_ordinary(_between(state.ts, ts), state, limits):
+        earliest = min(state.unconfirmed_ts, ts)
+        is_vetted = limits.window and _between(state.ts, earliest) > limits.window
+        if state.unconfirmed >= (1 if is_vetted or state.steps < FEW else WITNESSES):
+            _move(state, earliest, limits)
+    if ts == state.ts:
+        return
+    if state.ts == NEVER or _is_ordinary(_between(state.ts, ts), state, limits):
+        _move(state, ts, limits)
+    else:
+        state.unconfirmed_ts = min(state.unconfirmed_ts, ts) if state.unconfirmed else ts
+        state.unconfirmed += 1
 
 
 @kernel
-def _count_votes(ballot: Ballot, event: int, supporting: float, opposing: float, needed: int) -> tuple[int, int, bool]:
-    """Return the supporters and opponents of a jump, and whether the last to vote supported it.
+def _doubt_last_jump(state: Any, ts: int, limits: Limits) -> None:
+    """Take a jump back if the stream goes on from where it was. Under a window, what expired cannot come back."""
+    may_go_back = state.jumped_from == NEVER and state.agreeing <= 1 if limits.window else state.agreeing < MOST_VOTES
+    if may_go_back and ts >= state.jumped_from - _lateness_limit(state, limits):
+        state.disagreeing += 1
+        if state.disagreeing > max(state.agreeing, FEW):
+            state.ts, state.agreeing = max(state.jumped_from, ts), MOST_VOTES
 
-    Supporters have a time from `supporting` on. Opponents are earlier, but not before `opposing`.
-    """
-    supporters, opponents, ends_in_support = 0, 0, False
-    for voter in range(event + 1, min(len(ballot.ts), event + 1 + LONGEST_WAIT)):
-        if ballot.may_vote[voter] and ballot.ts[voter] >= min(opposing, supporting):
-            ends_in_support = ballot.ts[voter] >= supporting
-            supporters, opponents = supporters + ends_in_support, opponents + (not ends_in_support)
-            if supporters >= needed or (opponents >= OPPONENTS and 2 * opponents > supporters + 1):
-                break
-    return supporters, opponents, ends_in_support
+
+@kernel
+def take_in(state: Any, ts: int, has_own_time: bool, limits: Limits) -> bool:
+    """Update the watermark for an accepted event. Returns whether the event is late."""
+    if ts > state.ts:
+        _step_forward(state, ts, limits)
+        state.has_own_times = has_own_time if state.ts == ts else state.has_own_times
+    elif has_own_time:
+        state.unconfirmed = 0
+    if state.events % RECENT_EVENTS == 0:
+        state.behind[1], state.disorder[1] = state.behind[0], state.disorder[0]
+        state.behind[0] = state.disorder[0] = 0
+    state.events += 1
+
+    behind = min(_between(ts, state.ts), MAX_TICKS) if NEVER < ts < state.ts else 0.0
+    state.was_late = behind > _lateness_limit(state, limits)
+    state.behind[0] = max(state.behind[0], int(behind))
+    if state.was_late:
+        _doubt_last_jump(state, ts, limits)
+    else:
+        state.disorder[0] = max(state.disorder[0], int(behind))
+        state.agreeing, state.disagreeing = state.agreeing + 1, 0
+    return state.was_late > 0
 
 
 @kernel
@@ -143,99 +192,52 @@ def _must_decide(ballot: Ballot, event: int) -> bool:
 
 
 @kernel
-def _judge_jump(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
-    ts, step = ballot.ts[event], _between(state.ts, ballot.ts[event])
-    reach = float(max(limits.window, limits.skew) if limits.window else limits.delay)
-    empties_the_window = limits.window > 0 and step > reach and ballot.may_be_refused[event]
-    refusal = TOO_FAR_AHEAD if empties_the_window else IGNORE
-
-    needed = min(max(state.events, FEW), MOST_VOTES)
-    supporting, opposing = ts - min(step / 2, reach), state.ts - _lateness_limit(state, limits)
-    supporters, opponents, ends_in_support = _count_votes(ballot, event, supporting, opposing, needed)
-    is_outvoted = 2 * opponents > supporters + 1
-    if supporters >= needed:
-        return FOLLOW
-    if opponents >= OPPONENTS and is_outvoted:
-        return refusal
+def _vote_on_jump(ballot: Ballot, event: int, state: Any, limits: Limits, reach: float) -> int:
+    """Records near the event's time or beyond it support it. Those that stay behind oppose it, unless they are late."""
+    ts, needed = ballot.ts[event], min(max(state.events, FEW), MOST_VOTES)
+    supporting, opposing = ts - min(_between(state.ts, ts) / 2, reach), state.ts - _lateness_limit(state, limits)
+    if state.unconfirmed and state.unconfirmed_ts >= supporting:  # the event before it has won a vote for this time
+        return ACCEPT
+    supporters, opponents, ends_in_support = 0, 0, True
+    for voter in range(event + 1, min(len(ballot.ts), event + 1 + LONGEST_WAIT)):
+        if ballot.may_vote[voter] and ballot.ts[voter] >= opposing:
+            ends_in_support = ballot.ts[voter] >= supporting
+            supporters, opponents = supporters + ends_in_support, opponents + (not ends_in_support)
+            if supporters >= needed:
+                return ACCEPT
+            if opponents >= OPPONENTS and 2 * opponents > supporters + 1:
+                return TOO_FAR_AHEAD
     if not _must_decide(ballot, event):
         return WAIT
-    if opponents and (is_outvoted or not ends_in_support):
-        return refusal
-
+    if 2 * opponents > supporters + 1 or not ends_in_support:
+        return TOO_FAR_AHEAD
     # Kafka's own times say little about a stream whose events bring theirs.
-    witnesses = 1 if ballot.has_own_time[event] or not state.has_own_times else FEW
-    if state.ts == NEVER or (supporters >= witnesses and ts <= ballot.latest_at_pause):
-        return FOLLOW
-    if empties_the_window:
-        return HOLD
-    # An earlier event that was ahead is a witness too, unless this one may be its copy.
-    earlier = min(state.unconfirmed_ts, ts)
-    if state.unconfirmed >= (FEW if state.unconfirmed_ts == ts else witnesses) and ts <= ballot.latest_at_pause:
-        _note_jump(state)
-        _move(state, earlier, limits)
-    if state.steps < FEW or _between(state.ts, ts) <= max(UNUSUAL * float(state.longest_step), float(limits.skew)):
-        return FOLLOW
-    state.unconfirmed_ts, state.unconfirmed = earlier if state.unconfirmed else ts, state.unconfirmed + 1
-    return IGNORE
+    needed = 1 if ballot.has_own_time[event] or not state.has_own_times else FEW
+    return ACCEPT if state.ts == NEVER or (supporters >= needed and ts <= ballot.latest_at_pause) else HOLD
 
 
 @kernel
-def _judge_wrong_year(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
+def _vote_on_wrong_year(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
     """Tell a lone event from the distant past, whose edge would never be live, from the start of an old backlog."""
     present, past, distant = 0, 0, state.ts - float(limits.window)
     for voter in range(event + 1, min(len(ballot.ts), event + 1 + LONGEST_WAIT)):
         present += ballot.may_vote[voter] and ballot.ts[voter] > distant
         past += ballot.may_vote[voter] and ballot.ts[voter] <= distant
-        if present == OPPONENTS or past == OPPONENTS:
+        if max(present, past) == OPPONENTS:
             break
     if max(present, past) < OPPONENTS and not _must_decide(ballot, event):
         return WAIT
-    return TOO_FAR_BEHIND if present > past else IGNORE
+    return TOO_FAR_BEHIND if present > past else ACCEPT
 
 
 @kernel
-def _note_jump(state: Any) -> None:
-    state.jumped_from, state.agreeing, state.disagreeing = state.ts, 0, 0
-
-
-@kernel
-def judge(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
-    """Decide what becomes of an event that has a time."""
-    step = _between(state.ts, ballot.ts[event])
-    if step <= 0:
-        is_suspect = limits.window > 0 and -step > max(limits.window, limits.wrong_year) and not state.was_late
-        if is_suspect and ballot.may_be_refused[event] and ballot.is_edge[event]:
-            return _judge_wrong_year(ballot, event, state, limits)
-        state.unconfirmed = 0
-        return FOLLOW if ballot.ts[event] > state.ts else IGNORE  # floats do not tell the last nanoseconds apart
-    if _is_ordinary(step, state, limits):
-        return FOLLOW
-    decision = _judge_jump(ballot, event, state, limits)
-    if decision == FOLLOW and _between(state.ts, ballot.ts[event]) > _lateness_limit(state, limits):
-        _note_jump(state)
-    return decision
-
-
-@kernel
-def note(ts: int, decision: int, has_own_time: bool, state: Any, limits: Limits) -> bool:
-    """Take in an accepted event, and move the watermark if that is the decision. Returns whether the event is late."""
-    if decision == FOLLOW and ts > state.ts:
-        _move(state, ts, limits)
-        state.has_own_times = has_own_time
-    if state.events % RECENT_EVENTS == 0:
-        state.behind[1], state.disorder[1] = state.behind[0], state.disorder[0]
-        state.behind[0] = state.disorder[0] = 0
-    state.events += 1
-
-    behind, limit = _between(ts, state.ts) if NEVER < ts < state.ts else 0.0, _lateness_limit(state, limits)
-    state.was_late = behind > limit
-    state.behind[0] = max(state.behind[0], int(min(behind, MAX_TICKS)))
-    if not state.was_late:
-        state.disorder[0] = max(state.disorder[0], int(min(behind, MAX_TICKS)))
-        state.agreeing, state.disagreeing = state.agreeing + 1, 0
-    elif not limits.window and state.agreeing < MOST_VOTES and ts >= state.jumped_from - limit:
-        # The stream goes on from where it was, so the jump was wrong. Under a window it cannot be taken back.
-        state.disagreeing += 1
-        if state.disagreeing > max(state.agreeing, FEW):
-            state.ts, state.agreeing = max(state.jumped_from, ts), MOST_VOTES
-    return state.was_late > 0
+def vote(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
+    """Decide whether to accept an event of a stream. Only a time that could cost edges is put to a vote."""
+    if not limits.window:
+        return ACCEPT
+    step, reach = _between(state.ts, ballot.ts[event]), float(max(limits.window, limits.skew))
+    if step > reach:
+        return _vote_on_jump(ballot, event, state, limits, reach)
+    if -step > max(reach, float(limits.wrong_year)) and ballot.is_edge[event] and not state.was_late:
+        return _vote_on_wrong_year(ballot, event, state, limits)
+    return ACCEPT

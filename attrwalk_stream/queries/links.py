@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from attrwalk_stream.errors import InputError, require_some
 from attrwalk_stream.ingest.records import checked, refuse_bad
+from attrwalk_stream.ingest.watermark import earliest_scored
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.reasons import reasons
@@ -32,7 +33,7 @@ class LinkPredictions:
     def __init__(self, view: View) -> None:
         self._pipeline, self._graph, self._nodes, self._clock = view.pipeline, view.graph, view.nodes, view.clock
         self._per_second = view.ticks_per_second
-        self._disorder: int = max(view.store.head.watermark.get("disorder", [0]))
+        self._watermark = view.store.head.watermark
         self._recommender = view.pipeline.recommender(self._per_second)
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
@@ -41,7 +42,7 @@ class LinkPredictions:
         pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
         refuse_bad(pairs, place)
         ts = pairs["ts"].fill_null(self._graph.history.present).to_numpy().copy()
-        if clock and (is_past := ts < self._earliest_time()).any():
+        if clock and (is_past := ts < earliest_scored(self._watermark, self._graph.history.moment)).any():
             row = int(np.argmax(is_past))
             raise InputError(
                 f"{place} {pairs['position'][row]}: ts {clock.text(ts[row])} is before the newest event, "
@@ -83,11 +84,6 @@ class LinkPredictions:
         columns["rank"] = np.concatenate([1 + np.arange(len(part)) for part in others])
         columns |= self._named(np.concatenate(others), "partner", "partner_kind") | {"score": np.concatenate(scores)}
         return pa.table(columns | ({"reasons": pa.array(said, REASONS)} if options.explain else {}))
-
-    def _earliest_time(self) -> int:
-        """Return the earliest time that can be scored. It is as far behind the watermark as events ordinarily are."""
-        history = self._graph.history
-        return history.watermark - self._disorder + (history.moment > history.watermark and not self._disorder)
 
     def _named(self, indices: np.ndarray, id_name: str, kind_name: str) -> dict[str, Any]:
         return named(self._pipeline, self._nodes, indices, id_name, kind_name)

@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks
 from attrwalk_stream.ingest.fingerprints import fingerprints_of
 from attrwalk_stream.ingest.ingestor import held_records, stored_clock
-from attrwalk_stream.ingest.records import BIPARTITE_KINDS, CHECKED, checked, refuse_bad
+from attrwalk_stream.ingest.records import BIPARTITE_KINDS, checked, refuse_bad
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.saved_model import SavedModel
@@ -27,7 +28,7 @@ from attrwalk_stream.settings import RESULT_TOPICS, settings_for_store
 from attrwalk_stream.store import dead_letters, outbox
 from attrwalk_stream.store.commit import Changes, commit
 from attrwalk_stream.store.database import Store
-from attrwalk_stream.store.files import FILE_NAME
+from attrwalk_stream.store.files import FILE_NAME, is_store
 from attrwalk_stream.store.lock import StoreLock, Writer
 from attrwalk_stream.store.log import named_events, operations_after
 from attrwalk_stream.system.progress import progress
@@ -51,19 +52,31 @@ def rebuild(old: Store, into: Path, changes: Mapping[str, Any], model: str | Non
         not into.is_dir() or {path.name for path in into.iterdir()} - {TEMPORARY_FOLDER, "lock", "writer"}
     ):
         raise StoreError(f"{into} is not empty; a rebuilt store needs a new folder")
-    with old.explaining_errors(f"rebuilt into {into}"):
-        into.mkdir(parents=True, exist_ok=True)
-        lock, temporary = StoreLock(into, Writer()), into / TEMPORARY_FOLDER
-        try:
-            shutil.rmtree(temporary, ignore_errors=True)  # left by a rebuild that was killed
-            with Store(temporary, writing=True) as store:
-                _fill(Coordinator(store, given, saved), old)
-                status = store.status()
-            (temporary / FILE_NAME).replace(into / FILE_NAME)
-        finally:
-            shutil.rmtree(temporary, ignore_errors=True)
-            lock.release()
+    with old.explaining_errors(f"rebuilt into {into}"), _temporary_folder_in(into) as temporary:
+        with Store(temporary, writing=True) as store:
+            _fill(Coordinator(store, given, saved), old)
+            status = store.status()
+        (temporary / FILE_NAME).replace(into / FILE_NAME)
     return status
+
+
+@contextmanager
+def _temporary_folder_in(into: Path) -> Iterator[Path]:
+    """Create and lock `into`, and yield a path inside it. If no store results, remove everything that was created."""
+    created = [folder for folder in (into, *into.parents) if not folder.exists()]
+    into.mkdir(parents=True, exist_ok=True)
+    lock, temporary = StoreLock(into, Writer()), into / TEMPORARY_FOLDER
+    try:
+        shutil.rmtree(temporary, ignore_errors=True)  # left by a rebuild that was killed
+        yield temporary
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+        lock.release()
+        if not is_store(into):
+            with suppress(OSError):  # another process has put something there
+                (into / "lock").unlink(missing_ok=True)
+                for folder in created:
+                    folder.rmdir()
 
 
 def _new_settings(old: Store, changes: Mapping[str, Any], model: SavedModel | None) -> dict[str, Any]:
@@ -90,14 +103,9 @@ def _fill(new: Coordinator, old: Store) -> None:
     outbox.copy_unsent(old, store)
     refits = [operation.position for operation in operations_after(old, 0) if operation.name == "refit"]
 
-    end_of_input = Batch(
-        CHECKED.empty_table(), new.ingestor.clock or stored_clock(head), str(old.folder), is_last=True
-    )  # no event waits for votes past it
-
     def refit_up_to(position: int) -> None:
         while refits and refits[0] <= position:
             del refits[0]
-            new.consume(end_of_input)
             if new.pipeline.predictor.learns and new.pipeline.position:
                 new.refit()
 
@@ -109,7 +117,6 @@ def _fill(new: Coordinator, old: Store) -> None:
             if new.checkpoint_is_due:
                 new.checkpoint()
     refit_up_to(head.events)
-    new.consume(end_of_input)
     new.consume(dataclasses.replace(_batch(held_records(head), old, new, is_stream=True), is_last=True))
 
     carried: dict[str, Any] = {name: getattr(head, name) for name in ("positions", "proven_topics", "result_topics")}

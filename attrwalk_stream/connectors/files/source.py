@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
 HALF_STAYS = "it completes a line that was read half written, whose event can no longer be taken back"
-NEW_STORE = "or use a new store (`attrwalk export events` and `attrwalk rebuild` start one from this store's events)"
+NEW_STORE = "or run it into an empty store (`attrwalk rebuild` would keep the rows as they were read)"
 
 
 class FileSource:
