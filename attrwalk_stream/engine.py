@@ -118,7 +118,7 @@ class Engine(Handle):
         return _by_node(self._answers.embeddings())
 
     def edges(self) -> pd.DataFrame:
-        """Return the live edges, with their weights and the times of their last adds."""
+        """Return a row for each live direction of an edge, with its weight and the time of its last add."""
         return self._answers.edges().to_pandas()
 
     def status(self) -> dict[str, Any]:

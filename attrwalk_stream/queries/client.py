@@ -40,7 +40,7 @@ def run_sql(folder: Path, query: str) -> pa.Table:
 
     def directly() -> pa.Table | dict[str, pa.Table]:
         with Store(folder, writing=False) as store:
-            # After a killed run, the stored tables are behind the log.
+            # After a killed run or a migration, the stored tables are out of date.
             return (
                 run_on_store(store, query)
                 if store.head.is_checkpointed

@@ -1,15 +1,16 @@
 """Node search and details. The cost of the details depends on the node's neighbourhood, not on the graph's size."""
 
-from itertools import islice
+from itertools import combinations, islice, permutations
 
 import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import UnknownError
+from attrwalk_stream.graph.pairs import Pairs, find_pair
 from attrwalk_stream.ingest.node_index import NodeIndex
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
-from attrwalk_stream.prediction.candidates import neighbours, past_partners
+from attrwalk_stream.prediction.candidates import past_partners
 from attrwalk_stream.queries.json_values import Values, records
 from attrwalk_stream.roles.assignment import exact_roles
 from attrwalk_stream.roles.role_history import UNTYPED
@@ -30,15 +31,41 @@ def index_of(view: View, node: str, kind: str | None) -> int:
 def node_details(view: View, index: int) -> Values:
     pipeline, one = view.pipeline, np.array([index], np.int32)
     [about], others = _briefly(view, one), past_partners(pipeline.graph, index)[:SHOWN_NEIGHBOURS]
-    among = [np.isin(others, neighbours(pipeline.graph, other)[0]) for other in others]
+    partners = zip(_briefly(view, others), others.tolist(), strict=True)
     return about | {
         "attributes": records(tables.derived_attributes(pipeline, one))[0],
         "own": view.own.of(int(pipeline.graph.numbers.array[index])),
         "vector": pipeline.model.roles.vectors[about["role"]].tolist(),
         "history": _history(view, index),
-        "neighbours": _briefly(view, others),
-        "links": np.argwhere(np.triu(among)).tolist() if among else [],
+        "directed": not view.graph.pairs.undirected,
+        "neighbours": [
+            brief | {"outgoing": _edge(view, index, other), "incoming": _edge(view, other, index)}
+            for brief, other in partners
+        ],
+        "links": _links(view, others.tolist()),
     }
+
+
+def _live_arc(pairs: Pairs, src: int, dst: int) -> np.void | None:
+    if (pair := find_pair(pairs.index.table, src, dst)) == ABSENT:
+        return None
+    arc = pairs.arcs.array[2 * pair + (src > dst and not pairs.undirected)]
+    return arc if arc["live"] else None
+
+
+def _edge(view: View, src: int, dst: int) -> Values | None:
+    """Return the weight and the last add's time of src→dst, or None if that direction is not live."""
+    arc = _live_arc(view.graph.pairs, src, dst)
+    if arc is None or view.clock is None:
+        return None
+    return {"weight": float(arc["weight"]), "ts": view.clock.text(int(arc["added_at"]))}
+
+
+def _links(view: View, nodes: list[int]) -> list[list[int]]:
+    """Return the live directions among `nodes`, as places in that list. An undirected edge is given once."""
+    pairs = view.graph.pairs
+    places = (combinations if pairs.undirected else permutations)(range(len(nodes)), 2)
+    return [[src, dst] for src, dst in places if _live_arc(pairs, nodes[src], nodes[dst]) is not None]
 
 
 def _briefly(view: View, nodes: np.ndarray) -> list[Values]:

@@ -256,6 +256,7 @@ class Coordinator:
         """Write a checkpoint in the same transaction as the body's changes. Yields the head that will be committed."""
         started, store = monotonic(), self.store
         head = replace(store.head, checkpointed=store.head.events, checkpointed_revision=store.head.revision)
+        head.tables_are_outdated = False
         give_memory_back(self.pipeline.position)
         with store.copying, self._changing():
             with store.transaction(head):

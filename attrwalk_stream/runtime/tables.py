@@ -76,20 +76,18 @@ def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     return pa.table(named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
 
 
-def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int = 0, count: int = 2**62) -> pa.Table:
-    """Return one row per live edge, for `count` node pairs starting at pair `first`.
+def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int = 0, count: int = 2**61) -> pa.Table:
+    """Return one row per live direction, for `count` node pairs starting at pair `first`.
 
-    `src` and `dst` give a direction that is live, and `mutual` says whether the reverse is live too.
+    `mutual` says whether the reverse is live too. In an undirected store an edge has one row, and is always mutual.
     """
     pairs = pipeline.graph.pairs
-    both = pairs.arcs.array.reshape(-1, 2)[first : first + count]
-    live = np.flatnonzero(both["live"].any(axis=1))
-    both = both[live]
-    src, dst = pairs.ends(2 * (first + live) + ~both["live"][:, 0])
-    last_add = np.where(both["live"], both["added_at"], np.iinfo(np.int64).min).max(axis=1)
+    records = pairs.arcs.array
+    arcs = 2 * first + np.flatnonzero(records["live"][2 * first :][:count * 2])
+    src, dst = pairs.ends(arcs)
     columns = named(pipeline, nodes, src, "src", "src_kind") | named(pipeline, nodes, dst, "dst", "dst_kind")
-    columns |= {"weight": both["weight"].sum(axis=1), "ts": (clock or Clock(dated=True)).column(last_add)}
-    return pa.table(columns | {"mutual": both["live"].all(axis=1) | pairs.undirected})
+    columns |= {"weight": records["weight"][arcs], "ts": (clock or Clock(dated=True)).column(records["added_at"][arcs])}
+    return pa.table(columns | {"mutual": records["live"][arcs ^ 1] | pairs.undirected})
 
 
 def live_accuracy(pipeline: Pipeline, clock: Clock | None) -> pa.Table:

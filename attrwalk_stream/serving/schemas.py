@@ -68,13 +68,24 @@ class Stay(BaseModel):
     by_refit: bool = Field(description="True if a refit changed the role. The node itself may not have changed.")
 
 
+class Direction(BaseModel):
+    weight: float | None
+    ts: str = Field(description="The time of its last add.")
+
+
+class Neighbour(Member):
+    outgoing: Direction | None = Field(description="The edge to this neighbour, or null if that is not live.")
+    incoming: Direction | None = Field(description="The edge from this neighbour, or null if that is not live.")
+
+
 class Node(Answer, Member):
     attributes: dict[str, int | float | None]
     own: dict[str, Any]
     vector: list[float]
     history: list[Stay] = Field(description="Its recent roles, as assigned at learning steps, newest first.")
-    neighbours: list[Member] = Field(description="The neighbours with which it has the most recent activity.")
-    links: list[tuple[int, int]] = Field(description="The edges among those neighbours, as indices into `neighbours`.")
+    directed: bool = Field(description="If false, `outgoing` equals `incoming`, and `links` has each edge once.")
+    neighbours: list[Neighbour] = Field(description="The neighbours with which it has the most recent activity.")
+    links: list[tuple[int, int]] = Field(description="The edges among `neighbours`, as indices: [source, destination].")
 
 
 class Alike(Named):

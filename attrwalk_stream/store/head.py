@@ -20,6 +20,7 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     revision: int = 0  # the number of refits and erasures that users have requested
     checkpointed: int | None = None  # the number of events that the checkpoint and the users' tables cover
     checkpointed_revision: int = 0
+    tables_are_outdated: bool = False  # a migration has changed what the users' tables must hold
     needs_compaction: bool = False  # an erased node may still be in the file's free blocks
     horizon: int = -(2**63)  # watermark: events up to this time may be pruned from the log
     pruned_until: int | None = None  # the horizon, as of the last time that events were pruned
@@ -34,8 +35,9 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def is_checkpointed(self) -> bool:
-        """Whether the checkpoint and the users' tables cover the whole log."""
-        return (self.checkpointed, self.checkpointed_revision) == (self.events, self.revision)
+        """Whether the checkpoint and the users' tables are current and cover the whole log."""
+        covers_log = (self.checkpointed, self.checkpointed_revision) == (self.events, self.revision)
+        return covers_log and not self.tables_are_outdated
 
     def status(self) -> dict[str, Any]:
         graph = {"nodes": 0, "edges": 0, "roles": 0} | self.summary

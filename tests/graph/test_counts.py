@@ -47,8 +47,9 @@ def test_counts_equal_a_brute_force_recount_in_python_and_in_sql(attrwalk, event
     expected = [(node, *row, received[node], sent[node]) for node, row in enumerated_orbits(nodes, arcs).items()]
     assert sorted(engine.attributes()[columns].itertuples()) == expected
     assert sorted(in_sql) == expected
-    assert {(a, b) for a, b, _ in edges} | {(b, a) for a, b, mutual in edges if mutual} == arcs
-    assert engine.status()["edges"] == len(edges) == len({frozenset(arc) for arc in arcs})
+    reversed_edges = [(b, a, mutual) for a, b, mutual in edges if undirected]
+    assert sorted(edges + reversed_edges) == sorted((a, b, (b, a) in arcs) for a, b in arcs)
+    assert engine.status()["edges"] == len({frozenset(arc) for arc in arcs})
     assert engine.status()["nodes"] == len(nodes)
 
 

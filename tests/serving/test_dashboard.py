@@ -73,6 +73,8 @@ def test_a_visit_during_ingest(data, tmp_path, page):
         expect(card(page, "Predicted links").locator("tbody tr")).to_have_count(5)
         expect(card(page, "Predicted links")).to_contain_text(f"{MARKUP} has sent to")
         expect(card(page, "Neighbourhood").locator("a")).to_have_count(24)
+        expect(card(page, "Neighbourhood").locator("polygon").last).to_be_visible()
+        expect(card(page, "Neighbourhood").locator("title").first).to_contain_text("Weight to it: ")
         expect(card(page, "Graphlet profile").locator("svg")).to_have_count(15)
         page.reload()  # the address alone is enough
         card(page, "Role history").get_by_role("link").first.click()

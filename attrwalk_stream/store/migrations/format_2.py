@@ -60,6 +60,7 @@ def migrate_facts(connection: Connection) -> None:
     ).fetchall()
     head = json.loads(text)
     head["checkpointed_revision"] = head["revision"]  # each operation was committed with a checkpoint
+    head["tables_are_outdated"] = True  # `edges` merged the two directions
     head["pruned_until"] = head["horizon"] if head["horizon"] > _NEVER and logged < head["events"] else None
     connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
 

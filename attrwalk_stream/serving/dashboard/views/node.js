@@ -113,13 +113,35 @@ function details(page, named, parameters) {
   };
 }
 
-function neighbourhood({ role, neighbours, links }) {
+/** The head of an arrow from one point to another, which ends `gap` short of it. */
+function arrowhead([x1, y1], [x2, y2], gap, opacity) {
+  const degrees = (Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI;
+  const transform = `translate(${x2} ${y2}) rotate(${degrees}) translate(${-gap})`;
+  return svg("polygon", { points: "0,0 -8,3.5 -8,-3.5", transform, opacity });
+}
+
+function weights({ outgoing, incoming }, directed) {
+  const ways = directed ? { "Weight to it": outgoing, "Weight from it": incoming } : { Weight: outgoing };
+  return Object.entries(ways)
+    .filter(([, edge]) => edge)
+    .map(([name, { weight, ts }]) => `\n${name}: ${weight?.toLocaleString("en")}, last added ${when(ts)}`);
+}
+
+function neighbourhood({ role, directed, neighbours, links }) {
   const byRole = neighbours.toSorted((a, b) => a.role - b.role || a.node.localeCompare(b.node));
   const angles = neighbours.map(
     (other) => (2 * Math.PI * (byRole.indexOf(other) + 0.5)) / neighbours.length - Math.PI / 2,
   );
   const at = (place, radius = RADIUS) => [radius * Math.cos(angles[place]), radius * Math.sin(angles[place])];
   const line = ([x1, y1], [x2, y2], opacity) => svg("line", { x1, y1, x2, y2, opacity });
+  const size = (place) => Math.min(4 + Math.log2(neighbours[place].degree), 13);
+  const arrowheads = () => [
+    links.map(([a, b]) => arrowhead(at(a), at(b), size(b) + 1, 0.3)),
+    neighbours.map(({ outgoing, incoming }, place) => [
+      outgoing && arrowhead([0, 0], at(place), size(place) + 1, 1),
+      incoming && arrowhead(at(place), [0, 0], 36, 1), // nearer to the centre, they would overlap
+    ]),
+  ];
   const dots = neighbours.map((other, place) => {
     const [[cx, cy], [x, y]] = [at(place), at(place, RADIUS + 17)];
     const turn = neighbours.length > 10 ? (angles[place] * 180) / Math.PI + (x < 0 ? 180 : 0) : 0;
@@ -128,8 +150,8 @@ function neighbourhood({ role, neighbours, links }) {
     return svg(
       "a",
       { href: route("node", { node: other.node, kind: other.kind }) },
-      svg("title", {}, `${other.node}: role ${other.role}, ${count(other.degree)} partners`),
-      svg("circle", { cx, cy, r: Math.min(4 + Math.log2(other.degree), 13), fill: roleColour(other.role) }),
+      svg("title", {}, `${other.node}: role ${other.role}, ${count(other.degree)} partners`, weights(other, directed)),
+      svg("circle", { cx, cy, r: size(place), fill: roleColour(other.role) }),
       svg(
         "text",
         { transform: `translate(${x} ${y}) rotate(${turn})`, dy: 4, "text-anchor": x < 0 ? "end" : "start" },
@@ -142,6 +164,7 @@ function neighbourhood({ role, neighbours, links }) {
     { class: "drawing", viewBox: `${-WIDTH / 2} ${-HEIGHT / 2} ${WIDTH} ${HEIGHT}`, "aria-label": "Its neighbours" },
     links.map(([a, b]) => line(at(a), at(b), 0.2)),
     neighbours.map((_, place) => line([0, 0], at(place), 0.55)),
+    directed && arrowheads(),
     svg("g", { class: "chosen" }, svg("circle", { r: 14, fill: roleColour(role) })),
     dots,
   );
