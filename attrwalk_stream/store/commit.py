@@ -35,7 +35,7 @@ def commit(store: Store, changes: Changes) -> None:
     with store.transaction(changes.head):
         store.append("nodes", changes.nodes)
         store.append("own", changes.own_attributes)
-        store.append("dead_letters", changes.dead_letters)
+        dead_letters.add(store, changes.dead_letters)
         dead_letters.remove(store, changes.replayed)
         store.append("log", changes.events)
         for stream, rows in changes.results:

@@ -1,10 +1,27 @@
 """Bad records, kept with their bytes, their position and the reason."""
 
+import time
 from collections.abc import Sequence
 
 import pyarrow as pa
 
 from attrwalk_stream.store.database import Store
+
+KEPT_AT_LEAST_SECONDS = 7 * 86_400
+"""By the wall clock, because a backfill passes the retention before anyone can have looked."""
+
+
+def add(store: Store, rows: pa.Table) -> None:
+    """Store dead letters. Those that come from another store keep the time at which it stored them."""
+    if len(rows) and "stored_at" not in rows.column_names:
+        rows = rows.append_column("stored_at", pa.repeat(int(time.time()), len(rows)))
+    store.append("dead_letters", rows)
+
+
+def prune(store: Store, ts: int) -> None:
+    """Remove the dead letters that came up to the stream's time `ts`, and have been kept for long enough."""
+    statement = "DELETE FROM internal.dead_letters WHERE newest <= ? AND stored_at <= ?"
+    store.connection.execute(statement, [ts, int(time.time()) - KEPT_AT_LEAST_SECONDS])
 
 
 def count(store: Store) -> int:

@@ -5,12 +5,13 @@ import re
 
 import pyarrow as pa
 
+from attrwalk_stream.store import dead_letters
 from attrwalk_stream.store.database import Store
 
 
 def erase_until(store: Store, ts: int) -> int:
-    """Erase the events and dead letters up to and including `ts`. Returns the number of events erased."""
-    store.connection.execute("DELETE FROM internal.dead_letters WHERE newest <= ?", [ts])
+    """Erase the events up to and including `ts`, and prune the dead letters. Returns the number of events erased."""
+    dead_letters.prune(store, ts)
     return store.connection.execute("DELETE FROM internal.log WHERE ts <= ?", [ts]).fetchall()[0][0]
 
 

@@ -22,7 +22,8 @@ SCHEMA = """
     CREATE TABLE internal.outbox (serial BIGINT, stream VARCHAR, key VARCHAR, value VARCHAR);
     CREATE TABLE internal.dead_letters (
         serial BIGINT, source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB,
-        arrived BIGINT, newest BIGINT
+        arrived BIGINT, newest BIGINT,
+        stored_at BIGINT  -- by the wall clock, in seconds
     );
     CREATE VIEW dead_letters AS SELECT source, partition, position, reason, raw FROM internal.dead_letters;
 """

@@ -34,6 +34,9 @@ _SQL = """
     WHERE internal.log.position = last.position;
 
     CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
+
+    ALTER TABLE internal.dead_letters ADD COLUMN stored_at BIGINT;
+    UPDATE internal.dead_letters SET stored_at = epoch_ms(now()) // 1000;
 """
 _PATHS = {
     r"^succession\.heir": "training.next_scorer",
