@@ -138,8 +138,14 @@ class Engine(Handle):
         return self._coordinator.refit()
 
     def forget(self, node: str | int, *, kind: str | None = None) -> int:
-        """Erase a node from the graph, the history, the log and the file. Returns how many events involved it."""
-        return self._coordinator.forget(str(node), kind)
+        """Erase a node from the graph, the history, the log and the file. Returns how many events involved it.
+
+        If its id remains elsewhere, such as in another node's attribute, a warning is logged.
+        """
+        erased = self._coordinator.forget(str(node), kind)
+        if erased["note"]:
+            log.warning("The node is erased. %s", erased["note"])
+        return erased["events"]
 
     def replay(self, **settings: Any) -> int:
         """Ingest the dead letters that are valid under corrected settings. Returns how many were valid."""

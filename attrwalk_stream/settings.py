@@ -36,6 +36,8 @@ METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", 
 SHAPING = ("window", "retention", "undirected", "bipartite", "structural", "directed_walks", *METHOD)
 """Settings that a store remembers, and that cannot change once it holds events."""
 RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
+MAPPING = ("fields", "columns", "delimiter")
+"""Settings that say where a record has its nodes."""
 
 
 class Settings(BaseModel):

@@ -167,7 +167,16 @@ def compact(*, store: StoreOption = None, as_json: JsonOption = False) -> None:
     _tell(status, f"The store takes {status['store_bytes'] / 2**20:,.1f} MiB.", as_json)
 
 
-def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, as_json: JsonOption = False) -> None:
+def forget(
+    node: str,
+    /,
+    *,
+    kind: str | None = None,
+    fields: str | None = None,
+    columns: str | None = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Erase a node from the graph, the history, the log and the store's file. This cannot be undone.
 
     Example: `attrwalk forget alice --store messages`
@@ -178,11 +187,20 @@ def forget(node: str, /, *, kind: str | None = None, store: StoreOption = None, 
         The node's id.
     kind
         The node's kind, where nodes of several kinds have this id.
+    fields
+        Your own names for fields, for dead letters whose nodes could not be read. Default: those last given.
+    columns
+        The columns in order, for such dead letters from a text file. Default: those last given.
     """
     from attrwalk_stream.queries.client import perform
+    from attrwalk_stream.settings import MAPPING, configured
 
-    events = perform(store_folder(store), "forget", node=node, kind=kind)
-    _tell({"node": node, "events": events}, f"Erased {node!r} and its {events:,} events.", as_json)
+    folder, settings = configured({"store": store, "fields": fields, "columns": columns})
+    mapping = {name: value for name, value in settings.items() if name in MAPPING}
+    erased = perform(folder, "forget", node=node, kind=kind, **mapping)
+    sentence = f"Erased {node!r}, its {erased['events']:,} events and its {erased['dead_letters']:,} dead letters."
+    note = erased.pop("note")
+    _tell({"node": node} | erased, f"{sentence} {note}".strip(), as_json)
 
 
 def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: Reading | None = None) -> None:

@@ -150,8 +150,14 @@ class Ingestor:
         letters = dead_letter_rows(batch.source, admitted.rejected, before.dead_letters_ever, int(horizon["newest"][0]))
         return events, Changes(head, logged, self._node_rows(new), own, letters, batch.replayed)
 
-    def stop_holding(self, node: str) -> int:
-        naming = pc.or_(pc.equal(self.held["src"], node), pc.equal(self.held["dst"], node))
+    def stop_holding(self, node: str, kind: str | None) -> int:
+        """Drop the held events that have the node at an end. Returns how many there were."""
+
+        def is_at(end: str) -> pa.ChunkedArray:
+            is_of_kind = kind is None or pc.equal(self.held[f"{end}_kind"].fill_null(NO_KIND), kind)
+            return pc.and_(pc.equal(self.held[end], node), is_of_kind)
+
+        naming = pc.or_(is_at("src"), is_at("dst"))
         self._admission.held = self.held.filter(pc.invert(naming))
         return pc.sum(naming, min_count=0).as_py()
 

@@ -25,6 +25,7 @@ def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
 
 def dead_letter_rows(source: str, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
     columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived")}
+    columns |= {name: rejected[name] for name in ("src", "src_kind", "dst", "dst_kind")}
     columns |= {"serial": serial + np.arange(len(rejected)), "reason": rejected["problem"]}
     return pa.table(columns | {"source": pa.repeat(source, len(rejected)), "newest": np.full(len(rejected), newest)})
 

@@ -4,11 +4,13 @@ Between a change in memory and the transaction that records it, the state is *to
 point, only the store is valid, so reads and writes are refused until it is opened again.
 """
 
+import logging
 import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -26,6 +28,7 @@ from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import surprise
 from attrwalk_stream.runtime import results, tables
+from attrwalk_stream.runtime.forgetting import Erasure, erase_records, mapping_of
 from attrwalk_stream.runtime.pipeline import run_directly
 from attrwalk_stream.runtime.recovery import apply_operation, recovered
 from attrwalk_stream.runtime.saved_model import SavedModel
@@ -40,6 +43,8 @@ from attrwalk_stream.store.given_model import keep_model
 from attrwalk_stream.store.head import Head
 from attrwalk_stream.store.log import Operation, operations_after
 from attrwalk_stream.system.memory import give_memory_back
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 30.0
 WORK_PER_CHECKPOINT = 10
@@ -64,8 +69,8 @@ class Coordinator:
         self.changed_at = -math.inf
         self.is_closed = self._torn = False
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
-        if store.writing:
-            self._finish_forgetting()
+        if store.writing and (note := self._finish_forgetting().remaining.described()):
+            log.warning("Finished an interrupted forget. %s", note)
 
     @staticmethod
     def read(folder: Path, given: Mapping[str, Any] | None = None, model: SavedModel | None = None) -> Coordinator:
@@ -125,6 +130,7 @@ class Coordinator:
                 with self.stopwatch.stage("commit"):
                     for name, column in surprise.columns(asked, answers, events.size).items():
                         changes.events = changes.events.append_column(name, column)
+                    changes.head.mapping = changes.head.mapping | mapping_of(self.settings)
                     self._commit(changes)
 
     def set_attributes(self, nodes: Any, upcoming: pa.Table | None = None) -> int:
@@ -167,16 +173,24 @@ class Coordinator:
                 self.pipeline.run_task = scheduled
             return self.status()
 
-    def forget(self, node: str, kind: str | None) -> int:
-        """Erase a node. Returns the number of logged events that involved it."""
+    def forget(self, node: str, kind: str | None, **given: Any) -> dict[str, Any]:
+        """Erase a node, reading dead letters under any `fields` or `columns` that are `given`.
+
+        Returns how many `events` and `dead_letters` were erased, and where the id is `remaining`, also as a `note`.
+        """
         with self._writing():
-            found = self.ingestor.nodes.find(node, kind)
+            nodes, head = self.ingestor.nodes, self.store.head
+            found = nodes.find(node, kind)
             number = None if found == ABSENT else found
-            self._operate(Operation(self.store.head.revision + 1, self.pipeline.position, "forget", node, number))
-            events, records = self._finish_forgetting()
-            if number is None and not records:
-                raise InputError(f"there is no node {node!r} in this store")
-            return events
+            kind = (kind or None) if number is None else nodes.kind_names[nodes.kinds.array[number]]
+            self._remember(mapping_of(self.settings) | mapping_of(settings_for_store(given, {})))
+            self._operate(Operation(head.revision + 1, self.pipeline.position, "forget", node, number, kind))
+            erased = self._finish_forgetting()
+            note = erased.remaining.described()
+            if number is None and not (erased.held or erased.dead_letters or erased.results):
+                raise InputError(f"there is no node {node!r} in this store{note and f'. {note}'}")
+            counts = {"events": erased.events, "dead_letters": erased.dead_letters}
+            return counts | {"remaining": asdict(erased.remaining), "note": note}
 
     def replay(self, **given: Any) -> int:
         """Ingest the dead letters that are valid under corrected settings. Returns how many were valid."""
@@ -189,6 +203,8 @@ class Coordinator:
             good = records.filter(~are_bad(records))
             serials = good["position"].to_pylist()
             self.consume(Batch(good.take(time_order(good)), clock, "dead letters", is_stream=True, replayed=serials))
+            if serials:
+                self._remember(mapping_of(settings))
             return len(serials)
 
     def compact(self) -> dict[str, Any]:
@@ -197,6 +213,12 @@ class Coordinator:
             self.checkpoint()
             self.store.compact()
             return self.status()
+
+    def _remember(self, mapping: dict[str, Any]) -> None:
+        """Commit where records have their nodes, so that any writer can finish a `forget`."""
+        head = self.store.head
+        if head.mapping | mapping != head.mapping:
+            commit(self.store, Changes(replace(head, mapping=head.mapping | mapping)))
 
     def _operate(self, operation: Operation) -> None:
         with self._changing():
@@ -208,23 +230,21 @@ class Coordinator:
         changes.head.summary = self._summary()
         commit(self.store, changes)
 
-    def _finish_forgetting(self) -> tuple[int, int]:
-        """Erase the data of every node with a pending `forget`, including one that a crash interrupted.
-
-        Returns the number of logged events erased, and the number of held events and dead letters erased.
-        """
-        events = records = 0
+    def _finish_forgetting(self) -> Erasure:
+        """Erase the data of the node with a pending `forget`, which may be one that a crash interrupted."""
+        erased = Erasure()
         for operation in operations_after(self.store, 0):
             if operation.node is not None:
                 with self._saving() as head:
-                    events = erasing.erase_events(self.store, operation.number)
-                    records = self.ingestor.stop_holding(operation.node)
-                    records += erasing.erase_records(self.store, operation.node)
+                    erased = erase_records(self.store, operation.node, operation.kind)
+                    erased.events = erasing.erase_events(self.store, operation.number)
+                    erased.held = self.ingestor.stop_holding(operation.node, operation.kind)
                     erasing.mark_erased(self.store)
                     head.needs_compaction = True
+                erased.remaining.attributes = erasing.attributes_with_value(self.store, operation.node)
         if self.store.head.needs_compaction:
             self.store.compact()
-        return events, records
+        return erased
 
     @property
     def _view(self) -> View:

@@ -106,6 +106,7 @@ def _fill(new: Coordinator, old: Store) -> None:
     new.consume(_batch(held_records(head), old, new, is_stream=True))
 
     carried: dict[str, Any] = {"positions": head.positions, "result_topics": head.result_topics}
+    carried["mapping"] = head.mapping | store.head.mapping
     if head.pruned_until is not None:
         until = _in_new_ticks(head.pruned_until, stored_clock(head), new.ingestor.clock)
         # The ids of pruned events are gone, so the new store cannot detect their duplicates either.

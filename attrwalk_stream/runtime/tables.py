@@ -83,7 +83,7 @@ def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int 
     """
     pairs = pipeline.graph.pairs
     records = pairs.arcs.array
-    arcs = 2 * first + np.flatnonzero(records["live"][2 * first :][:count * 2])
+    arcs = 2 * first + np.flatnonzero(records["live"][2 * first :][: count * 2])
     src, dst = pairs.ends(arcs)
     columns = named(pipeline, nodes, src, "src", "src_kind") | named(pipeline, nodes, dst, "dst", "dst_kind")
     columns |= {"weight": records["weight"][arcs], "ts": (clock or Clock(dated=True)).column(records["added_at"][arcs])}

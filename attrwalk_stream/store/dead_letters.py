@@ -38,6 +38,27 @@ def in_order(store: Store, except_reasons: Sequence[str] = ()) -> pa.Table:
     return store.read(query, list(except_reasons))
 
 
+def with_unsent(store: Store) -> pa.Table:
+    """Return each dead letter's bytes and known ends, with its `serial` and the `unsent` serial of its result.
+
+    Either serial may be null, because a result can outlast a dead letter that was replayed or pruned.
+    """
+    query = """
+        SELECT letter.serial, result.serial AS unsent, coalesce(letter.raw, result.raw) AS raw,
+            src, src_kind, dst, dst_kind
+        FROM internal.dead_letters AS letter
+        FULL JOIN (
+            SELECT serial, value ->> 'source' AS source, (value ->> 'partition')::INTEGER AS partition,
+                (value ->> 'position')::BIGINT AS position, from_base64(value ->> 'raw_base64') AS raw
+            FROM internal.outbox WHERE stream = 'dead_letters'
+        ) AS result
+        ON letter.source = result.source AND coalesce(letter.raw, '') = result.raw
+            AND letter.partition IS NOT DISTINCT FROM result.partition
+            AND letter.position IS NOT DISTINCT FROM result.position
+    """
+    return store.read(query)
+
+
 def latest(store: Store, limit: int) -> pa.Table:
     query = "SELECT source, partition, position, reason, raw FROM internal.dead_letters ORDER BY serial DESC LIMIT ?"
     return store.read(query, limit)

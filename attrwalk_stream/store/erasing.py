@@ -1,9 +1,4 @@
-"""Erases data that is past the retention period or that mentions a forgotten node."""
-
-import json
-import re
-
-import pyarrow as pa
+"""Erases data that is past the retention period or that names a forgotten node."""
 
 from attrwalk_stream.store import dead_letters
 from attrwalk_stream.store.database import Store
@@ -17,7 +12,7 @@ def erase_until(store: Store, ts: int) -> int:
 
 def mark_erased(store: Store) -> None:
     """Mark each logged `forget` as done, by clearing its node."""
-    store.connection.execute("UPDATE internal.operations SET node = NULL, number = NULL WHERE node IS NOT NULL")
+    store.connection.execute("UPDATE internal.operations SET node = NULL, number = NULL, kind = NULL")
 
 
 def erase_events(store: Store, number: int | None) -> int:
@@ -25,19 +20,26 @@ def erase_events(store: Store, number: int | None) -> int:
     return store.connection.execute("DELETE FROM internal.log WHERE ? IN (src, dst)", [number]).fetchall()[0][0]
 
 
-def erase_records(store: Store, node: str) -> int:
-    """Erase the dead letters and unsent results that mention a node. Returns the number of dead letters erased."""
-    fields = "value ->> 'node', value ->> 'src', value ->> 'dst'"
-    store.connection.execute(f"DELETE FROM internal.outbox WHERE ? IN ({fields})", [node])
+def erase_results(store: Store, node: str, kind: str | None) -> int:
+    """Erase the unsent surprises and role changes of a node. Returns how many there were."""
+    at_an_end = " OR ".join(
+        f"((value ->> '{end}') = $1 AND ($2 IS NULL OR coalesce(value ->> '{its_kind}', '') = $2))"
+        for end, its_kind in (("node", "kind"), ("src", "src_kind"), ("dst", "dst_kind"))
+    )
+    return store.connection.execute(f"DELETE FROM internal.outbox WHERE {at_an_end}", [node, kind]).fetchall()[0][0]
 
-    # A bad record has no parsed fields, so erase any that contains the id as a whole word.
-    spellings = {node.encode(), *(json.dumps(node, ensure_ascii=plain)[1:-1].encode() for plain in (True, False))}
-    whole_word = re.compile(rb"(?<![\w.@-])(%b)(?![\w.@-])" % b"|".join(map(re.escape, spellings)))
-    erased = 0
-    for table, raw in (("outbox", "from_base64(value ->> 'raw_base64')"), ("dead_letters", "raw")):
-        rows = store.read(f"SELECT serial, {raw} AS text FROM internal.{table} WHERE text IS NOT NULL")
-        naming = pa.array([bool(whole_word.search(text)) for text in rows["text"].to_pylist()], pa.bool_())
-        serials = rows.filter(naming).select(["serial"])
-        store.execute_with(f"DELETE FROM internal.{table} WHERE serial IN (FROM incoming)", serials)
-        erased = len(serials)
-    return erased
+
+def attributes_with_value(store: Store, text: str) -> dict[str, int]:
+    """Return, by attribute, how many nodes have `text` as its value or in its list, now or in the log."""
+    query = """
+        SELECT name, count(DISTINCT number) AS nodes
+        FROM (
+            SELECT number, name, value::JSON AS value FROM internal.own
+            UNION ALL
+            SELECT log.src, entry.key, entry.value
+            FROM (FROM internal.log WHERE attrs IS NOT NULL) AS log, json_each(log.attrs) AS entry
+        )
+        WHERE list_has_any(list_append(value ->> '$[*]', value ->> '$'), [$1, $1 || '.0'])
+        GROUP BY name ORDER BY name
+    """
+    return {row["name"]: row["nodes"] for row in store.read(query, text).to_pylist()}

@@ -15,6 +15,7 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     time_unit: TimeUnit | None = None
     positions: dict[str, Any] = {}
     result_topics: dict[str, str] = {}  # from the last run, so that operations between runs also queue results
+    mapping: dict[str, Any] = {}  # the `fields`, `columns` and `delimiter` last given, for `forget`
     held: bytes = b""  # events that await confirmation of their times, as an Arrow stream
     events: int = 0
     revision: int = 0  # the number of refits and erasures that users have requested

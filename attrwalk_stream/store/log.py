@@ -40,10 +40,11 @@ class Operation(NamedTuple):
     name: Literal["refit", "forget"]
     node: str | None = None  # the id that is being forgotten, until it has been erased
     number: int | None = None  # that node's number
+    kind: str | None = None  # that node's kind; None stands for any
 
 
 def add_operation(store: Store, operation: Operation) -> None:
-    store.connection.execute("INSERT INTO internal.operations VALUES (?, ?, ?, ?, ?)", list(operation))
+    store.connection.execute("INSERT INTO internal.operations VALUES (?, ?, ?, ?, ?, ?)", list(operation))
 
 
 def operations_after(store: Store, revision: int) -> list[Operation]:

@@ -1,6 +1,6 @@
 """Results that wait to be sent to Kafka. They are committed with the events that caused them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
@@ -29,4 +29,9 @@ def waiting(store: Store, streams: Mapping[str, object]) -> pa.Table:
 
 def mark_sent(store: Store, rows: pa.Table) -> None:
     with store.transaction(store.head):
-        store.execute_with("DELETE FROM internal.outbox WHERE serial IN (FROM incoming)", rows.select(["serial"]))
+        remove(store, rows["serial"].to_pylist())
+
+
+def remove(store: Store, serials: Sequence[int]) -> None:
+    rows = pa.table({"serial": pa.array(serials, pa.int64())})
+    store.execute_with("DELETE FROM internal.outbox WHERE serial IN (FROM incoming)", rows)

@@ -14,7 +14,9 @@ SCHEMA = """
     );
 
     -- Users' refits and erasures, each after `position` events. A forget names its node only until that is erased.
-    CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
+    CREATE TABLE internal.operations (
+        revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER, kind VARCHAR
+    );
 
     CREATE TABLE internal.own (number INTEGER, name VARCHAR, ts BIGINT, value VARCHAR);
     CREATE TABLE internal.given_model (data BLOB);
@@ -23,7 +25,8 @@ SCHEMA = """
     CREATE TABLE internal.dead_letters (
         serial BIGINT, source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB,
         arrived BIGINT, newest BIGINT,
-        stored_at BIGINT  -- by the wall clock, in seconds
+        stored_at BIGINT,  -- by the wall clock, in seconds
+        src VARCHAR, src_kind VARCHAR, dst VARCHAR, dst_kind VARCHAR  -- as far as they could be read
     );
     CREATE VIEW dead_letters AS SELECT source, partition, position, reason, raw FROM internal.dead_letters;
 """

@@ -33,9 +33,15 @@ _SQL = """
     USING (number, ts)
     WHERE internal.log.position = last.position;
 
-    CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
+    CREATE TABLE internal.operations (
+        revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER, kind VARCHAR
+    );
 
     ALTER TABLE internal.dead_letters ADD COLUMN stored_at BIGINT;
+    ALTER TABLE internal.dead_letters ADD COLUMN src VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN src_kind VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN dst VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN dst_kind VARCHAR;
     UPDATE internal.dead_letters SET stored_at = epoch_ms(now()) // 1000;
 """
 _PATHS = {
