@@ -1,10 +1,8 @@
 """Sends the store's outbox to Kafka. A record leaves the outbox only once a broker has confirmed it."""
 
-from typing import Any
-
-from attrwalk_stream.connectors.kafka.producer import open_producer, send_all
+from attrwalk_stream.connectors.kafka.result_producer import ResultProducer
 from attrwalk_stream.connectors.kafka.topic import Topic
-from attrwalk_stream.errors import InputError, SourceError
+from attrwalk_stream.errors import InputError
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.store import outbox
 
@@ -27,7 +25,7 @@ def result_topics(names: dict[str, str], source: str) -> dict[str, Topic]:
 class Publisher:
     def __init__(self, coordinator: Coordinator, topics: dict[str, Topic]) -> None:
         self._coordinator, self._topics = coordinator, topics
-        self._producers: dict[str, Any] = {}
+        self._producers = {stream: ResultProducer(topic) for stream, topic in topics.items()}
         self._drained_at = -1
         for topic in topics.values():
             topic.create_if_missing(PARTITIONS)
@@ -37,25 +35,15 @@ class Publisher:
         while self._topics and self._drained_at != coordinator.version:
             with coordinator.lock:
                 rows, version = outbox.waiting(coordinator.store, self._topics), coordinator.version
-            for stream, topic in self._topics.items():
+            for stream, producer in self._producers.items():
                 own = [row for row in rows.to_pylist() if row["stream"] == stream]
                 if own:
-                    self._send(topic, [(row["key"].encode(), row["value"].encode()) for row in own])
+                    producer.send([(row["key"].encode(), row["value"].encode()) for row in own])
             with coordinator.lock:
                 if len(rows):
                     outbox.mark_sent(coordinator.store, rows)
             self._drained_at = version if len(rows) < outbox.AT_ONCE else -1
 
     def close(self) -> None:
-        while self._producers:
-            self._producers.popitem()[1].close(timeout=0)
-
-    def _send(self, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:
-        try:
-            with topic.explaining_errors():
-                if topic.servers not in self._producers:
-                    self._producers[topic.servers] = open_producer(topic)
-                send_all(self._producers[topic.servers], topic, records)
-        except SourceError:
-            self.close()  # a producer that has failed may stay failed
-            raise
+        for producer in self._producers.values():
+            producer.close()

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 EVENTS_AT_ONCE = 10_000
 CONFIRM_SECONDS = 20
+BATCH_BYTES = 262_144
 
 
 def events_in(path: Path, settings: Settings) -> pa.Table:
@@ -61,8 +62,9 @@ def produce(events: pa.Table, topic: Topic, rate: float | None) -> Iterator[int]
             yield len(rows)
 
 
-def open_producer(topic: Topic) -> Any:
-    return KafkaProducer(**topic.connection, batch_size=262_144, linger_ms=20, max_block_ms=2 * CONNECT_TIMEOUT_MS)
+def open_producer(topic: Topic, **options: int) -> Any:
+    usual = {"batch_size": BATCH_BYTES, "linger_ms": 20, "max_block_ms": 2 * CONNECT_TIMEOUT_MS}
+    return KafkaProducer(**topic.connection, **usual | options)
 
 
 def send_all(producer: Any, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.admin import ConfigResource
 from kafka.errors import (
     KafkaError,
     RetriableError,
@@ -94,6 +95,14 @@ class Topic:
             partitions = [TopicPartition(self.name, number) for number in consumer.partitions_for_topic(self.name)]
             ends = consumer.end_offsets(partitions, timeout_ms=CONNECT_TIMEOUT_MS)
         return key, {partition.partition: end for partition, end in ends.items()}
+
+    def most_bytes(self) -> int | None:
+        """Return the topic's `max.message.bytes`, or None if this client may not read it."""
+        name = "max.message.bytes"
+        with self.explaining_errors(), closing(self.admin()) as admin:
+            found = admin.describe_configs([ConfigResource("topic", self.name, [name])], config_filter="all")
+        about = found.get("topic", {}).get(self.name, {}).get(name)
+        return int(about["value"]) if about else None
 
     def create_if_missing(self, partitions: int) -> None:
         with self.explaining_errors(), closing(self.admin()) as admin:
