@@ -22,11 +22,9 @@ DELAYED_SHARE, DELAY_SECONDS = 0.01, (60, 600)
 
 
 def arrivals(events: pd.DataFrame, kind: str, rng: np.random.Generator) -> pd.DataFrame:
-    """Return sorted events as they arrive: `ordered`, `skewed` by four producers' clocks, or `delayed` as well."""
-    if kind == "ordered":
-        return events
-    stamped = events.assign(ts=events["ts"] + rng.choice(CLOCK_ERRORS, len(events)))
-    is_delayed = (rng.random(len(events)) < DELAYED_SHARE) & (kind == "delayed")
+    """Return sorted events as they arrive: `ordered`, `skewed` by four producers' clocks, `delayed`, or `both`."""
+    stamped = events.assign(ts=events["ts"] + rng.choice(CLOCK_ERRORS, len(events)) * (kind in ("skewed", "both")))
+    is_delayed = (rng.random(len(events)) < DELAYED_SHARE) & (kind in ("delayed", "both"))
     arrival = events["ts"].to_numpy() + is_delayed * rng.uniform(*DELAY_SECONDS, len(events))
     return stamped.iloc[np.argsort(arrival, kind="stable")]
 
@@ -53,7 +51,7 @@ def main(data: Path) -> None:
         events = events.sort_values("ts", kind="stable", ignore_index=True)
         elapsed = events["ts"] - events["ts"].min()
         events["ts"] = START + elapsed / elapsed.max() * len(events) / EVENTS_A_SECOND
-        for kind in ("ordered", "skewed", "delayed"):
+        for kind in ("ordered", "skewed", "delayed", "both"):
             runs = [measure(arrivals(events, kind, np.random.default_rng(seed)), seed) for seed in range(SEEDS)]
             print(name, kind, pd.DataFrame(runs).mean().round(2).to_dict(), flush=True)
 

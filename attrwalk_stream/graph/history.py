@@ -2,11 +2,13 @@
 
 A moment is a run of events that arrive one after another with the same timestamp. An event is described from all
 earlier moments. In a sorted stream those are the strictly earlier events, and in any stream they arrived before it.
-A late event starts no moment.
+
+An event behind the watermark starts no moment, and is recorded where its time belongs. But where many are behind, as
+between producers whose clocks differ, arrival tells the order better than the times do, and only late ones are moved.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,8 +52,17 @@ NODE = np.dtype(
 ARC = np.dtype([("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_)])
 """One direction of a pair. Its record is created by its first add, since many pairs use only one direction."""
 
-NOW = np.dtype([(name, np.int64) for name in ("first_ts", "moment", "watermark", "ordinal", "adds")])
-"""`moment` is the latest moment's time, and `ordinal` the number of adds before it."""
+NOW = np.dtype(
+    [
+        ("first_ts", np.int64),
+        ("moment", np.int64),  # the latest moment's time
+        ("watermark", np.int64),
+        ("ordinal", np.int64),  # the number of adds before the latest moment
+        ("adds", np.int64),
+        ("out_of_order", np.float64),  # the share of recent events that were behind the watermark
+    ]
+)
+COMMON_DISORDER, EVENTS_REMEMBERED = 0.15, 256
 
 
 class Past(NamedTuple):
@@ -104,10 +115,10 @@ def _note_sent(sender: Any, receiver: Any, arc: Any, reverse: Any, ts: int, ordi
 
 
 @kernel
-def _note_add(past: Past, src: int, dst: int, pair: int, ts: int, is_late: bool) -> None:
+def _note_add(past: Past, src: int, dst: int, pair: int, ts: int, is_backdated: bool) -> None:
     now = past.now[0]
     ordinal = now.ordinal
-    if is_late:
+    if is_backdated:
         # The ordinals of past times are not stored, so estimate a late event's from the stream's average rate.
         share = (float(now.watermark) - float(ts)) / max(float(now.watermark) - float(now.first_ts), 1.0)
         ordinal -= int(now.ordinal * min(share, 1000.0))
@@ -148,12 +159,15 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         if now.watermark == NEVER and events.watermark[i] != NEVER:
             now.first_ts = events.watermark[i]
         now.watermark = events.watermark[i]
-        if events.ts[i] != now.moment and not events.is_late[i]:
+        is_behind = events.ts[i] < now.watermark
+        now.out_of_order += (is_behind - now.out_of_order) / EVENTS_REMEMBERED
+        is_backdated = events.is_late[i] or (is_behind and now.out_of_order < COMMON_DISORDER)
+        if events.ts[i] != now.moment and not is_backdated:
             now.moment, now.ordinal = events.ts[i], now.adds
             past.nodes.size[0] = past.arcs.size[0] = 1
         if events.op[i] == ADD:
             src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
-            _note_add(past, src, dst, pair, events.ts[i], events.is_late[i])
+            _note_add(past, src, dst, pair, events.ts[i], is_backdated)
         elif events.op[i] == SET:
             edit(past.nodes, wide(events.src[i])).traits = events.traits[i]
         while change < len(step.changes) and step.changes[change].event == i:
@@ -212,6 +226,7 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
 
 class History(Stateful):
     SAVED = ("nodes", "arcs", "places", "now")
+    STARTS: ClassVar = {"now.out_of_order": 0.0}
 
     def __init__(self, undirected: bool) -> None:
         self.undirected = undirected

@@ -120,6 +120,7 @@ def _fill(new: Coordinator, old: Store) -> None:
     new.consume(dataclasses.replace(_batch(held_records(head), old, new, is_stream=True), is_last=True))
 
     carried: dict[str, Any] = {name: getattr(head, name) for name in ("positions", "proven_topics", "result_topics")}
+    carried["mapping"] = head.mapping | store.head.mapping
     if head.pruned_until is not None:
         until = _in_new_ticks(head.pruned_until, stored_clock(head), new.ingestor.clock)
         # The ids of pruned events are gone, so the new store cannot detect their duplicates either.

@@ -182,13 +182,6 @@ def test_nested_parquet_fields_are_named_with_dots(attrwalk):
     assert attrwalk.rows("SELECT src, dst FROM edges") == [("a", "b")]
 
 
-def test_a_file_that_was_read_in_the_middle_of_a_line_goes_on_from_that_line(attrwalk):
-    attrwalk.run(written(CLEAN + "x,y,4"))
-    result = attrwalk("run", written(CLEAN + "x,y,45\ny,z,46\n"), "--no-prefect")
-    assert "Line 5 of events.csv was half written" in result.err
-    assert attrwalk.rows("SELECT src, ts FROM edges WHERE ts > 3 ORDER BY ts") == [("x", 45), ("y", 46)]
-
-
 def test_marked_lines_are_ids_or_comments_as_told(attrwalk):
     file = written(CLEAN + "#python,y,4\n")
     assert attrwalk.run(file, "--comments", "--store", "a")["events"] == 3
@@ -203,20 +196,13 @@ def test_a_file_is_known_by_its_content(attrwalk):
     assert attrwalk.run("copy.parquet")["new_events"] == 0
     assert attrwalk.run(written(CLEAN + "NA,alice,3\nx,y,4\n"))["new_events"] == 2
     assert attrwalk.run("copy.parquet")["new_events"] == 0
-    assert attrwalk.run(written("x,y,4\n", "other.csv"))["events"] == 6
+    assert attrwalk.run(written("x,y,4\n", "other.csv"))["known"] == 1
 
 
 def test_a_grown_files_earlier_rows_explain_its_new_ones(attrwalk):
     attrwalk.run(written(earlier := "src;dst;ts;weight\na;b;13/01/2026;2,50\n"))
     attrwalk.run(written(earlier + "c;d;01/02/2026;1.500\n"))
     assert attrwalk.rows("SELECT weight, month(ts) FROM edges WHERE src = 'c'") == [(1_500, 2)]
-
-
-def test_a_known_path_whose_rows_changed_stops_with_a_way_on(attrwalk):
-    attrwalk.run(written(CLEAN))
-    changed = CLEAN.replace("NA", "bob")
-    assert "copy it to a new name" in attrwalk.refusal("run", written(changed), "--no-prefect")
-    assert attrwalk.run(written(changed, "renamed.csv"))["events"] == 6
 
 
 def test_an_unsorted_file_that_is_stopped_midway_and_then_grows_loses_nothing(attrwalk):

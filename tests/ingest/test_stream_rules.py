@@ -35,7 +35,7 @@ def pipe(monkeypatch, attrwalk):
 
 def test_a_stream_keeps_its_order_and_goes_on_past_bad_records(attrwalk, pipe):
     status = attrwalk.run(pipe("a b 5\nbroken\nb c 3\nc d soon\nc a 6"))
-    assert (status["events"], status["late"], status["dead_letters"]) == (3, 1, 2)
+    assert (status["events"], status["late"], status["dead_letters"]) == (3, 0, 2)
     assert attrwalk.rows("SELECT position, raw FROM dead_letters") == [(2, "broken"), (4, "c d soon")]
 
 
@@ -63,7 +63,7 @@ def test_the_clock_jumps_only_when_the_next_event_confirms_it(attrwalk, pipe, ev
 
 def test_a_stream_with_every_gap_longer_than_the_window_moves_on(attrwalk, pipe):
     status = attrwalk.run(pipe(" ".join(f"+a-b@{100 * step}" for step in range(1, 9))), "--window", 10)
-    assert (status["events"], status["held"], status["dead_letters"]) == (6, 2, 0)
+    assert (status["events"], status["held"], status["dead_letters"]) == (7, 1, 0)
 
 
 def test_an_unconfirmed_event_waits_in_the_store(attrwalk, pipe):

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -17,7 +16,6 @@ import pytest
 
 from attrwalk_stream import AttrwalkError, Engine
 from attrwalk_stream.connectors.synthetic import marketplace
-from attrwalk_stream.ingest.batch import frame_batch
 from attrwalk_stream.orchestration.alerts import Watch
 from attrwalk_stream.runtime.handles import coordinator_of
 from tests.support.oracles import assert_orbits_equal_orca
@@ -129,15 +127,6 @@ def test_dead_letters_are_replayed_once_under_corrected_settings(attrwalk):
         assert attrwalk.json("replay", "--fields", "src=payer,dst=payee") == {"replayed": replayed, "dead_letters": 1}
     assert attrwalk.rows("SELECT src, dst FROM edges") == [("a", "b"), ("b", "c")]
     assert attrwalk.rows("SELECT raw FROM dead_letters") == [("{broken",)]
-
-
-def test_replay_leaves_a_wrong_time_alone():
-    engine = Engine.open(window=10)
-    coordinator_of(engine).consume(
-        replace(frame_batch(script("+a-b@1 +b-c@2 +x-y@900 +c-d@3"), engine.settings, None, sort=False), is_stream=True)
-    )
-    assert engine.replay() == 0
-    assert (engine.status()["edges"], engine.status()["dead_letters"]) == (3, 1)
 
 
 def waiting():

@@ -1,9 +1,15 @@
 """Small ways to write streams and to compare engines."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
 from attrwalk_stream import Engine
+from attrwalk_stream.formats.json_records import JsonReader
+from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.records import stream_events
+from attrwalk_stream.runtime.handles import coordinator_of
 
 
 def script(text, start=1):
@@ -60,3 +66,12 @@ def results(engine, ignored=()):
 def assert_same_results(first, second, ignored=()):
     for (name, ours), theirs in zip(results(first, ignored).items(), results(second, ignored).values(), strict=True):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True, obj=name)
+
+
+def send_json(engine, records, *, is_last=True):
+    """Hands records to an engine as one batch of a stream. Text is sent as it is."""
+    coordinator = coordinator_of(engine)
+    values = [(record if isinstance(record, str) else json.dumps(record)).encode() for record in records]
+    raw = JsonReader({}).read(values, position=list(range(len(values))))
+    events, clock = stream_events(raw, engine.settings, coordinator.ingestor.clock)
+    coordinator.consume(Batch(events, clock, "a test", is_stream=True, is_last=is_last, lag=int(not is_last)))

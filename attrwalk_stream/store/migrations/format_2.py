@@ -43,7 +43,16 @@ _SQL = """
     FROM (SELECT position, max(ts) OVER (ORDER BY position) AS newest FROM internal.log) AS running
     WHERE internal.log.position = running.position;
 
-    CREATE TABLE internal.operations (revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER);
+    CREATE TABLE internal.operations (
+        revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER, kind VARCHAR
+    );
+
+    ALTER TABLE internal.dead_letters ADD COLUMN stored_at BIGINT;
+    ALTER TABLE internal.dead_letters ADD COLUMN src VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN src_kind VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN dst VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN dst_kind VARCHAR;
+    UPDATE internal.dead_letters SET stored_at = epoch_ms(now()) // 1000;
 """
 _PATHS = {
     r"^succession\.heir": "training.next_scorer",
@@ -70,6 +79,7 @@ def migrate_facts(connection: Connection) -> None:
     ).fetchall()
     head = json.loads(text)
     head["checkpointed_revision"] = head["revision"]  # each operation was committed with a checkpoint
+    head["tables_are_outdated"] = True  # `edges` merged the two directions
     head["pruned_until"] = head["horizon"] if head["horizon"] > _NEVER and logged < head["events"] else None
     head["watermark"] = _watermark(connection, head["events"])
     head["proven_topics"] = [key for key in head["positions"] if head["events"] and not key.startswith("file:")]
