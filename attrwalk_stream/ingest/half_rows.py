@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from attrwalk_stream.ingest.watermark import Limits, new_state, saved_state, take_in_all
 from attrwalk_stream.store import dead_letters
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.head import Head
-from attrwalk_stream.store.log import named_events, remove_event
+from attrwalk_stream.store.log import named_events, numbered_events, remove_event
 
 
 class HalfRow(NamedTuple):
@@ -31,7 +32,7 @@ def _hash(src: str | None, dst: str | None) -> str:
     return xxhash.xxh3_64_hexdigest(f"{src}\0{dst}".encode())
 
 
-def take_back(store: Store, half: HalfRow, head: Head) -> bool:
+def take_back(store: Store, half: HalfRow, head: Head, limits: Limits) -> bool:
     """Inside a transaction, remove a row's dead letter or event, and update `head` to match.
 
     Returns whether the log has changed, so that the state must be computed from it again.
@@ -46,6 +47,10 @@ def take_back(store: Store, half: HalfRow, head: Head) -> bool:
             found = position if _hash(src, dst) == half.ends else found
     if found is None:
         return False
-    head.watermark = head.watermark | {"ts": remove_event(store, found), "events": head.events - 1}
+    remove_event(store, found)
+    state = new_state({})
+    for events in numbered_events(store, 0, head.events):
+        take_in_all(state, events["ts"].to_numpy().copy(), limits)
+    head.watermark = saved_state(state)
     head.events, head.checkpointed, head.checkpointed_revision = head.events - 1, None, 0
     return True

@@ -24,6 +24,7 @@ from attrwalk_stream.ingest.log_rows import dead_letter_rows, log_rows
 from attrwalk_stream.ingest.node_index import NO_KIND, NodeIndex
 from attrwalk_stream.ingest.own_attributes import OwnAttributes
 from attrwalk_stream.ingest.records import CHECKED, operations
+from attrwalk_stream.ingest.watermark import Limits
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import RESULT_TOPICS, SHAPING, Settings
 from attrwalk_stream.store import dead_letters
@@ -69,6 +70,10 @@ class Ingestor:
     @property
     def watermark(self) -> int:
         return self._admission.watermark
+
+    @property
+    def limits(self) -> Limits:
+        return Limits.of(self.clock or Clock(dated=False), self._window_on(self.clock))
 
     def progress(self) -> Progress:
         newest, logged = event_log.newest_and_count(self._store)

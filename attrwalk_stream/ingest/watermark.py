@@ -241,3 +241,9 @@ def vote(ballot: Ballot, event: int, state: Any, limits: Limits) -> int:
     if -step > max(reach, float(limits.wrong_year)) and ballot.is_edge[event] and not state.was_late:
         return _vote_on_wrong_year(ballot, event, state, limits)
     return ACCEPT
+
+
+@kernel
+def take_in_all(states: np.ndarray, ts: np.ndarray, limits: Limits) -> None:
+    for event in range(len(ts)):
+        take_in(states[0], ts[event], True, limits)

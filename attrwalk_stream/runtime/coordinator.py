@@ -216,7 +216,7 @@ class Coordinator:
         head, earlier = replace(self.store.head, positions=self.store.head.positions | positions), self.pipeline
         with self._changing():
             with self.store.transaction(head):
-                has_changed = take_back(self.store, half, head)
+                has_changed = take_back(self.store, half, head, self.ingestor.limits)
             if has_changed:
                 log.info(
                     "Line %d of %s was half written; computing the store's state without it", half.line, half.source

@@ -124,12 +124,11 @@ def count_equal_events(store: Store, events: pa.Table) -> np.ndarray:
         store.connection.unregister("incoming")
 
 
-def remove_event(store: Store, position: int) -> int:
-    """Take an event out of the log, and close the gap. Returns the watermark after the last event that is left."""
+def remove_event(store: Store, position: int) -> None:
+    """Take an event out of the log, and close the gap."""
     store.connection.execute("DELETE FROM internal.log WHERE position = ?", [position])
     for table in ("log", "operations"):
         store.connection.execute(f"UPDATE internal.{table} SET position = position - 1 WHERE position > ?", [position])
-    return store.read("SELECT coalesce(arg_max(watermark, position), ?) FROM internal.log", NEVER)[0][0].as_py()
 
 
 def newest_and_count(store: Store) -> tuple[int, int]:

@@ -92,20 +92,24 @@ def test_the_same_bytes_read_differently_are_not_added_unasked(attrwalk):
 
 @pytest.mark.parametrize("options", [[], ["--skip-bad"]], ids=["plain", "skip bad"])
 @pytest.mark.parametrize(
-    ("start", "last_line", "cuts"),
+    ("start", "last_line", "cuts", "unreadable"),
     [
-        (HEADER + "ann,bob,1767225600\n", "bob,cyd,1767225660\n", [2, 8, 11, 17, 18]),
-        ("ts,src,dst,weight\n1,ann,bob,5\n", "2,bob,cyd,125\n", [8, 11, 12]),
-        ("ts,src,dst\n1,ann,bob\n", "2,bob,cyd\n", [8]),
-        ("src,dst\nann,bob\n", "bob,cyd\n", [6]),
-        (HEADER + "ann,bob,2026-01-01T10:00:00\n", "bob,cyd,2026-01-01T11:30:00\n", [14, 18, 24]),
+        (HEADER + "ann,bob,1767225600\n", "bob,cyd,1767225660\n", [11, 17, 18], [2]),
+        ("ts,src,dst,weight\n1,ann,bob,5\n", "2,bob,cyd,125\n", [11], [8]),
+        ("ts,src,dst\n1,ann,bob\n", "2,bob,cyd\n", [8], []),
+        ("src,dst\nann,bob\n", "bob,cyd\n", [6], []),
+        (HEADER + "ann,bob,2026-01-01T10:00:00\n", "bob,cyd,2026-01-01T11:30:00\n", [18], [14]),
     ],
     ids=["the time", "the weight", "an id", "without times", "a date"],
 )
-def test_a_half_written_line_counts_once_and_whole(attrwalk, start, last_line, cuts, options):
+def test_a_half_written_line_counts_once_and_whole(attrwalk, start, last_line, cuts, unreadable, options):
     attrwalk.run(written(start + last_line, "whole.csv"), "--store", "whole")
-    for cut in cuts:
-        attrwalk("run", written(start + last_line[:cut]), "--store", cut, "--no-prefect", *options)
+    for cut in cuts + unreadable:
+        half = "run", written(start + last_line[:cut]), "--store", cut, "--no-prefect", *options
+        if cut in unreadable and not options:
+            assert "still being written" in attrwalk.refusal(*half)
+        else:
+            attrwalk(*half)
         attrwalk.run(written(start + last_line), "--store", cut, *options)
         assert_same_stores("whole", str(cut))
 

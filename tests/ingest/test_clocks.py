@@ -119,7 +119,7 @@ def test_a_change_of_unit_makes_dead_letters_that_can_be_replayed(usual, other, 
     events = [{"src": at, "dst": at + 1, "ts": (START + 60 * at) * (usual if at < 3 else other)} for at in range(5)]
     engine = streamed(events, window="30d")
     for reason in coordinator_of(engine).store.read("FROM dead_letters")["reason"].to_pylist():
-        assert " seconds (s)" in reason and "milliseconds (ms)" in reason
+        assert all(unit in reason for unit in (" seconds (s)", "milliseconds (ms)"))
     assert (engine.status()["dead_letters"], engine.replay(), engine.replay(time_unit=unit)) == (2, 0, 2)
     assert (engine.status()["edges"], engine.status()["watermark_seconds"]) == (5, START + 240)
 
@@ -221,7 +221,8 @@ def test_every_record_is_an_event_a_repeat_or_a_dead_letter(tmp_path_factory, se
 
     sent = Counter(record["weight"] for record in records)
     placed = Counter([*log["weight"], *dead, *held["weight"].to_pylist()])
-    assert log["weight"].is_unique and placed <= sent and set(placed) == set(sent)
+    assert log["weight"].is_unique
+    assert Counter(set(sent)) <= placed <= sent
     assert sent.total() - placed.total() == status["duplicates"]
     assert window or len(dead) == sum("src" not in record for record in records)
     assert log["surprise"].count() == (log["op"] == 0).sum()

@@ -24,6 +24,7 @@ from attrwalk_stream.settings import Settings
 log = logging.getLogger(__name__)
 
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
+HALF_WRITTEN_ADVICE = "; it has no line end, so the file may be cut short or still being written"
 HALF_STAYS = "it completes a line that was read half written, whose event can no longer be taken back"
 NEW_STORE = "or run it into an empty store (`attrwalk rebuild` would keep the rows as they were read)"
 
@@ -135,7 +136,8 @@ class FileSource:
             is_unread = np.logical_or.reduce([(mark.start <= rows) & (rows < mark.stop) for mark in marks], initial=0)
             bad = records.filter(are_bad(records) & is_unread)
             first, count = first if count else bad[:1], count + len(bad)
-        refuse_bad(first, place_in(self._path), SKIP_BAD_ADVICE, count)
+        may_be_half = self._ends_mid_line and count == 1 and first["row"][0].as_py() == self._scan.spool.rows - 1
+        refuse_bad(first, place_in(self._path), HALF_WRITTEN_ADVICE * may_be_half + SKIP_BAD_ADVICE, count)
 
     def _batches_of(self, key: str, mark: Mark) -> Iterator[Batch]:
         if self._retracted and not mark.taken and mark.start == self._completed_row:
