@@ -56,7 +56,7 @@ def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared:
 
 
 def runs_in(adds: pa.Table) -> pd.DataFrame:
-    """Return the logged adds that have a surprise score, each with the `RUN` that it ends. Late events have none."""
+    """Return the logged adds that have a surprise score, each with the `RUN` that it ends."""
     events = adds.filter(adds["surprise"].is_valid()).to_pandas().sort_values("position")
     # Scores are not probabilities and they drift, so bits come from the rank of the excess over a rolling median.
     excess = events["surprise"] - events["surprise"].rolling(LATELY, min_periods=1).median()

@@ -70,6 +70,7 @@ def doomed_run(job, seed, aim, note):
 def run_faults(broker, topic, folder, kills, restarts, events_per_kill=300):
     """Returns how many kills fell in which moment."""
     events = messy_stream((kills + restarts) * events_per_kill, nodes=400).drop(columns="id")
+    events["ts"] += np.random.default_rng(0).integers(4, size=len(events)) * 5  # four producers' clocks
     events["weight"] = events.index  # tells the events apart without ids, whose check would hide a double
     slices = iter(np.array_split(events.to_dict("records"), kills + restarts))
     store, note, rng, moments = folder / "store", folder / "moment", random.Random(0), Counter()
