@@ -9,6 +9,8 @@ import inspect
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.extending import intrinsic, overload
+
+from attrwalk_stream.numeric.kernel_cache import caching_only_in, kernel_folders
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Casts an integer to 64 bits inside a kernel, so that a helper is compiled once and not for each width."""
@@ -44,26 +48,33 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def _compile[Function: Callable[..., Any]](function: Function, inline: str) -> Function:
-    users_folder = numba.config.CACHE_DIR
-    folder = Path(users_folder or Path(inspect.getfile(function)).parent / "__pycache__")
-    numba.config.CACHE_DIR = str(folder / f"kernels-{_source_digest(function)}")
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline, forceinline=True)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    jit = partial(numba.njit, nogil=True, error_model="numpy", inline=inline, forceinline=True)
+    for folder in kernel_folders(Path(inspect.getfile(function)), _source_digest(function)):
+        with suppress(RuntimeError), caching_only_in(folder):
+            return jit(cache=True)(function)
+    return jit(cache=False)(function)
 
 
 def _source_digest(function: Callable[..., Any]) -> str:
     # numba watches only a kernel's own file, and would go on running an imported helper's or constant's old code.
     if function.__module__ not in _digest_of_module:
         imported = {v.py_func.__module__ for v in function.__globals__.values() if hasattr(v, "py_func")}
-        constants = {name: v for name, v in function.__globals__.items() if isinstance(v, int | float | tuple)}
+        constants = {name: _frozen(v) for name, v in function.__globals__.items() if not name.startswith("__")}
         digest = hashlib.sha256(Path(inspect.getfile(function)).read_bytes() + repr(constants).encode())
         digest.update(Path(__file__).read_bytes())  # this file sets the compile options
         for module in sorted(imported):
             digest.update(_digest_of_module[module].encode())
         _digest_of_module[function.__module__] = digest.hexdigest()[:12]
     return _digest_of_module[function.__module__]
+
+
+def _frozen(value: object) -> object:
+    """Return what numba would build into a kernel that uses this global, or None if it is no constant."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    if isinstance(value, int | float | str | tuple | np.generic | np.dtype):
+        return value
+    return getattr(value, "_fields", None) if isinstance(value, type) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
