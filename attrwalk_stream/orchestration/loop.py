@@ -20,6 +20,7 @@ from attrwalk_stream.queries.dispatch import dispatch, open_writer
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.pipeline import RunTask, run_directly
 from attrwalk_stream.serving.address import Address
+from attrwalk_stream.store.liveness import ingesting
 from attrwalk_stream.system.progress import progress
 from attrwalk_stream.system.signals import stop_signal
 
@@ -56,6 +57,7 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     with stop_signal() as stop, ExitStack() as opened:
         answers = open_writer(Path(job.store), given, is_brief=job.is_brief)
         coordinator = opened.enter_context(closing(answers.coordinator))
+        opened.enter_context(ingesting(Path(job.store), is_stream=not Path(job.source).is_file()))
         before, ingestor, stopwatch = coordinator.status(), coordinator.ingestor, coordinator.stopwatch
         coordinator.pipeline.run_task = run_task
         topics = result_topics(coordinator.settings.result_topics, job.source)

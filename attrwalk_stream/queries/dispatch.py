@@ -14,6 +14,7 @@ from attrwalk_stream.runtime.saved_model import SavedModel
 from attrwalk_stream.settings import settings_for_store
 from attrwalk_stream.store.channel import Listener
 from attrwalk_stream.store.database import Store
+from attrwalk_stream.store.liveness import clear_gone
 
 READS = (
     *("status", "stream", "recommend", "score", "score_records", "sql_tables"),
@@ -54,6 +55,8 @@ def open_writer(folder: Path | None, given: Mapping[str, Any], *, is_brief: bool
         if folder:
             listener = Listener(partial(dispatch, answers))
             opened.callback(listener.close)
+            if not is_brief:  # upkeep does not stand in for a dead writer
+                clear_gone(folder)
             store.lock.announce(listener.port, listener.token)
         answers.coordinator.resources.push(opened.pop_all())
     return answers

@@ -16,7 +16,7 @@ from attrwalk_stream.queries.json_values import Values
 from attrwalk_stream.serving import schemas
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.guard import Guard
-from attrwalk_stream.serving.health import RateSampler, with_state
+from attrwalk_stream.serving.health import UNHEALTHY, RateSampler, with_state
 from attrwalk_stream.serving.metrics import Metrics
 from attrwalk_stream.store.reports import kept_reports
 
@@ -149,15 +149,20 @@ def _operation(ask: Ask, folder: Path, sampler: RateSampler, metrics: Metrics) -
                 return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
         raise UnknownError(f"there is no report {name!r}")
 
-    @router.get("/healthz", response_model=schemas.Health, responses={503: {"model": schemas.Health | schemas.Problem}})
+    @router.get(
+        "/healthz",
+        response_model=schemas.Health,
+        response_model_exclude_unset=True,
+        responses={503: {"model": schemas.Health | schemas.Problem}},
+    )
     @router.head("/healthz", include_in_schema=False)
     async def healthz(response: Response) -> Any:
-        """Health check. Returns 503 if the source is stalled or the store cannot be read. It needs no token."""
+        """Return 503 if ingest is stalled, its writer is gone or the store cannot be read. It needs no token."""
         try:
             answer = {"lag": 0} | await status()
         except AttrwalkError:
             raise StoreError("the store cannot be read; /v1/status says why") from None
-        response.status_code = 503 if answer["state"] == "stalled" else 200
+        response.status_code = 503 if answer["state"] in UNHEALTHY else 200
         return answer
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

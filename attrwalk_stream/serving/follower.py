@@ -9,7 +9,7 @@ from attrwalk_stream.queries.answers import Answers
 from attrwalk_stream.queries.dispatch import dispatch
 from attrwalk_stream.queries.json_values import Values
 from attrwalk_stream.runtime.coordinator import Coordinator
-from attrwalk_stream.store.access import snapshot
+from attrwalk_stream.store.access import snapshot, with_gone_writer
 from attrwalk_stream.store.channel import ask
 from attrwalk_stream.store.files import file_marks, require_store
 from attrwalk_stream.store.head import Head
@@ -19,7 +19,7 @@ STATUS_SECONDS, ANSWER_SECONDS = 5.0, 120.0
 
 
 class Follower:
-    """Answers requests for a store. It holds the lock only while loading, so that scheduled runs can write."""
+    """Answers requests for a store. It keeps the store open only while loading."""
 
     def __init__(self, folder: Path) -> None:
         require_store(folder)
@@ -29,6 +29,10 @@ class Follower:
         self._last_status = Head().status()
 
     def __call__(self, name: str, arguments: Values) -> Values:
+        answer = self._answer(name, arguments)
+        return with_gone_writer(answer, self._folder) if name == "status" else answer
+
+    def _answer(self, name: str, arguments: Values) -> Values:
         writer = running_writer(self._folder)
         if writer and writer.port:
             try:

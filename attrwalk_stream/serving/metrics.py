@@ -1,6 +1,7 @@
 """Prometheus metrics for the store's status and the server's request latency."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from time import perf_counter
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
@@ -26,7 +27,7 @@ GAUGES = {
     "role_drift": ("drift", "Share of the events' sources that moved to other roles between the last two refits."),
     "store_bytes": ("store_bytes", "Size of the store's file."),
 }
-STATES = ("caught up", "lagging", "stalled", "idle")
+STATES = ("caught up", "lagging", "stalled", "idle", "writer gone")
 BUCKETS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
@@ -44,7 +45,14 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status()
         for family, metrics in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
+            # A value of None, such as an unknown lag, gives no sample.
             yield from (family(f"attrwalk_{name}", about, status.get(key, 0)) for name, (key, about) in metrics.items())
+        since = status.get("writer_gone_since")
+        yield GaugeMetricFamily(
+            "attrwalk_writer_gone_since_seconds",
+            "When a writer that is gone was last alive, in seconds since 1970; otherwise 0.",
+            datetime.fromisoformat(since).timestamp() if since else 0,
+        )
 
         states = GaugeMetricFamily("attrwalk_source_state", "1 for the state that /healthz gives.", labels=["state"])
         for state in STATES:

@@ -143,16 +143,17 @@ class Status(Answer):
 
 
 class Health(Answer):
-    state: Literal["caught up", "lagging", "stalled", "idle"] = Field(
-        description="`idle` means that no source is being read."
+    state: Literal["caught up", "lagging", "stalled", "idle", "writer gone"] = Field(
+        description="`idle` means that no source is being read, and `writer gone` that the writer was killed or failed."
     )
-    lag: int
+    lag: int | None = Field(description="Null while the writer is gone.")
+    writer_gone_since: str | None = Field(None, description="When the writer was last alive, in ISO 8601.")
 
 
 class Sample(BaseModel):
     time: float
     rate: float
-    lag: int
+    lag: int | None
 
 
 class Stream(Answer):

@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from attrwalk_stream.errors import StoreError, WriterGoneError
 from attrwalk_stream.store.channel import ask
 from attrwalk_stream.store.database import Store
-from attrwalk_stream.store.lock import StoreBusyError
+from attrwalk_stream.store.lock import StoreBusyError, writer_gone_since
 
 WAIT_FOR_WRITER_SECONDS = 900
 
@@ -52,7 +53,14 @@ def status_of(folder: Path) -> dict[str, Any]:
         with Store(folder, writing=False) as store:
             return store.status()
 
-    return directly_or_by_asking(directly, "status")
+    return with_gone_writer(directly_or_by_asking(directly, "status"), folder)
+
+
+def with_gone_writer(status: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the status, with the time `writer_gone_since` if the store's writer was killed or failed."""
+    if (since := writer_gone_since(folder)) is None:
+        return status
+    return status | {"writer_gone_since": datetime.fromtimestamp(since, UTC).isoformat(timespec="seconds")}
 
 
 def back_up(folder: Path, destination: Path) -> dict[str, Any]:

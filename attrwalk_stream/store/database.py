@@ -12,10 +12,10 @@ import duckdb
 import msgspec
 
 from attrwalk_stream.errors import StoreError
-from attrwalk_stream.store import files
+from attrwalk_stream.store import files, readers
 from attrwalk_stream.store.files import CONFIG, FILE_NAME, WRITING, Connection, connect
 from attrwalk_stream.store.head import Head
-from attrwalk_stream.store.lock import StoreLock, Writer
+from attrwalk_stream.store.lock import StoreLock, Writer, writers_kept_out
 from attrwalk_stream.store.migrations import format_of, migrate_store
 from attrwalk_stream.store.schema import FORMAT, SCHEMA
 
@@ -49,39 +49,57 @@ class Store:
             if folder is None:
                 self.connection = connect(":memory:")
                 _create(self.connection)
+            elif writing:
+                self._open_for_writing(folder, Writer(format=FORMAT, is_brief=is_brief), opened)
             else:
-                folder.mkdir(parents=True, exist_ok=True)
-                self.lock = StoreLock(folder, Writer(format=FORMAT, is_brief=is_brief) if writing else None)
-                opened.callback(self.lock.release)
-                current = self._made_writable(folder) if writing else self._made_readable(folder, opened)
-                self._path = current.resolve() / FILE_NAME
-                self.connection = connect(self._path, WRITING if writing else CONFIG, read_only=not writing)
+                self._open_for_reading(folder, opened)
             opened.callback(lambda: self.connection.close())
             [(head,)] = self.connection.execute("SELECT head FROM internal.head").fetchall()
             self.head = msgspec.json.decode(head, type=Head)
             self._opened = opened.pop_all()
 
-    def _made_writable(self, folder: Path) -> Path:
-        """Create the database, or migrate it if it has an earlier format."""
+    def _open_for_writing(self, folder: Path, writer: Writer, opened: ExitStack) -> None:
+        if "?" in str(folder.resolve()):  # DuckDB takes it for a URL's query, and misplaces its write-ahead log
+            raise StoreError(f"a store's path cannot hold a question mark, as {folder.resolve()} does")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.lock = StoreLock(folder, writer)
+        opened.callback(self.lock.release)
+        with readers.turn_in_this_process(folder):
+            self._make_current(folder)
+        files.remove_leftovers(folder)
+        self._path = folder.resolve() / FILE_NAME
+        self._reconnect()
+
+    def _make_current(self, folder: Path) -> None:
+        """Create the database, or take it over from its readers and migrate it if it has an earlier format."""
         if not files.is_store(folder):
             with files.replacing_file(folder) as temporary, connect(temporary) as connection:
                 _create(connection)
-        elif (number := format_of(folder)) < FORMAT:
+            return
+        readers.leave_readers_behind(folder)
+        if (number := format_of(folder)) < FORMAT:
             log.info("Upgrading %s from store format %d to %d", folder, number, FORMAT)
             with self.explaining_errors("upgraded, and is left as it was"):
                 migrate_store(folder, number)
-        files.remove_leftovers(folder)
-        return folder
 
-    def _made_readable(self, folder: Path, opened: ExitStack) -> Path:
-        """Return the folder, or a migrated copy of it, because a reader never changes a store."""
-        if (number := format_of(folder)) == FORMAT:
-            return folder
-        copy = Path(opened.enter_context(TemporaryDirectory(prefix="attrwalk-")))
-        with self.explaining_errors(f"upgraded in the temporary folder {copy.parent}"):
-            files.copy_files(folder, copy)
-            migrate_store(copy, number)
-        return copy
+    def _open_for_reading(self, folder: Path, opened: ExitStack) -> None:
+        """Open the database, or a migrated copy of it, because a reader writes nothing in the store's folder."""
+        opened.enter_context(readers.turn_in_this_process(folder))
+        with ExitStack() as opening:
+            opening.enter_context(writers_kept_out(folder))
+            if (number := format_of(folder)) == FORMAT:
+                opened.enter_context(readers.pinned(folder))
+            else:
+                copy = Path(opened.enter_context(TemporaryDirectory(prefix="attrwalk-")))
+                with self.explaining_errors(f"upgraded in the temporary folder {copy.parent}"):
+                    files.copy_files(folder, copy)
+                    opening.close()
+                    migrate_store(folder := copy, number)
+            spill = ""  # without a temporary folder, a query must fit in memory
+            with suppress(OSError):
+                spill = opened.enter_context(TemporaryDirectory(prefix="attrwalk-"))
+            self._path = folder.resolve() / FILE_NAME
+            self.connection = connect(self._path, CONFIG | {"temp_directory": spill}, read_only=True)
 
     def __enter__(self) -> Self:
         return self

@@ -73,13 +73,35 @@ def replacing_file(folder: Path) -> Iterator[Path]:
         yield temporary
         if any(Path(f"{file}.wal").exists() for file in (temporary, path)):
             raise OSError("its write-ahead log could not be written into the file")
-        if path.exists():
-            shutil.copymode(path, temporary)
-        with temporary.open("rb+") as file:
-            os.fsync(file)
-        temporary.replace(path)
+        _put_in_place(temporary, path)
     finally:
         _remove(folder, f"{TEMPORARY_NAME}*")
+
+
+def replace_with_copy(folder: Path) -> None:
+    """Atomically replace the database file with an exact copy, which its write-ahead log fits as well."""
+    temporary, path = folder / TEMPORARY_NAME, folder / FILE_NAME
+    try:
+        shutil.copyfile(path, temporary)
+        _put_in_place(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _put_in_place(temporary: Path, path: Path) -> None:
+    if path.exists():
+        shutil.copymode(path, temporary)
+        with suppress(PermissionError):  # only root may, and must not take the store from its owner
+            os.chown(temporary, path.stat().st_uid, path.stat().st_gid)
+    with temporary.open("rb+") as file:
+        os.fsync(file)
+    temporary.replace(path)
+    # A power cut must not undo the rename once commits have gone into the new file.
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _remove(folder: Path, pattern: str) -> None:

@@ -1,16 +1,25 @@
-"""The lock that lets one process at a time open a store. It has its own file, because DuckDB's lock is fragile."""
+"""The lock that admits one writer to a store. It has its own file, because DuckDB's lock is fragile.
 
+A writer holds it exclusively for as long as it runs. Readers share it, and only while they open the store.
+"""
+
+import fcntl
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from attrwalk_stream.errors import StoreError
+from attrwalk_stream.store.files import is_store
+from attrwalk_stream.store.liveness import GONE_FILE, WRITER_FILE, last_alive, mark_gone, start_heartbeat
 
-WAIT_SECONDS = 120
+LOCK_FILE = "lock"
+WAIT_SECONDS, POLL_SECONDS = 120, 0.02
 
 
 class Writer(msgspec.Struct):
@@ -32,69 +41,112 @@ class StoreBusyError(StoreError):
 
 def require_no_writer(folder: Path) -> None:
     """Fail early if the store already has a writer, before a second one spends seconds starting up."""
-    if (folder / "writer").exists():
-        StoreLock(folder, Writer()).release()
+    if (writer := _lock_holder(folder)) and not writer.is_brief:
+        raise StoreBusyError(folder, writer)
 
 
 def running_writer(folder: Path) -> Writer | None:
-    """Return the store's writer if one is running on this machine, without waiting.
+    """Return the store's writer if one is running on this machine, without waiting."""
+    writer = _lock_holder(folder)
+    return writer if writer and writer.host == socket.gethostname() else None
 
-    A killed writer leaves its file behind, so the lock is tested too.
-    """
-    if not (writer := _announced(folder / "writer")) or writer.host != socket.gethostname():
+
+def writer_gone_since(folder: Path) -> float | None:
+    """Return when the store's writer was last alive, if it was killed or failed and ingest has not started again."""
+    with _shared(folder) as is_idle:
+        killed = last_alive(folder, WRITER_FILE) if is_idle else None
+        return killed or last_alive(folder, GONE_FILE)
+
+
+@contextmanager
+def writers_kept_out(folder: Path) -> Iterator[None]:
+    """Share the lock with other readers. Raises `StoreBusyError` if the store has a writer."""
+    deadline = monotonic() + WAIT_SECONDS
+    while monotonic() < deadline:
+        with _shared(folder) as is_idle:
+            if is_idle:
+                yield
+                return
+        if writer := _lock_holder(folder):
+            raise StoreBusyError(folder, writer)
+        sleep(POLL_SECONDS)  # a writer is just starting or ending
+    raise StoreError(f"{folder} is still locked by another command")
+
+
+def try_flock(descriptor: int, mode: int) -> bool:
+    """Lock an open file without waiting. Returns whether that succeeded."""
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def _shared(folder: Path) -> Iterator[bool]:
+    """Yield whether a share of the lock was got. filelock has no shared lock that works on a read-only disk."""
+    path = folder / LOCK_FILE
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+    except OSError:
+        if path.exists():
+            raise
+        descriptor = None  # a writer would have made the file
+    try:
+        yield descriptor is None or try_flock(descriptor, fcntl.LOCK_SH)
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _lock_holder(folder: Path) -> Writer | None:
+    """Return the writer that holds the lock. A killed one leaves its file behind, so the lock is tested too."""
+    if not (file := folder / WRITER_FILE).exists():
         return None
     try:
-        with FileLock(folder / "lock", timeout=0):
-            return None
-    except Timeout:
-        return writer
-
-
-def _announced(file: Path) -> Writer | None:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Writer)
+        with _shared(folder) as is_idle:
+            return None if is_idle else msgspec.json.decode(file.read_bytes(), type=Writer)
     except FileNotFoundError:
         return None
     except PermissionError:
-        raise StoreError(f"{file.parent} is being written by another user, who alone can ask it") from None
+        raise StoreError(f"{folder} is being written by another user, who alone can ask it") from None
 
 
 class StoreLock:
-    """An exclusive lock on a store.
+    """A writer's lock on a store.
 
-    It waits for a reader, which finishes soon. A writer may run for months, so it raises `StoreBusyError` instead,
-    except that a new writer waits for one that `is_brief`.
+    Another writer may run for months, so it raises `StoreBusyError`, unless that one `is_brief`.
     """
 
-    def __init__(self, folder: Path, writer: Writer | None) -> None:
-        self._lock = FileLock(folder / "lock", thread_local=False)
-        self._file, self._writer = folder / "writer", writer
+    def __init__(self, folder: Path, writer: Writer) -> None:
+        self._lock = FileLock(folder / LOCK_FILE, thread_local=False)
+        self._file, self._writer = folder / WRITER_FILE, writer
         deadline = monotonic() + WAIT_SECONDS
         while not self._acquire():
-            other = _announced(self._file)
-            if other and not (writer and other.is_brief and monotonic() < deadline):
+            other = _lock_holder(folder)
+            if other and not (other.is_brief and monotonic() < deadline):
                 raise StoreBusyError(folder, other)
             if monotonic() > deadline:
-                raise StoreError(f"{folder} is still being read by another command")
-        self._file.unlink(missing_ok=True)  # left by a writer that was killed
+                raise StoreError(f"{folder} is still locked by another command")
+        if (killed := last_alive(folder, WRITER_FILE)) and is_store(folder):
+            mark_gone(folder, killed)
         self.announce(0, "")
+        self._withdraw = start_heartbeat(folder, self)
 
     def announce(self, port: int, token: str) -> None:
-        if self._writer:
-            temporary = self._file.with_suffix(".draft")
-            temporary.unlink(missing_ok=True)
-            temporary.touch(0o600, exist_ok=False)
-            temporary.write_bytes(msgspec.json.encode(msgspec.structs.replace(self._writer, port=port, token=token)))
-            temporary.replace(self._file)
+        temporary = self._file.with_suffix(".draft")
+        temporary.unlink(missing_ok=True)
+        temporary.touch(0o600, exist_ok=False)
+        temporary.write_bytes(msgspec.json.encode(msgspec.structs.replace(self._writer, port=port, token=token)))
+        temporary.replace(self._file)
 
     def release(self) -> None:
-        if self._lock.is_locked:
-            self._file.unlink(missing_ok=True)
-            self._lock.release()
+        self._withdraw()
+        self._lock.release()
 
     def _acquire(self) -> bool:
         try:
-            self._lock.acquire(timeout=0.1, poll_interval=0.02)
+            self._lock.acquire(timeout=0.1, poll_interval=POLL_SECONDS)
         except Timeout:
             return False
         return True

@@ -6,6 +6,13 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: The server does not answer. }
+      - alert: AttrwalkWriterGone
+        # A writer that fails again at each restart is gone only most of the time.
+        expr: max_over_time(attrwalk_writer_gone_since_seconds[1m]) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The writer has been gone since {{ $value | humanizeTimestamp }}. Look at its log, and start it again."
       - alert: AttrwalkStalled
         expr: attrwalk_source_state{state="stalled"} == 1
         for: 2m

@@ -194,7 +194,7 @@ def test_it_follows_whoever_writes_the_store_and_never_stands_in_their_way(attrw
             monkeypatch.setattr("attrwalk_stream.serving.follower.STATUS_SECONDS", 0.2)
             assert client.get("healthz").json()["state"] == "stalled"
             writer.kill()
-        assert (degree(), client.get("healthz").json()["state"]) == (3, "idle")
+        assert (degree(), client.get("healthz").json()["state"]) == (3, "writer gone")
 
 
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(client, tmp_path):

@@ -2,7 +2,7 @@
 // and returns another, which is given the status to fill it.
 
 import { get, Refusal } from "./api.js";
-import { count, route } from "./dom.js";
+import { count, route, when } from "./dom.js";
 import anomalies from "./views/anomalies.js";
 import node from "./views/node.js";
 import reports from "./views/reports.js";
@@ -27,6 +27,12 @@ function showState(name, problem = "") {
   trouble.hidden = !problem;
 }
 
+function problemOf({ state, writer_gone_since: since }) {
+  if (state === "stalled") return "The source gives no records, results cannot be sent, or the run has stopped answering.";
+  if (!since) return "";
+  return `The writer has been gone since ${when(since).textContent} UTC: it was killed, or it failed. Nothing is ingested until a run starts again.`;
+}
+
 async function refresh(own) {
   const isResting = own.drawn && (document.hidden || pause.ariaPressed === "true");
   try {
@@ -38,8 +44,7 @@ async function refresh(own) {
       own.unchanged = commit === own.drawn ? own.unchanged + 1 : 0;
       if (own.unchanged < 3 || ALWAYS_MOVING.includes(own.page)) await own.fill(status);
       own.drawn = commit;
-      const stalled = `The source gives no records, results cannot be sent, or the run has stopped answering.`;
-      if (own === visit) showState(status.state, status.state === "stalled" ? stalled : "");
+      if (own === visit) showState(status.state, problemOf(status));
     }
   } catch (error) {
     if (error instanceof Refusal) showState("error", `The server says: ${error.message}`);

@@ -25,8 +25,8 @@ export default function stream(page) {
       ...(newest ? ["The newest event's time is ", when(newest), "."] : ["attrwalk run adds events."]),
     ]);
     const counts = { Events: status.events, Nodes: status.nodes, Edges: status.edges, Roles: status.roles };
-    const all = Object.entries({ ...counts, Lag: status.lag ?? 0, "Dead letters": status.dead_letters });
-    show(figures, Object.fromEntries(all.map(([name, value]) => [name, count(value)])), tiles);
+    const all = Object.entries({ ...counts, Lag: status.lag === undefined ? 0 : status.lag, "Dead letters": status.dead_letters });
+    show(figures, Object.fromEntries(all.map(([name, value]) => [name, value === null ? "unknown" : count(value)])), tiles);
     show(stages, status.stage_seconds ?? {}, stageTable);
 
     const now = await get("stream");
