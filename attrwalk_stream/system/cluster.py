@@ -41,6 +41,8 @@ def _connected(address: str) -> Iterator[None]:
         ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise SourceError(f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}") from None
+    except RuntimeError as error:  # such as another version of Ray or Python, in several lines
+        raise SourceError(f"the Ray cluster at {address} cannot be used: {' '.join(str(error).split())}") from None
     token = _ray.set(ray)
     try:
         yield

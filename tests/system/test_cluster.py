@@ -24,7 +24,7 @@ def nodes():
         yield started
 
 
-def test_recommendations_evaluations_and_tuning(attrwalk, nodes):
+def test_recommendations_evaluations_and_tuning(attrwalk, nodes, monkeypatch):
     marketplace(1_500).to_csv("events.csv", index=False)
     attrwalk.run("events.csv")
     recommended = attrwalk.json("recommend", "--all")
@@ -35,6 +35,12 @@ def test_recommendations_evaluations_and_tuning(attrwalk, nodes):
         return tuning, [
             evaluate("events.csv", protocol=name, seeds=2).data["results"] for name in ("temporal", "static")
         ]
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ray.__version__", "2.0.0")
+        refusal = attrwalk.refusal("recommend", "--all", "--ray", nodes.address)
+        assert "Version mismatch" in refusal
+        assert "Ray: 2.0.0" in refusal
 
     expected = results()
     with on_ray(nodes.address):
