@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError
 
 from attrwalk_stream.cli import demo, evaluating, operating, reading, serving, tasks, writing
 from attrwalk_stream.errors import AttrwalkError, InputError
+from attrwalk_stream.folders import folder_instead_of
 from attrwalk_stream.system.cluster import on_ray
 
 app = App(
@@ -54,6 +55,9 @@ def main() -> None:
     # Prefect's own log would repeat every task, and wrap a user's mistake in a traceback.
     if sys.argv[1:2] != ["deploy"]:
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+        os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+    if "MPLCONFIGDIR" not in os.environ and (folder := folder_instead_of("~", "matplotlib")):
+        os.environ["MPLCONFIGDIR"] = str(folder)
     try:
         command, bound, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
         _require_inputs_to_survive(bound.arguments)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from attrwalk_stream.cli.options import Flag, Listening
 from attrwalk_stream.cli.output import print_aligned
 from attrwalk_stream.cli.serving import USUAL_PORT
-from attrwalk_stream.cli.writing import start, summary_of
+from attrwalk_stream.cli.writing import print_outcome, start
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +61,7 @@ def demo(
             _replay(marketplace(seed=abs(seed)), folder, listening or Listening())
             return
         marketplace(seed=abs(seed)).to_parquet(events)
-        print(summary_of(start(str(events), folder, SETTINGS, until_caught_up=True, with_prefect=not no_prefect)))
+        start(str(events), folder, SETTINGS, print_outcome, until_caught_up=True, with_prefect=not no_prefect)
         engine = Engine.open(folder, read_only=True)
 
     print("\nThe roles it found, beside the planted ones\n")

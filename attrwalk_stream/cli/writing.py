@@ -1,7 +1,9 @@
 """Commands that read events from a source: `run`, `preview` and `produce`."""
 
 import logging
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,7 +80,11 @@ def run(
         settings = {"batch_size": BATCH_WHILE_SERVING} | settings | {"address": listening.address()}
         Address(**settings["address"]).bound().close()  # fails before a store is made or Prefect is started
     with tuned_for_reading_ahead() if source.startswith("kafka:") else nullcontext():
-        outcome = start(source, folder, settings, until_caught_up=until_caught_up, with_prefect=not no_prefect)
+        report = partial(print_outcome, as_json=as_json)
+        start(source, folder, settings, report, until_caught_up=until_caught_up, with_prefect=not no_prefect)
+
+
+def print_outcome(outcome: Outcome, as_json: bool = False) -> None:
     if as_json:
         timing = {"new_events": outcome.new_events, "seconds": outcome.seconds, "stage_seconds": outcome.stage_seconds}
         print_json(outcome.status | timing | {"was_stopped": outcome.was_stopped})
@@ -86,7 +92,16 @@ def run(
         print(summary_of(outcome))
 
 
-def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool) -> Outcome:
+def start(
+    source: str,
+    store: Path,
+    settings: dict[str, Any],
+    report: Callable[[Outcome], None],
+    *,
+    until_caught_up: bool,
+    with_prefect: bool,
+) -> None:
+    """Ingest a source, and pass the outcome to `report`."""
     from attrwalk_stream.connectors.addresses import require_source
     from attrwalk_stream.formats.files import require_file
     from attrwalk_stream.store.lock import require_no_writer
@@ -98,14 +113,16 @@ def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up
     if not with_prefect:
         from attrwalk_stream.orchestration.loop import Job, ingest
 
-        return ingest(Job(source, str(store), settings, until_caught_up))
+        report(ingest(Job(source, str(store), settings, until_caught_up)))
+        return
 
     from attrwalk_stream.orchestration.server import prefect_server
 
-    with prefect_server():
+    with prefect_server(report):
         from attrwalk_stream.orchestration.flow import ingest_flow
 
-        return ingest_flow(source, str(store), settings, until_caught_up)
+        outcome = ingest_flow(source, str(store), settings, until_caught_up)
+    report(outcome)
 
 
 def contents_of(status: dict[str, Any]) -> str:

@@ -1,5 +1,7 @@
 """One store's five deployments, served by this process or handed to a work pool."""
 
+import re
+import threading
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -15,11 +17,12 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.orchestration.flow import catch_up_flow, ingest_flow
 from attrwalk_stream.orchestration.server import require_configured_server
 from attrwalk_stream.orchestration.upkeep_flows import refit_flow, report_flow, upkeep_flow
+from attrwalk_stream.orchestration.watchdog import Watchdog
 
 POLL_SECONDS = 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
     source: str
     store: Path
@@ -28,6 +31,10 @@ class Plan:
     intervals: dict[str, timedelta | None]  # by flow; None means on demand only
     continuous: bool = True
     work_pool: str | None = None
+
+    def __post_init__(self) -> None:
+        # Prefect refuses some of these, puts the others into URLs unescaped, and drops a final ".py".
+        self.name = re.sub(r"[/%&<>#?\x00-\x1f\x7f]|\.(?=py$)|^\.(?=\.?$)", "-", self.name)
 
 
 def deployments(plan: Plan) -> dict[str, RunnerDeployment]:
@@ -72,6 +79,8 @@ def deploy(*plans: Plan) -> None:
                 client.create_flow_run_from_deployment(ids["ingest"])
         served += [] if plan.work_pool else made.values()
     if served:
+        if threading.current_thread() is threading.main_thread():
+            Watchdog()
         serve(*served, print_starting_message=False, query_seconds=POLL_SECONDS)
 
 

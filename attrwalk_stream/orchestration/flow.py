@@ -1,54 +1,58 @@
 """The ingest loop as Prefect flows."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, get_run_logger
+from prefect import flow
 from prefect.artifacts import create_table_artifact
+from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.runtime import deployment
 
 from attrwalk_stream.connectors.kafka.topic import Topic
-from attrwalk_stream.errors import BrokerAwayError, SourceError
+from attrwalk_stream.errors import SourceError
 from attrwalk_stream.orchestration.loop import Job, Outcome, ingest
+from attrwalk_stream.orchestration.retries import restart_after_crash, retried
 from attrwalk_stream.orchestration.tasks import run_as_task
+from attrwalk_stream.orchestration.watchdog import Watchdog, protected
 from attrwalk_stream.store.access import status_of
 from attrwalk_stream.store.files import is_store
 from attrwalk_stream.store.lock import StoreBusyError
+from attrwalk_stream.system.signals import stop_with_parent
 from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 
 COUNTS = ("events", "nodes", "edges", "roles", "dead_letters", "duplicates", "tombstones", "refits", "tokens")
-POLL_SECONDS, RETRY_SECONDS = 1.0, 5.0
+POLL_SECONDS = 1.0
 
 
-@flow(name="attrwalk-ingest", persist_result=False)
+@flow(name="attrwalk-ingest", persist_result=False, on_crashed=[restart_after_crash])
 def ingest_flow(
     source: str,
     store: str,
     settings: dict[str, Any] | None = None,
     until_caught_up: bool = False,
     is_patient: bool = False,
+    last_delay: float = 0,
 ) -> Outcome:
     """Ingest a file, standard input or a Kafka topic into a store.
 
-    With `is_patient`, the run retries while the broker is unreachable or a catch-up run holds the store's lock.
+    With `is_patient`, a failure is retried with a back-off, and a deployed run that crashes is followed by a new one.
+    `last_delay` carries the back-off to that run.
     """
-    while True:
-        try:
-            return _reported(Job(source, store, settings or {}, until_caught_up))
-        except (BrokerAwayError, StoreBusyError) as error:
-            if not is_patient or (isinstance(error, StoreBusyError) and not error.writer.is_brief):
-                raise
-            get_run_logger().warning("%s; trying again", error)
-        time.sleep(RETRY_SECONDS)
+    _watch_a_deployed_run()
+    attempt = partial(_reported, Job(source, store, settings or {}, until_caught_up))
+    return retried(attempt, source, Path(store)) if is_patient else attempt()
 
 
 @flow(name="attrwalk-catch-up", persist_result=False)
 def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = None) -> None:
     """Ingest up to the source's current end. If the store's writer is already reading that source, wait for it."""
+    _watch_a_deployed_run()
     is_done = _writer_has_caught_up(source)
     while True:
         status = status_of(Path(store)) if is_store(store) else {}
@@ -65,6 +69,16 @@ def catch_up_flow(source: str, store: str, settings: dict[str, Any] | None = Non
                 if status.get("reading"):  # the writer is reading another source, not just starting up
                     raise
         time.sleep(POLL_SECONDS)
+
+
+def _watch_a_deployed_run() -> None:
+    """Make a deployed run's process end when it is asked to, and a served one's also when `deploy` ends."""
+    context = FlowRunContext.get()
+    run = context and context.flow_run
+    if run and run.deployment_id and threading.current_thread() is threading.main_thread():
+        Watchdog()
+        if not run.work_pool_name:
+            stop_with_parent()
 
 
 def _writer_has_caught_up(source: str) -> Callable[[dict[str, Any]], bool]:
@@ -88,7 +102,7 @@ def _reported(job: Job) -> Outcome:
 
     # Tuning is process-wide, so apply it only to a deployment's run, which has its own process.
     with tuned_for_reading_ahead() if deployment.id and job.source.startswith("kafka:") else nullcontext():
-        outcome = ingest(job, run_as_task, alert)
+        outcome = protected(partial(ingest, job, run_as_task, alert))
     measures = {
         "new_events": outcome.new_events,
         **{name: outcome.status.get(name, 0) for name in COUNTS},

@@ -1,6 +1,7 @@
 """Deployments on a real Prefect server, reading from the real broker."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from attrwalk_stream.connectors.synthetic import marketplace
+from attrwalk_stream.store.lock import running_writer
 from tests.conftest import ROOT
 from tests.support.broker import event, free_port, send
 from tests.support.servers import eventually
@@ -89,12 +91,18 @@ def test_served_deployments_ingest_survive_a_kill_and_work_beside_the_writer(att
     events = [event(src, dst, ts=ts) for src, dst, ts in marketplace(700).itertuples(index=False)]
     deploy, log = [*ATTRWALK, "deploy", str(topic), "--store", "served", *ON_DEMAND], Path("deploy.log")
     send(topic, events[:300])
+    Path("served").touch()  # in the way of the store's folder
     with in_background(deploy, server.environment, log):
+        eventually(lambda: "trying again in 5 s" in log.read_text())
+        Path("served").unlink()
         eventually(lambda: events_in(attrwalk, "served") == 300)
+        os.kill(crashed := running_writer(Path("served")).pid, signal.SIGKILL)
+        eventually(lambda: (writer := running_writer(Path("served"))) and writer.pid != crashed)
+        assert len(server.post("/flow_runs/filter", flows={"name": {"any_": ["attrwalk-ingest"]}})) == 2
     send(topic, [*events[300:], b"broken"])
     assert "reading" not in attrwalk.json("status", "--store", "served")
 
-    with in_background(deploy, server.environment, log):
+    with in_background(deploy, server.environment, log) as deploying:
         restarted = time.monotonic()
         eventually(lambda: events_in(attrwalk, "served") == 700)
         print(f"Ingesting again after {time.monotonic() - restarted:.0f} s")
@@ -117,6 +125,11 @@ def test_served_deployments_ingest_survive_a_kill_and_work_beside_the_writer(att
         server.post(f"/flow_runs/{live}/set_state", state={"type": "CANCELLING"})
         assert server.ending_of(live) == "CANCELLED"
         eventually(lambda: not Path("served/writer").exists(), 25)  # only a clean stop removes it
+
+        server.trigger("attrwalk-ingest/served")
+        eventually(lambda: "reading" in attrwalk.json("status", "--store", "served"))
+        deploying.kill()
+        eventually(lambda: not Path("served/writer").exists(), 60)
     assert events_in(attrwalk, "served") == 700
 
 
@@ -130,9 +143,9 @@ def test_a_work_pool_runs_the_deployments_of_two_stores(attrwalk, server, topic)
             [*command, *ON_DEMAND], env=server.environment, capture_output=True, text=True, check=False
         )
 
-    assert [deploy(store).returncode for store in ("first", "second")] == [0, 0]
+    assert [deploy(store).returncode for store in ("first", "R&D #2")] == [0, 0]
     assert "choose another --name" in deploy("elsewhere/first").stderr
-    runs = [server.trigger(f"attrwalk-catch-up/{store}") for store in ("first", "second")]
+    runs = [server.trigger(f"attrwalk-catch-up/{name}") for name in ("first", "R-D -2")]
     with in_background([*PREFECT, "worker", "start", "--pool", "pool"], server.environment, Path("worker.log")):
         assert [server.ending_of(run) for run in runs] == ["COMPLETED"] * 2
-    assert [events_in(attrwalk, store) for store in ("first", "second")] == [1, 1]
+    assert [events_in(attrwalk, store) for store in ("first", "R&D #2")] == [1, 1]
