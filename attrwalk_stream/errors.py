@@ -14,6 +14,17 @@ class InputError(AttrwalkError, ValueError):
     """A record, argument or setting cannot be used."""
 
 
+class GraphFileError(InputError):
+    """A file holds a whole graph, in the given `form`, where events are wanted."""
+
+    def __init__(self, source: str, form: str) -> None:
+        super().__init__(source, form)
+        self.form = form
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is {self.form}, not a list of events; `embed` and `--protocol static` read it"
+
+
 class UnknownError(InputError):
     """There is no such node, role or report."""
 

@@ -33,7 +33,7 @@ _MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 
 METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", "weighted", "dimensions", "seed")
 """Settings that a stream and `Role2Vec` share."""
-SHAPING = ("window", "retention", "undirected", "bipartite", "structural", "directed_walks", *METHOD)
+SHAPING = ("window", "retention", "undirected", "bipartite", "kinds", "structural", "directed_walks", *METHOD)
 """Settings that a store remembers, and that cannot change once it holds events."""
 RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
 
@@ -46,6 +46,7 @@ class Settings(BaseModel):
     retention: str | None = None
     undirected: bool = False
     bipartite: bool = False
+    kinds: Annotated[str | None, NoDecode] = None
     time_unit: TimeUnit | None = None
     structural: bool = False
     max_roles: int = Field(default=128, ge=2, le=1_024)
@@ -66,10 +67,13 @@ class Settings(BaseModel):
     ops: Annotated[dict[str, Literal["add", "delete", "skip"]], NoDecode] = {}
     comments: bool | None = None
     header: bool | None = None
-    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=8, pattern=r'^[^"\r\n]*$')
     encoding: str = "utf-8"
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    date_format: str | None = None
+    ids: Literal["text", "integer"] | None = None
+    sheet: str | None = None
     skip_bad: bool = False
     batch_size: int = Field(default=16_384, ge=1)
 
@@ -85,9 +89,34 @@ class Settings(BaseModel):
         topics = {"roles": self.role_topic, "surprises": self.surprise_topic, "dead_letters": self.dead_letter_topic}
         return {stream: topic for stream, topic in topics.items() if topic}
 
-    @field_validator("attributes", mode="before")
+    @property
+    def kind_names(self) -> tuple[str, str]:
+        """The kinds of a bipartite graph's sources and destinations."""
+        src, dst = (self.kinds or "src,dst").split(",")
+        return src, dst
+
+    @field_validator("kinds")
     @classmethod
-    def _join_attributes(cls, names: Any) -> Any:
+    def _check_kinds(cls, kinds: str | None) -> str | None:
+        names = [name.strip() for name in (kinds or "").split(",")]
+        if kinds is not None and (len(names) != 2 or len(set(names) - {""}) != 2):
+            raise ValueError("name the kind of the sources and that of the destinations, as in user,item")
+        return kinds and ",".join(names)
+
+    @field_validator("date_format")
+    @classmethod
+    def _check_date_format(cls, form: str | None) -> str | None:
+        if form not in (None, "serial"):
+            codes = re.findall("%(.?)", form or "")
+            if not codes or not set(codes) <= set("aAbBcdfGHIjmMpSuUVwWxXyYzZ%") or len(set(codes)) < len(codes):
+                raise ValueError(
+                    "write strptime's codes, each once, as in '%d/%m/%Y %H:%M', or serial for a spreadsheet's days"
+                )
+        return form
+
+    @field_validator("attributes", "kinds", mode="before")
+    @classmethod
+    def _join_names(cls, names: Any) -> Any:
         return ",".join(map(str, names)) if isinstance(names, list | tuple) else names
 
     @field_validator("window", "retention")
@@ -180,8 +209,10 @@ def settings_for_store(
     given: Mapping[str, Any], remembered: Mapping[str, Any], kind: type[Settings] = Settings
 ) -> Settings:
     """Merge the `given` settings with those a store has `remembered`, which may be repeated but not changed."""
+    remembered = {"kinds": None, **remembered} if remembered else {}  # a store that has no such setting named none
+    given = {name: value for name, value in given.items() if value is not None}
     try:
-        settings = kind(**{**remembered, **{name: value for name, value in given.items() if value is not None}})
+        settings = kind(**{**remembered, **({"bipartite": True} if "kinds" in given else {}), **given})
     except ValidationError as error:
         raise _explained(error) from None
     _check_together(settings)
@@ -196,6 +227,8 @@ def _check_together(settings: Settings) -> None:
     """Check settings that depend on each other. Call it after merging in the store's remembered settings."""
     if settings.retention and not settings.window:
         raise InputError("setting retention: it needs a window; without one, everything is kept")
+    if settings.kinds and not settings.bipartite:
+        raise InputError("setting kinds: it names the two kinds of a bipartite graph, and bipartite is off")
     if (settings.phi == "label") != bool(settings.label):
         raise InputError("phi = label and label = NAME go together: the label names the attribute that is the role")
     if (settings.p, settings.q) != (1, 1) and settings.walk != "node2vec":

@@ -71,7 +71,9 @@ def anomalies(
         raise InputError(f"there is no type {name!r}{suggestion(name, TYPES)}; there are {', '.join(TYPES)}")
     if every_event and "event" not in types:
         raise InputError("only the type event has a score for every event")
-    batches = [] if is_engine_or_store(source) or not is_list_of_events(source) else _batches(source, settings)
+    batches = (
+        [] if is_engine_or_store(source) or not is_list_of_events(source, settings) else _batches(source, settings)
+    )
     if not is_engine_or_store(source) and not any(flags(batch.records["ts_given"]).any() for batch in batches):
         if every_event or last or "misfit" not in types:
             raise InputError("the graph has no times, so only nodes that fit no role can be found")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 NodesOption = Annotated[Path | None, Parameter(help="A table of your own node attributes, with ids in a column node.")]
 GraphArgument = Annotated[
-    Path | None, Parameter(help="An edge list, Matrix Market or GraphML file. Default: the store.")
+    Path | None, Parameter(help="An edge list, a matrix, or a GraphML, GEXF, GML or Pajek file. Default: the store.")
 ]
 
 
@@ -33,6 +33,8 @@ class Fitting:
 class Kinds:
     bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
+    kinds: str | None = None
+    """Your names for the two kinds, such as user,item. It implies --bipartite. Default: src,dst."""
 
 
 @Parameter(name="*")

@@ -33,13 +33,19 @@ class Reading:
     header: bool | None = None
     """Whether a text file's first row names its columns. Default: detected."""
     delimiter: str | None = None
-    """What separates the columns: one character, tab or space. Default: detected."""
+    """What separates the columns: one or more characters, tab or space. Default: detected."""
     encoding: str | None = None
     """The text encoding, such as cp1252 or utf-16. Default: utf-8."""
     decimal: str | None = None
     """The decimal mark, . or , where the numbers do not show it."""
     date_order: str | None = None
     """dmy, mdy or ymd, where dates such as 01/02/2026 do not show it."""
+    date_format: str | None = None
+    """How times are spelled, in strptime's codes such as `%d/%m/%Y-%H:%M`; or serial, for a spreadsheet's days."""
+    ids: str | None = None
+    """integer makes 2.0 the same id as 2, and text keeps them apart."""
+    sheet: str | None = None
+    """The sheet to read, where a workbook has several."""
 
 
 @Parameter(name="*", group="Reading records")
@@ -89,6 +95,8 @@ class Shaping:
     """Treat a→b and b→a as the same edge."""
     bipartite: bool | None = None
     """Sources and destinations are nodes of two kinds, even where ids coincide."""
+    kinds: str | None = None
+    """Your names for the two kinds, such as user,item. It implies --bipartite. Default: src,dst."""
     structural: bool | None = None
     """Roles come from the graph's structure alone, without recent activity."""
     directed_walks: bool | None = None

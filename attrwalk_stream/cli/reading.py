@@ -61,7 +61,7 @@ def recommend(
     k
         How many to show.
     kind
-        The node's kind, where nodes of several kinds have this id. With --bipartite: src or dst.
+        The node's kind, where nodes of several kinds have this id. With --bipartite: src or dst, or one of --kinds.
     new_only
         Leave out the nodes that it already has a live link to.
     explain

@@ -58,8 +58,8 @@ def run(
     Parameters
     ----------
     source
-        A file (delimited text or JSON Lines, also .gz, or Parquet), - for standard input, or
-        kafka://HOST:PORT/TOPIC.
+        A file (delimited text, JSON, Parquet or a workbook), a folder, a glob, an https:// or s3:// address,
+        - for standard input, or kafka://HOST:PORT/TOPIC.
     until_caught_up
         Stop after the records that the topic held at the start. A run on a file always stops at its end.
     no_prefect
@@ -88,12 +88,12 @@ def run(
 
 def start(source: str, store: Path, settings: dict[str, Any], *, until_caught_up: bool, with_prefect: bool) -> Outcome:
     from attrwalk_stream.connectors.addresses import require_source
-    from attrwalk_stream.formats.files import require_file
+    from attrwalk_stream.formats.opening import files_of
     from attrwalk_stream.store.lock import require_no_writer
 
     require_source(source)
     if "nodes" in settings:
-        require_file(Path(settings["nodes"]))
+        files_of(settings["nodes"])
     require_no_writer(store)
     if not with_prefect:
         from attrwalk_stream.orchestration.loop import Job, ingest

@@ -1,4 +1,4 @@
-"""Opens the source at an address: a path, `-` or `kafka://…`."""
+"""Opens the source at an address: a path or URL, `-` or `kafka://…`."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from attrwalk_stream.connectors.read_ahead import ReadAhead
 from attrwalk_stream.connectors.source import Source
 from attrwalk_stream.connectors.stdin import StdinSource
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.files import require_file
+from attrwalk_stream.formats.opening import files_of, is_remote
 from attrwalk_stream.ingest.batch import Positions
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.settings import Settings
@@ -23,10 +23,12 @@ def require_source(address: str) -> None:
     """Fail early if the source does not exist, before a store is created or Prefect is started."""
     if address.startswith("kafka:"):
         Topic.parse(address).identify()
-    elif "://" in address:
-        raise InputError("a source is a file, - for standard input, or kafka://HOST:PORT/TOPIC")
+    elif "://" in address and not is_remote(address):
+        raise InputError(
+            "a source is a file, a folder, an https:// or s3:// address, - for standard input, or kafka://HOST:PORT/TOPIC"
+        )
     elif address != STDIN:
-        require_file(Path(address))
+        files_of(address)
 
 
 def open_source(

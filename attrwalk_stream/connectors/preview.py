@@ -1,43 +1,35 @@
 """Previews how a source's first records would be parsed."""
 
-import sys
 from contextlib import closing
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.connectors.addresses import STDIN, open_source, require_source
-from attrwalk_stream.formats.files import read_file
-from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.files import record_batches
 from attrwalk_stream.formats.raw import flags
-from attrwalk_stream.formats.text import as_text, split_lines
 from attrwalk_stream.ingest.clock import Clock, with_unit
-from attrwalk_stream.ingest.records import checked, stream_events
+from attrwalk_stream.ingest.records import CHECKED, checked
 from attrwalk_stream.settings import Settings
-
-LINES_ABOVE_THE_RECORDS = 30
 
 
 def first_records(address: str, settings: Settings, count: int) -> pa.Table:
     require_source(address)
     clock = with_unit(None, settings.time_unit)
-    if address.startswith("kafka:"):
+    if address.startswith("kafka:") or address == STDIN:
         unseen = settings.model_copy(update={"group": None, "batch_size": count})
         with closing(open_source(address, unseen, clock, {}, until_caught_up=True)) as source:
             batches = [source.next_batch()]
             while sum(len(batch.records) for batch in batches) < count and not batches[-1].is_last:
                 batches.append(source.next_batch())
         records, clock = pa.concat_tables([batch.records for batch in batches]), batches[-1].clock
-    elif address == STDIN:
-        with as_text(sys.stdin.buffer, settings.encoding, "standard input") as text:
-            lines = split_lines("".join(islice(text, count + LINES_ABOVE_THE_RECORDS)))
-        raw = LineReader(settings, "standard input", is_stream=True).read(lines)
-        records, clock = stream_events(raw, settings, clock)
     else:
-        records, clock = checked(read_file(Path(address), settings), settings, clock, is_stream=False)
+        records = CHECKED.empty_table()
+        for raw in record_batches(address, settings):
+            more, clock = checked(raw, settings, clock, is_stream=False)
+            if len(records := pa.concat_tables([records, more])) >= count:
+                break
     return _shown(records[:count], clock or Clock(dated=False))
 
 

@@ -1,13 +1,14 @@
 """Standard input as a source. Lines are ingested in order of arrival."""
 
-import codecs
 import os
 import queue
 import sys
 import threading
 
 from attrwalk_stream.formats.lines import LineReader
-from attrwalk_stream.formats.text import KEEP_BAD_BYTES, explaining_errors, split_lines
+from attrwalk_stream.formats.purpose import Purpose
+from attrwalk_stream.formats.records import RecordReader
+from attrwalk_stream.formats.text import LineCutter
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import CHECKED, stream_events
@@ -23,10 +24,9 @@ class StdinSource:
 
     def __init__(self, settings: Settings, clock: Clock | None) -> None:
         self._settings, self._clock = settings, clock
-        self._reader = LineReader(settings, NAME, is_stream=True)
+        self._reader = LineReader(RecordReader(settings, Purpose.EVENTS, NAME), is_stream=True)
         self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
-        self._decoder = codecs.getincrementaldecoder(settings.encoding)(KEEP_BAD_BYTES)
-        self._unfinished_line = ""
+        self._cutter = LineCutter(settings.encoding, NAME)
         self._records = CHECKED.empty_table()
         self._ended = False
         threading.Thread(target=self._pump, args=[sys.stdin.fileno()], daemon=True).start()
@@ -51,15 +51,12 @@ class StdinSource:
             self._chunks.put(chunk)
         self._chunks.put(END)
 
-    def _lines(self) -> list[str]:
+    def _lines(self) -> bytes:
         """Return the complete lines that have arrived, waiting up to `IDLE_SECONDS` for input."""
         try:
             chunks = [self._chunks.get(timeout=IDLE_SECONDS)]
         except queue.Empty:
-            return []
+            return b""
         chunks += [self._chunks.get() for _ in range(self._chunks.qsize())]
         self._ended = chunks[-1] == END
-        with explaining_errors(self._settings.encoding, NAME):
-            text = self._unfinished_line + self._decoder.decode(b"".join(chunks), self._ended) + "\n" * self._ended
-        *complete, self._unfinished_line = split_lines(text)
-        return complete
+        return self._cutter.lines(b"".join(chunks), is_last=self._ended)

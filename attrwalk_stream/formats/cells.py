@@ -1,18 +1,30 @@
-"""What one cell of a sample looks like, for telling headers from rows and times from ids."""
+"""A batch of a table's cells, as every format gives it, and what one cell looks like."""
 
 import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from attrwalk_stream.formats.dates import DATE, ISO_DATE, TIME_OF_DAY
+from attrwalk_stream.formats.dates import TIME_OF_DAY, is_written_date
 from attrwalk_stream.formats.epochs import plausible_unit
 from attrwalk_stream.formats.numbers import NUMBER, WRITTEN_WITH
 
+SAMPLE_ROWS, ROWS_AT_ONCE = 1_000, 100_000
+
+
+class Cells(NamedTuple):
+    names: list[str] | None
+    columns: Sequence[Any]  # Arrow arrays or pandas Series
+    origin: dict[str, Any]  # `position`, and perhaps `problem` and `raw`
+    layout: str | None = None  # in words, for text and workbooks, whose columns may also be named by position
+    banner: str = ""  # a text's first line
+
+
+def is_number(text: str) -> bool:
+    return bool(re.match(NUMBER, text) or re.match(WRITTEN_WITH[","], text))
+
 
 def is_time(text: str) -> bool:
-    return bool(re.match(NUMBER, text) or re.match(WRITTEN_WITH[","], text)) or is_written_date(text)
-
-
-def is_written_date(text: str) -> bool:
-    return bool(re.match(ISO_DATE, text) or re.match(DATE, " ".join(text.split())))
+    return is_number(text) or is_written_date(text)
 
 
 def is_date(text: str) -> bool:
@@ -23,8 +35,3 @@ def is_date(text: str) -> bool:
 
 def is_time_of_day(text: str) -> bool:
     return bool(re.fullmatch(TIME_OF_DAY, text, re.IGNORECASE))
-
-
-def day_of(text: str) -> str:
-    """Spreadsheets may write a day as its midnight."""
-    return re.sub(r"[T ]0?0:00(:00(\.0+)?)?$", "", text)

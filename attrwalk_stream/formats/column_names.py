@@ -7,8 +7,8 @@ from typing import NamedTuple
 from attrwalk_stream.errors import InputError, suggestion
 
 _SYNONYMS = {
-    "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid",
-    "dst": "target to i v dest destination receiver recipient dstid targetid toid tonodeid node2 item itemid",
+    "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid id.origh",
+    "dst": "target to i v dest destination receiver recipient dstid targetid toid tonodeid node2 item itemid id.resph",
     "ts": "time timestamp date datetime t eventtime createdat",
     "op": "operation",
     "weight": "w",
@@ -18,7 +18,7 @@ _SYNONYMS = {
 }
 _LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
 """These may also be further columns, beside one that has a usual name, unless both are there."""
-ITEMS = ("item", "itemid", *_LAST_RESORT["dst"].split())
+_REPEAT = r"\.\d+$"
 
 
 class FieldPaths(NamedTuple):
@@ -41,12 +41,22 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_#%-]", "", name.lower())
 
 
+def words_of(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Name a second `Account` `Account.1`, as pandas does, so that --fields can choose it."""
+    return [f"{name}.{n}" if name and (n := names[:at].count(name)) else name for at, name in enumerate(names)]
+
+
 def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) -> list[int]:
     spellings = {ours: {text.lower(), *FieldPaths.parse(text.lower()).paths} for ours, text in renamed.items()}
     if field in renamed:
         return [at for at, name in enumerate(names) if name.strip().lower() in spellings[field]]
     taken = set().union(*spellings.values())
-    free = {at: plain_name(name) for at, name in enumerate(names) if name.strip().lower() not in taken}
+    bases = [base if (base := re.sub(_REPEAT, "", name)) in names else name for name in names]
+    free = {at: plain_name(bases[at]) for at, name in enumerate(names) if name.strip().lower() not in taken}
     usual, unusual = _SYNONYMS[field], _LAST_RESORT.get(field, "")
     are_a_pair = all(set(free.values()) & set(some.split()) for some in _LAST_RESORT.values())
     ranks = plain_name(field), f"{usual} {unusual}" if are_a_pair else usual, unusual
@@ -64,7 +74,7 @@ def is_a_fields_name(name: str) -> bool:
 
 
 def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str) -> dict[str, int]:
-    """Each field's column. `renamed` is the user's own mapping, and outranks the usual names."""
+    """Return the column of each field that has one. `renamed` is the user's mapping, and outranks the usual names."""
     columns = {}
     for field in _SYNONYMS:
         found = _candidates(names, field, renamed)
@@ -73,10 +83,22 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
             raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")
         if found:
             columns[field] = found[0]
-        elif field in ("src", "dst") or (field in renamed and FieldPaths.parse(renamed[field]).required):
+        elif field in renamed and FieldPaths.parse(wanted := renamed[field]).required:
             raise InputError(
-                f"{source} has no column {(wanted := renamed.get(field, field))!r}{suggestion(wanted, names)}, "
-                f"only {', '.join(map(repr, names))}; "
+                f"{source} has no column {wanted!r}{suggestion(wanted, names)}, only {', '.join(map(repr, names))}; "
                 f"name it with --fields {field}=NAME"
             )
     return columns
+
+
+def node_column(names: Sequence[str], is_first_enough: bool = True) -> str | None:
+    """Return the column of a table of nodes whose name says that it holds their ids."""
+    plain = {plain_name(name): name for name in reversed(names)}
+    wanted = [plain[name] for name in ("node", "nodeid", "id") if name in plain]
+    if (
+        is_first_enough
+        and names
+        and re.search(r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$", names[0])
+    ):
+        wanted.append(names[0])
+    return wanted[0] if wanted else None

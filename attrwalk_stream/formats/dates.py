@@ -1,97 +1,90 @@
-"""Dates as people and spreadsheets spell them, rewritten as ISO 8601."""
+"""Dates as people and spreadsheets spell them, read by pandas with explicit formats."""
+
+import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from attrwalk_stream.formats.numbers import matches
+from attrwalk_stream.formats.numbers import finite_numbers, matches
 from attrwalk_stream.formats.raw import flags
-from attrwalk_stream.settings import DateOrder
 
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_MONTHS = {name[:letters]: month for month, name in enumerate(_MONTH_NAMES, 1) for letters in (3, 4, None)}
-_WORD = rf"(?:{'|'.join(_MONTHS)})"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY = (
-    rf"(?P<first>\d\d?|\d{{4}}|{_WORD})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
-    rf"(?P<second>\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., ] ?(?P<third>\d\d?|\d{{4}})"
-)
+SERIAL_DAYS = "serial"
+"""The `date_format` of a spreadsheet's days since 30 December 1899."""
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
 TIME_OF_DAY = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?(?P<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?"
 )
-DATE = rf"(?i)^{_WEEKDAY}{_DAY}(?:(?:,? (?:at )?|[t:]){TIME_OF_DAY})?$"
-ISO_DATE = r"^\d{4}-\d\d-\d\d"
-_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?$"
-_YEAR_AFTER_THE_TIME = r"^(\w+ \w+ \d\d?) (\d\d:\d\d:\d\d.*) (\d{4})$"  # as `date` prints it
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?)?$"
-_LAST_YEAR_OF_THIS_CENTURY = 68  # as in strptime
-
 DOUBT = "does not show which part is the day; say so with --date-order dmy, mdy or ymd"
 
-
-def iso_dates(text: pa.Array, order: DateOrder | None, *, is_whole: bool) -> tuple[pa.Array, np.ndarray]:
-    """The column with its dates rewritten, and the rows that stay in doubt.
-
-    Only a column that `is_whole` can show its own order. On a stream, that would depend on where batches are cut.
-    """
-    doubtful = np.zeros(len(text), bool)
-    if order == "ymd":
-        text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6")
-        text = pc.replace_substring_regex(text, " ?:+$", "")
-    rows = np.flatnonzero(flags(text.is_valid()) & ~matches(text, _ISO))
-    spaced = pc.replace_substring_regex(text.take(rows), r"\pZ+", " ")
-    found = pc.extract_regex(pc.replace_substring_regex(spaced, _YEAR_AFTER_THE_TIME, r"\1 \3 \2"), DATE)
-    rows = rows[flags(found.is_valid())]
-    if not len(rows):
-        return text, doubtful
-    parts = pa.table(found.drop_null()).to_pandas().apply(lambda column: column.str.lower())
-    first, second, third = (_numbers(parts[name]) for name in ("first", "second", "third"))
-
-    is_year_first, is_month_first = (parts["first"].str.len() == 4) & (first > 12), parts["first"].isin(_MONTHS)
-    is_open = ~is_year_first & ~is_month_first & ~parts["second"].isin(_MONTHS)
-    order = order or (
-        _order_shown(first[is_open], second[is_open], third[is_open], parts["mark"]) if is_whole else None
-    )
-    is_year_first |= (parts["third"].str.len() <= 2) & ~is_month_first & (order == "ymd")
-    is_month_first |= is_open & ~is_year_first & (order == "mdy")
-    is_doubtful = is_open & (order is None) & ((first != second) | (third < 100))
-    year, day = first.where(is_year_first, third), third.where(is_year_first, second.where(is_month_first, first))
-    month = first.where(is_month_first, second)
-    is_date = ~is_doubtful & (is_year_first | (parts["third"].str.len() > 1)) & (month <= 12) & (day <= 31)
-
-    year = year + (year < 100) * np.where(year > _LAST_YEAR_OF_THIS_CENTURY, 1900, 2000)
-    written = _padded(year) + "-" + _padded(month) + "-" + _padded(day) + "T" + _time_of_day(parts)
-    is_rewritten = np.zeros(len(text), bool)
-    is_rewritten[rows], doubtful[rows] = is_date, is_doubtful
-    rewritten = pa.array(written[is_date].to_numpy(), text.type)
-    return pc.replace_with_mask(text, pa.array(is_rewritten), rewritten), doubtful
+_PARTS = (
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>.*?)(?:(?: at |[-t:,_ ]+){TIME_OF_DAY}(?P<year> \d+)?)?$"
+)
+_PART = r"(\d{1,4}(st|nd|rd|th)?|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_OPEN = r"^\d\d? \d\d? (\d\d|\d{4})$"
+_NAMED = ("%Y %m %d", *(day.replace("%b", b) for day in ("%d %b %Y", "%b %d %Y", "%Y %b %d") for b in ("%b", "%B")))
+_NAMED += tuple(day.replace("%Y", "%y") for day in _NAMED[1:5])
+_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d", "%y %b %d")}
+_CLOCKS = [f"{hour}:%M{rest}{half}" for hour, half in (("%H", ""), ("%I", "%p")) for rest in (":%S", "", ":%S.%f")]
 
 
-def _numbers(words: pd.Series) -> pd.Series:
-    codes, distinct = words.factorize()
-    return pd.Series(np.array([_MONTHS.get(word) or int(word or 0) for word in distinct])[codes], words.index)
+def is_written_date(text: str) -> bool:
+    parts = re.match(_PARTS, " ".join(text.lower().split()))
+    day = parts["day"] + (parts["year"] or "") if parts else ""
+    return bool(re.match(ISO_DATE, text) or re.fullmatch(rf"{_PART}([-/., ] ?{_PART}){{2}}", day))
 
 
-def _padded(numbers: pd.Series) -> pd.Series:
-    return numbers.astype("str").str.zfill(2)
+def by_format(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
+    """Return each text's UTC time by the first format that fits it, or NaT."""
+    codes = text.fill_null("").dictionary_encode()
+    distinct, times = codes.dictionary.to_pandas(), np.full(len(codes.dictionary), "NaT", "M8[us]")
+    for form in formats:
+        if form == SERIAL_DAYS:
+            is_number, days = finite_numbers(pc.replace_substring(codes.dictionary, ",", "."))
+            is_number &= np.abs(days) < 10**6
+            times[is_number] = np.datetime64("1899-12-30") + np.rint(days[is_number] * 86_400_000).astype("m8[ms]")
+        elif (left := np.isnat(times)).any():
+            times[left] = pd.to_datetime(distinct[left], format=form, utc=True, errors="coerce").dt.tz_localize(None)
+    return times[codes.indices.to_numpy()]
 
 
-def _order_shown(first: pd.Series, second: pd.Series, third: pd.Series, marks: pd.Series) -> DateOrder | None:
-    if (third < 32).all() and first.nunique() <= third.nunique():  # 26/01/30 and 26/01/31: the year may come first
+def _days_and_clocks(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Split dates into `31 jan 2026` and `2:30pm+01:00`."""
+    spaced = pc.replace_substring_regex(pc.utf8_lower(text.cast(pa.string())), r"\pZ+", " ")
+    day, time, half, offset, year = pc.extract_regex(spaced, _PARTS).flatten()
+    day = pc.replace_substring_regex(pc.binary_join_element_wise(day, year, ""), r"(\d)(st|nd|rd|th)|(sep)t\b", r"\1\3")
+    time = pc.if_else(pc.equal(time, ""), "0:00", pc.replace_substring(time, ",", "."))
+    offset = pc.replace_substring_regex(offset, r"^(.\d\d)$", r"\1:00")
+    clock = pc.binary_join_element_wise(time, pc.replace_substring_regex(half, "(.)", r"\1m"), offset, "")
+    return pc.replace_substring_regex(day, "[-/., ]+", " "), clock
+
+
+def order_shown(text: pa.Array) -> str | None:
+    """Return the order that dates such as 13/02/2026 show, `mixed` if they show two, or None."""
+    days = _days_and_clocks(text := text.drop_null().unique())[0]
+    is_open = matches(days, _OPEN)
+    numbers = [day.split() for day in days.filter(is_open).unique().to_pylist()]
+    first, second, third = np.array(numbers, int).reshape(-1, 3).T
+    if (third < 32).all() and len(set(first)) <= len(set(third)):  # 26/01/30 and 26/01/31: the year may come first
         return None
-    is_day_first, is_month_first = (first > 12).any(), (second > 12).any()
-    if is_day_first == is_month_first:
-        return "dmy" if not is_day_first and (marks == ".").all() else None
-    return "dmy" if is_day_first else "mdy"
+    if (second > 12).any():
+        return "mixed" if (first > 12).any() else "mdy"
+    return "dmy" if (first > 12).any() or matches(text, r"^\D*\d+\.")[is_open].all() else None
 
 
-def _time_of_day(parts: pd.DataFrame) -> pd.Series:
-    hour = _numbers(parts["hour"])
-    hour = hour.where((parts["half"] == "") | (hour > 12), hour % 12 + 12 * (parts["half"] == "p"))
-    seconds = parts["seconds"].str.replace(",", ".").str.zfill(2)
-    return _padded(hour) + ":" + parts["minute"].str.zfill(2) + ":" + seconds + parts["offset"]
+def spelled_dates(text: pa.Array, given: str | None, shown: Callable[[], str | None]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each text's UTC time or NaT, and the rows that stay in doubt. Only such rows ask for the order `shown`."""
+    codes = text.fill_null("").dictionary_encode()
+    days, clocks = _days_and_clocks(codes.dictionary)
+    is_open = matches(days, _OPEN)
+    order = given or (shown() if is_open.any() else None)
+    times = by_format(days, [*_DAYS.get(order or "", _DAYS["dmy"]), *_NAMED])
+    doubtful = is_open & (order not in _DAYS) & ((times != by_format(days, ["%m %d %Y"])) | np.isnat(times))
+    times[doubtful] = "NaT"
+    clocks = pc.if_else(np.isnat(times), None, clocks)
+    since_midnight = by_format(clocks, [clock + zone for zone in ("", "%z") for clock in _CLOCKS])
+    rows = codes.indices.to_numpy()
+    return (times + (since_midnight - np.datetime64("1900-01-01")))[rows], doubtful[rows] & flags(text.is_valid())

@@ -1,93 +1,51 @@
-"""Opens a file of any format that is read, and gives its records."""
+"""Gives the records of a file of any format, of a folder or of a glob, in batches."""
 
-import gzip
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from itertools import batched, count
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from attrwalk_stream.errors import SourceError
-from attrwalk_stream.formats.frames import frame_as_written
+from attrwalk_stream.formats.cells import ROWS_AT_ONCE
+from attrwalk_stream.formats.frames import parquet_cells
+from attrwalk_stream.formats.json_files import JsonFileReader, is_document, objects_of
 from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.opening import PARQUET, Address, files_of, name_of, opened, suffix_of
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import RAW
-from attrwalk_stream.formats.spelling import plainly_spelled
-from attrwalk_stream.formats.text import runs_of_lines
+from attrwalk_stream.formats.raw import RAW, concatenated, with_columns
+from attrwalk_stream.formats.records import RecordReader
+from attrwalk_stream.formats.spelling import Speller
+from attrwalk_stream.formats.text import BYTES_AT_ONCE, LineCutter, blocks_of_lines
+from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import Settings
-from attrwalk_stream.system.progress import progress
 
-NOT_READ = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "save the sheet as CSV"),
-    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"), "unpack it first"),
-}
-
-
-def require_file(path: Path) -> None:
-    if path.is_dir():
-        raise SourceError(f"{path} is a folder, not a file")
-    if not path.exists():
-        raise SourceError(f"there is no file {path}")
+__all__ = [
+    "files_of",
+    "is_parquet",
+    "place_in",
+    "read_file",
+    "record_batches",
+    "speller",
+    "text_batches",
+    "written_batches",
+]
 
 
-def place_in(path: Path) -> str:
-    return f"{path}, {'row' if is_parquet(path) else 'line'}"
+def is_parquet(file: Address) -> bool:
+    return suffix_of(file) in PARQUET
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
+def place_in(source: Address) -> str:
+    """Return the words before a `position` in a message, such as "edges.csv, line"."""
+    first, *others = files_of(source)
+    if others or suffix_of(first) == ".json":
+        return f"{name_of(source)}, record"
+    return f"{name_of(first)}, {'row' if suffix_of(first) in PARQUET + WORKBOOKS else 'line'}"
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
-    require_file(path)
-    if way_on := NOT_READ.get(path.suffix.lower()):
-        raise SourceError(f"{path} cannot be read as it is; {way_on}")
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file  # type: ignore[misc]
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
-        raise SourceError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-
-
-def read_file(path: Path, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> pa.Table:
-    """Return every record of a file, as a plainly spelled `RAW` table in the file's order."""
-    return plainly_spelled(file_as_written(path, settings, purpose), settings, is_stream=False)
-
-
-def read_text(file: IO[bytes], settings: Settings, purpose: Purpose, name: str) -> pa.Table:
-    """`read_file` for text that has no path."""
-    return plainly_spelled(_text_as_written(file, settings, purpose, name, None), settings, is_stream=False)
-
-
-def file_as_written(path: Path, settings: Settings, purpose: Purpose) -> pa.Table:
-    """Return every record of a file as a `RAW` table, with its times and weights as they were written."""
-    with opened(path) as file:
-        if is_parquet(path):
-            return frame_as_written(pq.read_table(file), settings, str(path), purpose)
-        size = None if path.suffix.lower() == ".gz" else path.stat().st_size
-        return _text_as_written(file, settings, purpose, str(path), size)
-
-
-def _text_as_written(file: IO[bytes], settings: Settings, purpose: Purpose, name: str, size: int | None) -> pa.Table:
-    reader, parts = LineReader(settings, name, purpose, is_stream=False), [RAW.empty_table()]
-    with progress("Reading", size, "bytes") as advance:
-        for lines in runs_of_lines(file, settings.encoding, name):
-            advance(sum(map(len, lines)) + len(lines))
-            parts.append(reader.read(lines))
-    return pa.concat_tables(parts)
-
-
-def files_of(source: str | Path) -> list[str]:
-    """Return the files of a source in order: one file, or those of a folder or glob."""
-    require_file(Path(source))
-    return [str(source)]
-
-
-def record_batches(source: str | Path, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> Iterator[pa.Table]:
+def record_batches(source: Address, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> Iterator[pa.Table]:
     """Yield a source's records as plainly spelled `RAW` tables, in order. `position` is the line or row in its file.
 
     `ts` and `weight` are typed in a batch where all their values allow it, and are text otherwise.
@@ -95,12 +53,43 @@ def record_batches(source: str | Path, settings: Settings, purpose: Purpose = Pu
     return map(speller(source, settings, purpose), written_batches(source, settings, purpose))
 
 
-def written_batches(source: str | Path, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> Iterator[pa.Table]:
-    """Yield a source's records as `RAW` tables, with their times and weights as they were written."""
-    for file in files_of(source):
-        yield file_as_written(Path(file), settings, purpose)
+def written_batches(
+    source: Address, settings: Settings, purpose: Purpose = Purpose.EVENTS, *, is_quiet: bool = False
+) -> Iterator[pa.Table]:
+    """Yield a source's records as `RAW` tables, with their times and weights as they were written. None is empty."""
+    for number, address in enumerate(files_of(source)):
+        records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or number > 0)
+        with opened(address) as (file, suffix):
+            if suffix in PARQUET + WORKBOOKS:
+                cells = workbook_cells if suffix in WORKBOOKS else parquet_cells
+                yield from filter(len, map(records.read, cells(file, settings, name)))
+            else:
+                yield from filter(len, text_batches(file, records))
 
 
-def speller(source: str | Path, settings: Settings, purpose: Purpose) -> Callable[[pa.Table], pa.Table]:
+def speller(source: Address, settings: Settings, purpose: Purpose) -> Callable[[pa.Table], pa.Table]:
     """Return the function that spells the source's `written_batches`, or slices of them, plainly."""
-    return lambda raw: plainly_spelled(raw, settings, is_stream=False)
+    is_pipe = Path(source).is_fifo()  # which cannot be read a second time
+    return Speller(settings, list if is_pipe else lambda: written_batches(source, settings, purpose, is_quiet=True))
+
+
+def text_batches(file: IO[bytes], records: RecordReader) -> Iterator[pa.Table]:
+    """Yield the records of delimited text, JSON Lines or a JSON document, as they were written."""
+    start, encoding = file.read(BYTES_AT_ONCE), records.settings.encoding
+    if is_document(start[:300_000].decode(encoding, "replace")):
+        document = LineCutter(encoding, records.source, limit=2**62).lines(start + file.read(), is_last=True)
+        objects = JsonFileReader(records)
+        for first, values in zip(
+            count(1, ROWS_AT_ONCE), batched(objects_of(document, records.source), ROWS_AT_ONCE, strict=False)
+        ):
+            yield objects.read(values, range(first, first + len(values)))
+    else:
+        lines = LineReader(records, is_stream=False)
+        for block, is_last in blocks_of_lines(file, LineCutter(encoding, records.source), start):
+            yield lines.read(block, may_go_on=not is_last)
+
+
+def read_file(source: Address, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> pa.Table:
+    """Return all `record_batches` as one table. The records of several files are numbered through."""
+    raw = concatenated([RAW.empty_table(), *record_batches(source, settings, purpose)])
+    return raw if len(files_of(source)) == 1 else with_columns(raw, position=pa.array(np.arange(len(raw)) + 1))

@@ -1,93 +1,70 @@
 """Reads tables with named, typed columns: pandas, polars, Arrow and Parquet, or plain Python."""
 
-import logging
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.column_names import field_columns, is_header
-from attrwalk_stream.formats.headers import SAMPLE_ROWS, Columns, named_columns, with_time_of_day
-from attrwalk_stream.formats.node_events import node_events
+from attrwalk_stream.formats.cells import ROWS_AT_ONCE, Cells
+from attrwalk_stream.formats.column_names import is_header
+from attrwalk_stream.formats.node_events import attrs_by_row
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import TEXT, concatenated, raw_table, with_columns
+from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.spelling import plainly_spelled
-from attrwalk_stream.formats.values import field_of, with_unusable
-from attrwalk_stream.settings import Settings
-
-log = logging.getLogger(__name__)
+from attrwalk_stream.settings import EVENT_FIELDS, Settings
 
 
-def read_frame(frame: Any, settings: Settings, source: str) -> pa.Table:
+def read_frame(frame: Any, settings: Settings, source: str, purpose: Purpose = Purpose.PAIRS) -> pa.Table:
     """Return a table's records as a plainly spelled `RAW` table, with rows counted from 1."""
-    return plainly_spelled(frame_as_written(frame, settings, source), settings, is_stream=False)
+    raw = RecordReader(settings, purpose, source, is_quiet=True).read(_cells(frame, 1, source))
+    return plainly_spelled(raw, settings, is_stream=False)
 
 
-def frame_as_written(frame: Any, settings: Settings, source: str, file_purpose: Purpose | None = None) -> pa.Table:
-    """Return a `RAW` table. The columns of a table that came from a file are found by the rules for files."""
-    if isinstance(frame, Mapping | list):
-        try:
-            frame = pd.DataFrame(frame, dtype=object)
-        except ValueError as error:
-            raise InputError(f"{source} is not a table: {error}") from None
-    if _has_node_events(frame):
-        return _with_node_events(
-            frame if isinstance(frame, pd.DataFrame) else pa.table(frame).to_pandas(), settings, source
-        )
-    if isinstance(frame, pd.DataFrame):
-        names, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
-    elif hasattr(frame, "__arrow_c_stream__"):
-        frame = _flattened(frame, source)
-        names, columns = frame.column_names, frame.columns
-    else:
+def parquet_cells(file: IO[bytes], settings: Settings, source: str) -> Iterator[Cells]:
+    """Yield a Parquet file's rows. A folder such as op=delete gives a column, where that is a field which it lacks."""
+    parquet, first = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False), 1
+    wanted = {*EVENT_FIELDS, *settings.fields.values()} - set(parquet.schema_arrow.names)
+    keys = {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)(?=/)", source) if key in wanted}
+    for batch in parquet.iter_batches(ROWS_AT_ONCE):
+        for key, value in keys.items():
+            batch = batch.append_column(
+                key, pa.repeat("" if value == "__HIVE_DEFAULT_PARTITION__" else value, len(batch))
+            )
+        yield _cells(batch, first, source)
+        first += len(batch)
+
+
+def _cells(frame: Any, first: int, source: str) -> Cells:
+    if not isinstance(frame, Mapping | list | pd.DataFrame) and not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(f"{source} must be a pandas, polars or Arrow table, not {type(frame).__name__}")
-    if not len(frame):
-        return raw_table(0, {})
-
-    fields, problems = {}, pa.nulls(len(frame), TEXT)
-    if file_purpose:
-        found = named_columns(
-            names, [_texts(column[:SAMPLE_ROWS]) for column in columns], settings, file_purpose, source
-        )
-        log.info("Reading %s as %s", source, found.described(names))
-    else:
-        found = Columns(field_columns(names, settings.fields, source))
-    for field, at in found.fields.items():
-        fields[field], unusable = field_of(columns[at], field)
-        problems = with_unusable(problems, unusable, field)
-    if found.time_of_day is not None:
-        fields["ts"] = pa.array(with_time_of_day(_texts(fields["ts"]), _texts(columns[found.time_of_day])), TEXT)
-    return raw_table(len(frame), fields | {"problem": problems, "position": np.arange(1, len(frame) + 1)})
-
-
-def _texts(column: pa.ChunkedArray) -> list[str]:
-    return field_of(column, "ts")[0].cast(TEXT).fill_null("").to_pylist()
-
-
-def _has_node_events(frame: Any) -> bool:
-    names = set(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))
-    return {"node", "attrs"} <= names or (
-        "node" in names and not names & {"src", "dst"} and not is_header(list(names), {})
-    )
-
-
-def _with_node_events(frame: pd.DataFrame, settings: Settings, source: str) -> pa.Table:
-    is_node = frame["node"].notna().to_numpy() | ("attrs" not in frame)
-    edges = frame_as_written(frame[~is_node].drop(columns=["node", "attrs"], errors="ignore"), settings, source)
-    order = np.argsort(np.argsort(is_node, kind="stable"))
-    raw = concatenated([edges, node_events(frame[is_node])]).take(order)
-    return with_columns(raw, position=pa.array(1 + np.arange(len(raw))))
-
-
-def _flattened(frame: Any, source: str) -> pa.Table:
-    """Nested fields become columns with dotted names."""
     try:
-        table = pa.table(frame)
+        frame = pd.DataFrame(frame, dtype=object) if isinstance(frame, Mapping | list) else frame
+        frame = frame if isinstance(frame, pd.DataFrame) else pa.table(frame)
     except pa.ArrowInvalid:
         raise InputError(f"{source} must be a table with columns, not a single {type(frame).__name__}") from None
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return table
+    except ValueError as error:
+        raise InputError(f"{source} is not a table: {error}") from None
+    names = list(map(str, frame.columns)) if isinstance(frame, pd.DataFrame) else frame.column_names
+    if "node" in names and not {"attrs", "src", "dst"} & set(names) and not is_header(names, {}):
+        frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
+        own = [name for name in ("node", "kind", "ts") if name in names]
+        frame, names = frame[own].assign(attrs=attrs_by_row(frame.drop(columns=own))), [*own, "attrs"]
+    columns = [column for _, column in frame.items()] if isinstance(frame, pd.DataFrame) else frame.columns
+    named = [part for name, column in zip(names, columns, strict=True) for part in _flat(name, column)]
+    origin = {"position": np.arange(first, first + len(frame))}
+    return Cells([name for name, _ in named], [column for _, column in named], origin)
+
+
+def _flat(name: str, column: Any) -> Iterator[tuple[str, Any]]:
+    """Nested fields become columns with dotted names."""
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type) and name != "attrs":
+        for field, part in zip(column.type, column.flatten(), strict=True):
+            yield from _flat(f"{name}.{field.name}", part)
+    else:
+        yield name, column

@@ -44,7 +44,7 @@ class JsonReader:
 
     def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
         """A `RAW` table, with any further columns in `origin`."""
-        objects, reasons = _parsed(values)
+        objects, reasons = parsed(values)
         present = set().union(*objects)
         attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
         fields, unusable = {}, {}
@@ -102,7 +102,7 @@ class JsonReader:
             log.info("Reading no field from %s; --fields can map them", ", ".join(map(repr, ignored[:12]))[:300])
 
 
-def _parsed(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
+def parsed(values: Sequence[bytes | None]) -> tuple[list[dict[str, Any]], list[str | None]]:
     objects: list[dict[str, Any]] = []
     reasons: list[str | None] = [None] * len(values)
     for value in values:

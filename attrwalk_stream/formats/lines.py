@@ -1,80 +1,64 @@
-"""Reads text line by line, as JSON Lines or as delimited rows."""
+"""Reads blocks of lines, as JSON Lines or as delimited rows."""
 
-import logging
 import re
-from typing import Any
 
 import pyarrow as pa
 
-from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.headers import SAMPLE_ROWS, with_time_of_day
-from attrwalk_stream.formats.json_records import JsonReader
-from attrwalk_stream.formats.layout import Layout, find_layout
-from attrwalk_stream.formats.node_events import fill_node_rows
-from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import RAW, raw_table
-from attrwalk_stream.formats.rows import PLAIN_COMMENT, split_rows
-from attrwalk_stream.formats.text import encoded, not_text
-from attrwalk_stream.settings import Settings
+from attrwalk_stream.errors import GraphFileError, InputError
+from attrwalk_stream.formats.cells import SAMPLE_ROWS
+from attrwalk_stream.formats.delimited import DelimitedReader
+from attrwalk_stream.formats.json_files import JsonFileReader, is_document
+from attrwalk_stream.formats.raw import RAW
+from attrwalk_stream.formats.records import RecordReader
+from attrwalk_stream.formats.text import not_text
 
-log = logging.getLogger(__name__)
+GRAPH_FORMS = {
+    "Matrix Market": rb"(?i)%+ ?MatrixMarket",
+    "GraphML": rb"(?s)<.*?<?graphml\b",
+    "GEXF": rb"(?s)<.*?<?gexf\b",
+    "GML": rb"(?:(?:#|Creator\b|Version\b).*\s+)*graph\s*\[",
+    "Pajek": rb"(?i)(?:%.*\s+)*\*(?:network|vertices)\b",
+    "a NetworkX edge list": rb"(?:#.*\s+)*\S+ \S+ \{(?:'|\}\s)",
+}
+"""How each kind of file starts."""
+
+
+def is_json(block: bytes, encoding: str, source: str) -> bool:
+    """Return whether a text's first lines are JSON Lines, and refuse those that are no table at all."""
+    lines = block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    if b"\0" in lines[0] and not lines[0].startswith(b"{"):
+        raise InputError(f"{source} {not_text(encoding)}, or name it by its format, as in .gz or .parquet")
+    for form, start in GRAPH_FORMS.items():
+        if re.match(start, block[:4_096].lstrip()):
+            raise GraphFileError(source, form)
+    starts = [line.lstrip()[:1] for line in lines if line.strip()]
+    return bool(starts) and 2 * starts.count(b"{") >= len(starts)
 
 
 class LineReader:
-    """Turns successive runs of lines into `RAW` tables. The first rows decide the format."""
+    """Turns successive blocks of lines into `RAW` tables. The first rows decide the format."""
 
-    def __init__(self, settings: Settings, source: str, purpose: Purpose = Purpose.EVENTS, *, is_stream: bool) -> None:
-        self._settings, self._source, self._is_stream = settings, source, is_stream
-        self._purpose, self._lines_read = purpose, 0
-        self._json: JsonReader | None = None
-        self._layout: Layout | None = None
+    def __init__(self, records: RecordReader, *, is_stream: bool) -> None:
+        self._records, self._is_stream = records, is_stream
+        self._json: JsonFileReader | None = None
+        self._delimited = DelimitedReader(records.settings, records.source, is_stream=is_stream)
+        self._lines_read, self._has_rows = 0, False
 
-    def read(self, lines: list[str]) -> pa.Table:
-        first_number = self._lines_read + 1
-        self._lines_read += len(lines)
-        if self._is_stream and self._layout and 2 * sum(line.startswith('{"') for line in lines) > len(lines):
-            self._layout = None  # a stray line came ahead of the JSON, and alone
-        skipped = 0 if self._json or self._layout else self._choose_format(lines)
+    def read(self, block: bytes, may_go_on: bool = False) -> pa.Table:
+        """Read a block. If the text `may_go_on`, a quoted field that is open at its end waits for the next."""
+        first, settings, source = self._lines_read + 1, self._records.settings, self._records.source
+        self._lines_read += block.count(b"\n")
+        if self._is_stream and not (self._json or self._has_rows) and is_document(block.decode(errors="replace")):
+            raise InputError(f"{source} looks like one JSON document; name a file, or write one event per line")
+        if not self._json and not self._has_rows and is_json(block, settings.encoding, source):
+            self._json = JsonFileReader(self._records, self._is_stream)
+        elif not self._json and self._is_stream and 2 * (b"\n" + block).count(b'\n{"') > block.count(b"\n"):
+            self._json = JsonFileReader(
+                self._records, self._is_stream
+            )  # a stray line came ahead of the JSON, and alone
         if self._json:
-            numbered = {number: line for number, line in enumerate(lines, first_number) if line.strip()}
-            values = [encoded(line) for line in numbered.values()]
-            return self._json.read(values, position=list(numbered))
-        if self._layout:
-            return self._read_rows(lines[skipped:], first_number + skipped, self._layout)
-        return RAW.empty_table()
-
-    def _choose_format(self, lines: list[str]) -> int:
-        """Returns how many of the lines come before the first record."""
-        sample = lines[:SAMPLE_ROWS]
-        starts = [line.lstrip()[0] for line in sample if line.strip()]
-        if re.match(r'\s*(\[\s*\{|\{\s*\n\s*")', "\n".join(sample[:3])):
-            raise InputError(f"{self._source} looks like one JSON document; write one event per line (JSON Lines)")
-        if sample and sample[0].startswith(("<?xml", "<graphml")):
-            raise InputError(f"{self._source} is XML; `embed` and `--protocol static` read GraphML, named .graphml")
-        if starts and 2 * starts.count("{") >= len(starts):
-            self._json = JsonReader(self._settings.fields)
-            log.info("Reading %s as JSON Lines", self._source)
-            return 0
-        if sample and "\0" in sample[0]:
-            raise InputError(f"{self._source} {not_text(self._settings.encoding)}, or name it .gz or .parquet")
-        self._layout = find_layout(sample, self._settings, self._purpose, self._source)
-        if self._layout is None:
-            marked = [line for line in sample if line.strip() and not PLAIN_COMMENT.match(line.lstrip())]
-            if len(lines) > len(sample) or (len(marked) > 1 and self._settings.comments is None):
-                raise InputError(f"{self._source} starts with nothing but comments; if they are ids, use --no-comments")
-            return 0
-        log.info("Reading %s as %s", self._source, self._layout.description)
-        return self._layout.first_line
-
-    def _read_rows(self, lines: list[str], first_number: int, layout: Layout) -> pa.Table:
-        rows = split_rows(lines, first_number, layout.shape, self._settings, is_stream=self._is_stream)
-        columns: dict[str, list[Any]] = {
-            field: [row[at] for row in rows.fields] for field, at in layout.columns.fields.items()
-        }
-        if (time_of_day := layout.columns.time_of_day) is not None:
-            columns["ts"] = with_time_of_day(columns["ts"], [row[time_of_day] for row in rows.fields])
-        columns["problem"] = [rows.problems.get(row) for row in range(len(rows.fields))]
-        if places := layout.node_columns:
-            fill_node_rows(columns, {name: [row[at] for row in rows.fields] for name, at in places.items()})
-        origin = {"position": rows.numbers, "raw": [encoded(raw) for raw in rows.raws]}
-        return raw_table(len(rows.fields), columns | origin)
+            numbered = {number: line for number, line in enumerate(block.split(b"\n"), first) if line.strip()}
+            return self._json.read(list(numbered.values()), list(numbered))
+        cells = self._delimited.read(block, first, may_go_on)
+        self._has_rows = cells is not None
+        return self._records.read(cells) if cells else RAW.empty_table()

@@ -3,7 +3,7 @@
 Among other records, one has its node at both ends and its attributes as JSON in `attrs`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.raw import TEXT, raw_table
+from attrwalk_stream.formats.raw import TEXT, blank_as_null, flags
 from attrwalk_stream.formats.values import field_of, is_missing, with_unusable
 
 NOT_AN_OBJECT = 'attrs must be an object, such as {"age": 31}'
@@ -50,40 +50,16 @@ def attrs_by_row(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{name: value for name, value in row.items() if not is_missing(value)} for row in rows]
 
 
-def node_events(table: pd.DataFrame) -> pa.Table:
-    """A `RAW` table from `node`, perhaps `kind`, `ts` and `id`, and either `attrs` or any other columns."""
-    if "node" not in table:
-        raise InputError(f"a table of node attributes needs a column 'node', and has {', '.join(map(str, table))}")
-    if "attrs" in table:
-        given: Sequence[Any] = table["attrs"].tolist()
-    else:
-        given = attrs_by_row(table.drop(columns=["node", "kind", "ts"], errors="ignore"))
-    attrs = list(map(attrs_or_none, given))
-    columns: dict[str, Any] = {}
-    problems = pa.array([NOT_AN_OBJECT if text is None else None for text in attrs], TEXT)
-    fields = {
-        "node": ("src", "dst"),
-        "kind": ("src_kind", "dst_kind"),
-        "ts": ("ts",),
-        "id": ("id",) * ("attrs" in table),
-        "op": ("op",) * ("attrs" in table),
-    }
-    for name, places in fields.items():
-        if name in table and places:
-            column, unusable = field_of(table[name] if name == "ts" else table[name].astype(object), name)
-            columns |= dict.fromkeys(places, column)
-            problems = with_unusable(problems, unusable, name)
-    return raw_table(len(table), columns | {"attrs": attrs, "problem": problems, "position": np.arange(len(table)) + 1})
-
-
-def fill_node_rows(columns: dict[str, list[Any]], given: dict[str, list[str]]) -> None:
-    """In the raw `columns` of delimited text, make a node event of each row that names a `node` and no source."""
-    count = len(columns["src"])
-    for name in ("attrs", "src_kind", "dst_kind"):
-        columns.setdefault(name, [None] * count)
-    for row, node in enumerate(given["node"]):
-        if node and not columns["src"][row]:
-            columns["src"][row] = columns["dst"][row] = node
-            columns["src_kind"][row] = columns["dst_kind"][row] = given["kind"][row] if "kind" in given else None
-            columns["attrs"][row] = attrs_or_none(given["attrs"][row])
-            columns["problem"][row] = None if columns["attrs"][row] else NOT_AN_OBJECT
+def with_node_rows(columns: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """In the `columns` of a raw table, make a node event of each row that is `given` a `node` and has no source."""
+    nulls = pa.nulls(len(given["node"]), TEXT)
+    (node, unusable), (kind, odd_kind) = field_of(given["node"], "node"), field_of(given.get("kind", nulls), "kind")
+    is_node = flags(blank_as_null(columns.get("src", nulls)).is_null())
+    is_node &= flags(blank_as_null(node).is_valid()) | unusable | ("src" not in columns)
+    values = given["attrs"].tolist() if isinstance(given["attrs"], pd.Series) else given["attrs"].to_pylist()
+    attrs = pa.array([attrs_or_none(value) if is_node[row] else None for row, value in enumerate(values)], TEXT)
+    problems = with_unusable(with_unusable(columns["problem"], is_node & unusable, "node"), is_node & odd_kind, "kind")
+    not_objects = pc.if_else(is_node & flags(attrs.is_null()), pa.scalar(NOT_AN_OBJECT, TEXT), None)
+    ends = {"src": node, "dst": node, "src_kind": kind, "dst_kind": kind}
+    ends = {name: pc.if_else(is_node, column, columns.get(name, nulls)) for name, column in ends.items()}
+    return columns | ends | {"attrs": attrs, "problem": pc.coalesce(problems, not_objects)}

@@ -4,31 +4,33 @@ import logging
 import re
 from collections.abc import Collection
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats import numbers
-from attrwalk_stream.formats.column_names import plain_name
-from attrwalk_stream.formats.delimiters import COMMENT_MARKS, find_delimiter, try_split
-from attrwalk_stream.formats.files import is_parquet, opened
-from attrwalk_stream.formats.headers import SAMPLE_ROWS
+from attrwalk_stream.formats.cells import Cells
+from attrwalk_stream.formats.column_names import node_column
+from attrwalk_stream.formats.delimited import COMMENT_MARKS, DelimitedReader
+from attrwalk_stream.formats.ids import require_one_spelling
+from attrwalk_stream.formats.json_files import is_document, objects_of
+from attrwalk_stream.formats.lines import is_json
 from attrwalk_stream.formats.numbers import NUMBER
-from attrwalk_stream.formats.rows import PLAIN_COMMENT, Shape, split_rows
-from attrwalk_stream.formats.sample import Sample
-from attrwalk_stream.formats.text import encoded, not_text, runs_of_lines
-from attrwalk_stream.formats.values import text_of_values
+from attrwalk_stream.formats.opening import PARQUET, files_of, name_of, opened
+from attrwalk_stream.formats.raw import TEXT
+from attrwalk_stream.formats.spelling import POINT_ZERO
+from attrwalk_stream.formats.text import LineCutter, blocks_of_lines
+from attrwalk_stream.formats.values import text_of_values, texts_of
+from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import DecimalMark, Settings
 
 log = logging.getLogger(__name__)
 
-ID_NAMES = ("node", "nodeid", "id")
-FIRST_COLUMN_OF_IDS = r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$"
 MISSING = {"", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?"}
 """Among numbers. Among words, only the first is: NA is Namibia."""
 
@@ -40,8 +42,9 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
     numbers, unless they are wanted `as_written`.
     """
     is_file = isinstance(source, str | PathLike)
-    name = str(source) if is_file else "the table of nodes"
-    table, is_text = _read(Path(source), nodes, settings) if is_file else (_as_frame(source), False)
+    name = name_of(source) if is_file else "the table of nodes"
+    parts = [_read(file, nodes, settings) for file in files_of(source)] if is_file else [(_as_frame(source), False)]
+    table, is_text = pd.concat([part for part, _ in parts]) if parts[1:] else parts[0][0], parts[0][1]
     table = table.rename(columns=str)
     if table.columns.has_duplicates:
         raise InputError(f"{name} has the column {table.columns[table.columns.duplicated()][0]!r} twice")
@@ -49,6 +52,10 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
     ids = _as_ids(table["node"])
     if not all(ids):
         raise InputError(f"{name}, row {1 + list(map(bool, ids)).index(False)}: it has no usable id")
+    if settings.ids == "integer":
+        ids = pc.replace_substring_regex(pa.array(ids, TEXT), POINT_ZERO, r"\1").to_pylist()
+    unknown = pa.array([node for node in ids if node not in nodes], TEXT)
+    require_one_spelling(unknown, pa.array(list(nodes), TEXT) if unknown else unknown, settings, name)
     if is_text:
         decimal = settings.decimal
         typed = (_typed(table[column], decimal, as_written or column in ("node", "kind"), name) for column in table)
@@ -68,7 +75,7 @@ def _as_ids(column: pd.Series) -> list[str | None]:
 def _with_node_column(table: pd.DataFrame, nodes: Collection[str], name: str) -> pd.DataFrame:
     """The ids are in a column with a usual name, or else in the index or the first column."""
     is_numbered = isinstance(table.index, pd.RangeIndex) and table.index.name is None
-    column = _id_column(list(table.columns), is_first_enough=is_numbered)
+    column = node_column(list(table.columns), is_first_enough=is_numbered)
     if column is None and is_numbered and len(table.columns) > 1:
         first = set(_as_ids(table.iloc[:, 0]))
         are_nodes = [2 * sum(node in nodes for node in ids) > len(table) for ids in (first, map(str, table.index))]
@@ -82,14 +89,6 @@ def _with_node_column(table: pd.DataFrame, nodes: Collection[str], name: str) ->
         table = table if is_by_kind else table.set_axis(table.index.to_flat_index())
         return table.copy().reset_index(names=["kind", "node"] if is_by_kind else "node")
     return table.rename(columns={column: "node"}).reset_index(drop=True)
-
-
-def _id_column(names: list[str], is_first_enough: bool = True) -> str | None:
-    plain = {plain_name(name): name for name in reversed(names)}
-    wanted = [plain[name] for name in ID_NAMES if name in plain]
-    if is_first_enough and names and re.search(FIRST_COLUMN_OF_IDS, names[0]):
-        wanted.append(names[0])
-    return wanted[0] if wanted else None
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -109,70 +108,65 @@ def _as_frame(source: Any) -> pd.DataFrame:
 
 def _by_first_column(table: pd.DataFrame) -> pd.DataFrame:
     """For what has no index of its own, so that row numbers cannot be meant."""
-    return table if _id_column(list(table.columns)) else table.rename(columns={table.columns[0]: "node"})
+    return table if node_column(list(table.columns)) else table.rename(columns={table.columns[0]: "node"})
 
 
-def _read(path: Path, nodes: Collection[str], settings: Settings) -> tuple[pd.DataFrame, bool]:
-    """The table, and whether it is all text."""
-    with opened(path) as file:
-        if is_parquet(path):
+def _read(address: str, nodes: Collection[str], settings: Settings) -> tuple[pd.DataFrame, bool]:
+    """Return a file's table, and whether it is all text."""
+    name, has_marks = name_of(address), any(str(node).startswith(COMMENT_MARKS) for node in nodes)
+    comments = False if settings.comments is None and has_marks else settings.comments
+    settings = settings.model_copy(update={"comments": comments, "header": None, "delimiter": None, "fields": {}})
+    with opened(address) as (file, suffix):
+        if suffix in PARQUET:
             return pq.read_table(file).to_pandas(), False
-        lines = [line for run in runs_of_lines(file, settings.encoding, str(path)) for line in run]
-    if not any(map(str.strip, lines)):
-        raise InputError(f"{path} is empty")
-    if "\0" in lines[0]:
-        raise InputError(f"{path} {not_text(settings.encoding)}")
-    if lines[0].startswith("{"):
-        return _json_lines(path, lines), False
-    shape, first = _shape(path, lines, nodes)
-    if settings.comments is None and any(str(node).startswith(tuple(COMMENT_MARKS)) for node in nodes):
-        settings = settings.model_copy(update={"comments": False})
-    found, has_header = split_rows(lines[first:], first + 1, shape, settings, is_stream=False), bool(shape.header)
-    for row, problem in found.problems.items():
-        raise InputError(f"{path}, line {found.numbers[row]}: {problem}")
-    names = (shape.header or ["node", *(f"column_{at}" for at in range(2, shape.width + 1))])[: shape.width]
-    rows = [row[: shape.width] for row in found.fields]
-    if not rows:
-        raise InputError(f"{path} has a header and no rows")
-    log.info("Reading %s as a table of nodes%s", path, "" if has_header else " (no header), with their ids first")
-    table = pd.DataFrame(rows, columns=names, dtype=object)
-    if not names[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):  # as pandas writes row numbers
+        if suffix in WORKBOOKS:
+            table = _text_frame(list(workbook_cells(file, settings, name, nodes)), f"{name}, row")
+        elif is_document((start := file.read(300_000)).decode(settings.encoding, "replace")):
+            document = LineCutter(settings.encoding, name, limit=2**62).lines(start + file.read(), is_last=True)
+            return _json_frame(objects_of(document, name), f"{name}, record"), False
+        else:
+            text = b"".join(block for block, _ in blocks_of_lines(file, LineCutter(settings.encoding, name), start))
+            if is_json(text, settings.encoding, name):
+                return _json_frame(text.split(b"\n"), f"{name}, line"), False
+            cells = DelimitedReader(settings, name, nodes).read(text, 1, may_go_on=False)
+            table = _text_frame([cells] if cells else [], f"{name}, line")
+    log.info("Reading %s as a table of nodes, with the columns %s", name, ", ".join(table.columns[:12]))
+    if not table.columns[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):  # pandas' row numbers
         return table.iloc[:, 1:], True
     return _by_first_column(table), True
 
 
-def _json_lines(path: Path, lines: list[str]) -> pd.DataFrame:
+def _json_frame(values: list[bytes], place: str) -> pd.DataFrame:
     records = []
-    for number, line in enumerate(lines, 1):
+    for number, value in enumerate(values, 1):
         try:
-            records += [msgspec.json.decode(encoded(line), type=dict)] if line.strip() else []
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"{path}, line {number}: not a JSON object ({error})") from None
+            records += [msgspec.json.decode(value, type=dict)] if value.strip() else []
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise InputError(f"{place} {number}: not a JSON object ({error})") from None
     return pd.json_normalize(records).rename(columns=lambda name: name.removeprefix("attrs."))
 
 
-def _shape(path: Path, lines: list[str], nodes: Collection[str]) -> tuple[Shape, int]:
-    """And the line where the rows start, below any title and header."""
-    lines = lines[:SAMPLE_ROWS]
-    filled = {at: line for at, line in enumerate(lines) if line.strip()}
-    unmarked = [line for line in filled.values() if line.lstrip()[0] not in COMMENT_MARKS]
-    delimiter = find_delimiter(unmarked or list(filled.values()), {}, str(path))
-    fields = {at: try_split(line, delimiter) for at, line in filled.items() if not PLAIN_COMMENT.match(line)}
-    rows = {at: row for at, row in fields.items() if sum(map(bool, row)) > 1 or (row and row[0] in nodes)}
-    if not rows:
-        raise InputError(f"{path} has no rows with a node and a value")
-    sample = Sample(lines, delimiter, rows)
-    at = sample.find_header(
-        lambda names: plain_name(names[0]) in ID_NAMES and names[0] not in nodes, lambda row, _: row[0] in nodes
-    )
-    if at is None:
-        at = next(at for at, row in rows.items() if len(row) == sample.width or row[0] in nodes or _id_column(row))
-    first = rows[at] if at in rows and rows[at][0] in nodes else sample.names(at)
-    below = sample.below(at)
-    is_row = first[0] in nodes or re.match(NUMBER, first[0])
-    if is_row or (not _id_column(first) and first[0] and any(row[1:] == first[1:] for row in below)):
-        return Shape(delimiter, len(first), None), at
-    return Shape(delimiter, 1 + max(place for place, name in enumerate(first) if name), first), at + 1
+def _text_frame(batches: list[Cells], place: str) -> pd.DataFrame:
+    """Return cells as text. The first row that has a problem is refused."""
+    for cells in batches:
+        for position, problem in zip(cells.origin["position"], cells.origin.get("problem", ()), strict=False):
+            if problem.is_valid:
+                raise InputError(f"{place} {position}: {problem}")
+    parts = [
+        pd.DataFrame({at: texts_of(c).to_pylist() for at, c in enumerate(cells.columns)}, dtype=object)
+        for cells in batches
+    ]
+    if not sum(map(len, parts)):
+        raise InputError(f"{place.rpartition(',')[0]} has no rows with a node and a value")
+    table = pd.concat(parts, ignore_index=True)
+    names = batches[0].names or ["node"]
+    table.columns = [*names, *(f"column_{at + 1}" for at in table.columns[len(names) :])]
+    return table.loc[:, [at == 0 or bool(name) or any(table.iloc[:, at]) for at, name in enumerate(table.columns)]]
+
+
+def text_table(address: str, settings: Settings) -> pd.DataFrame:
+    """Return the cells of a delimited text or a sheet, below its header if it has one."""
+    return _read(address, (), settings)[0]
 
 
 def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source: str) -> pd.Series:
@@ -181,7 +175,8 @@ def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source:
     if is_text:
         return as_text
     distinct = sorted(set(cells) - MISSING)
-    plain, doubtful = numbers.plain_numbers(pa.array(distinct, pa.string()), decimal, is_whole=True)
+    text = pc.utf8_trim_whitespace(pa.array(distinct, pa.string()))
+    plain, doubtful = numbers.plain_numbers(text, decimal or numbers.mark_shown(text))
     if not (numbers.matches(plain, NUMBER) | doubtful).all() or numbers.matches(plain, r"^0\d").any():
         return as_text
     if doubtful.any():

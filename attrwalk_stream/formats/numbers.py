@@ -23,12 +23,10 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return flags(pc.match_substring_regex(text, pattern))
 
 
-def are_plain(text: pa.Array) -> bool:
-    return text.null_count == len(text) or matches(text, NUMBER).sum() == len(text) - text.null_count
-
-
 def finite_numbers(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Return which rows of a numeric or text column hold a finite number, and each row's number or 0."""
+    if is_numeric(column.type) and not column.null_count:
+        return np.isfinite(numbers := column.to_numpy().astype(float)), numbers
     numbers = np.zeros(len(column))
     is_number = matches(column, NUMBER) if column.type == TEXT else flags(column.is_valid()) & is_numeric(column.type)
     if is_number.any():
@@ -40,21 +38,26 @@ def is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
-def plain_numbers(text: pa.Array, decimal: DecimalMark | None, *, is_whole: bool) -> tuple[pa.Array, np.ndarray]:
-    """The column with its numbers rewritten, and the rows that stay in doubt.
-
-    What 1,234 means is shown by the other values of a column that `is_whole`. Nothing against it, 1.234 is plain.
-    """
+def _readings(text: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Return the text without currency signs, and which rows are numbers with a decimal point, and with a comma."""
     bare = pc.replace_substring_regex(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), _CURRENCY, r"\1")
-    by_point, by_comma = (matches(bare, WRITTEN_WITH[mark]) for mark in _BETWEEN_THOUSANDS)
+    return bare, matches(bare, WRITTEN_WITH["."]), matches(bare, WRITTEN_WITH[","])
+
+
+def mark_shown(text: pa.Array) -> str | None:
+    """Return the decimal mark that numbers such as 2,50 show, `mixed` if they show both, or None."""
+    _, by_point, by_comma = _readings(text.unique())
+    shows_point, shows_comma = (by_point & ~by_comma).any(), (by_comma & ~by_point).any()
+    return "mixed" if shows_point and shows_comma else "." if shows_point else "," if shows_comma else None
+
+
+def plain_numbers(text: pa.Array, mark: str | None) -> tuple[pa.Array, np.ndarray]:
+    """Return the column with its numbers rewritten, and the rows that stay in doubt. Without a mark, 1.234 is plain."""
+    bare, by_point, by_comma = _readings(text)
     is_open = by_point & by_comma & matches(bare, "[.,]")
-    shows_point, shows_comma = (is_whole and only.any() for only in (by_point & ~by_comma, by_comma & ~by_point))
-    doubtful = np.zeros(len(text), bool)
-    if decimal is None and shows_point == shows_comma:
-        doubtful = is_open & (matches(bare, ",") | shows_comma)
-    by_point &= ~doubtful & ~(is_open & (decimal == "," or (decimal is None and shows_comma)))
+    doubtful = is_open & (matches(bare, ",") if mark is None else mark == "mixed")
+    by_point &= ~doubtful & ~(is_open & (mark == ","))
     by_comma &= ~doubtful & ~by_point
-    for mark, rows in zip(_BETWEEN_THOUSANDS, (by_point, by_comma), strict=True):
-        digits = pc.replace_substring_regex(bare, _BETWEEN_THOUSANDS[mark], "")
-        text = pc.if_else(rows, pc.replace_substring(digits, ",", "."), text)
+    for between, rows in zip(_BETWEEN_THOUSANDS.values(), (by_point, by_comma), strict=True):
+        text = pc.if_else(rows, pc.replace_substring(pc.replace_substring_regex(bare, between, ""), ",", "."), text)
     return text, doubtful

@@ -1,6 +1,7 @@
 """The table that every reader produces: one row for each record, before anything decides what it means."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,14 +58,28 @@ def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
 
 def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Return a boolean column as a NumPy array, with nulls as False."""
+    if array.null_count == len(array):
+        return np.zeros(len(array), bool)
     return array.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def blank_as_null(column: pa.Array) -> pa.Array:
-    if column.type != TEXT:
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return a column as one array, without a copy where it is one already."""
+    if isinstance(column, pa.Array):
         return column
-    blank = pc.equal(column, "")
-    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def ends_and_bytes(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return views of a `TEXT` array's offsets, and of the bytes between the first and the last."""
+    ends = np.frombuffer(text.buffers()[1], np.int64, len(text) + 1, 8 * text.offset)
+    return ends, np.frombuffer(text.buffers()[2] or b"", np.uint8)[ends[0] : ends[-1]]
+
+
+def blank_as_null(column: pa.Array) -> pa.Array:
+    if column.type != TEXT or not len(column) or np.diff(ends_and_bytes(column)[0]).all():
+        return column
+    return pc.if_else(pc.equal(column, ""), None, column)
 
 
 def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
@@ -78,12 +93,17 @@ class Problems:
 
     def __init__(self, found: pa.Array) -> None:
         self.bad = flags(found.is_valid()).copy()
-        self._reasons = found.to_numpy(zero_copy_only=False) if self.bad.any() else np.full(len(found), None)
+        self._found = found
+
+    @cached_property
+    def _reasons(self) -> np.ndarray:
+        return self._found.to_numpy(zero_copy_only=False)
 
     def note(self, rows: np.ndarray, reason: str, values: pa.Array | None = None) -> None:
         """Give a reason to the rows that have none yet. Each row's value fills the reason's `{}`."""
-        fresh = np.flatnonzero(rows & ~self.bad)
-        if len(fresh) and values is not None:
+        if not len(fresh := np.flatnonzero(rows & ~self.bad)):
+            return
+        if values is not None:
             self._reasons[fresh] = [
                 reason.format(repr(text[:60])) for text in values.take(fresh).cast(TEXT).to_pylist()
             ]
@@ -92,8 +112,8 @@ class Problems:
         self.bad |= rows
 
     def overrule(self, rows: np.ndarray, reason: str) -> None:
-        self._reasons[rows] = reason
-        self.bad |= rows
+        self.bad &= ~rows
+        self.note(rows, reason)
 
     def column(self) -> pa.Array:
         return pa.array(self._reasons, TEXT) if self.bad.any() else pa.nulls(len(self.bad), TEXT)

@@ -1,9 +1,10 @@
 """Converts a table's columns to raw fields. Ids become text, so the number 7 is `7`; times and weights stay typed."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.formats.numbers import is_numeric
-from attrwalk_stream.formats.raw import TEXT, TYPED_FIELDS, flags
+from attrwalk_stream.formats.raw import TEXT, TYPED_FIELDS, flags, whole
 
-_PLAIN = (str, int, float, Decimal, np.integer, np.floating)
+_PLAIN = (str, int, float, Decimal, UUID, np.integer, np.floating)
 
 
 def is_missing(value: Any) -> bool:
@@ -36,7 +37,7 @@ def text_of_values(values: Sequence[Any], *, is_id: bool = False) -> tuple[pa.Ar
             texts.append(str(value))
         elif is_missing(value):
             texts.append(None)
-        elif isinstance(value, date):
+        elif isinstance(value, date | time):
             texts.append(value.isoformat())
         elif isinstance(value, _PLAIN) and not isinstance(value, bool) and not (is_id and _has_lost_digits(value)):
             texts.append(str(value).removesuffix(".0"))
@@ -72,12 +73,14 @@ def _are_all_numbers(values: list[Any]) -> bool:
 
 def _plain_array(array: pa.Array | pa.ChunkedArray, is_id: bool) -> tuple[pa.Array, np.ndarray]:
     """Return the array without dictionary, NaN or time zone, and which of its values are not usable."""
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = whole(array)
     if pa.types.is_dictionary(array.type):
         array = array.cast(pa.dictionary(array.type.index_type, _without_views(array.type.value_type)))
         array = array.dictionary_decode()
     unusable = np.zeros(len(array), bool)
-    if pa.types.is_floating(array.type):
+    if array.type in (pa.uuid(), pa.binary(16)):
+        array = pa.array([value and str(UUID(bytes=value)) for value in array.cast(pa.binary(16)).to_pylist()], TEXT)
+    elif pa.types.is_floating(array.type):
         exact_until = 2.0 ** (np.finfo(array.type.to_pandas_dtype()).nmant + 1)
         array = pc.if_else(pc.is_nan(array), None, array.cast(pa.float64()))
         if is_id:  # pandas turns integers into floats beside a gap; large ones have then lost digits
@@ -100,3 +103,8 @@ def with_unusable(problems: pa.Array, unusable: np.ndarray, field: str) -> pa.Ar
         return problems
     expected = "a number" if field in TYPED_FIELDS else "an exact whole number"
     return pc.coalesce(problems, pc.if_else(unusable, pa.scalar(f"{field} is neither text nor {expected}", TEXT), None))
+
+
+def texts_of(column: pd.Series | pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return a column as text, to judge it or to join it to another. An empty cell is an empty text."""
+    return field_of(column, "ts")[0].cast(TEXT).fill_null("")

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from attrwalk_stream.formats.frames import read_frame
+from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import checked, refuse_bad, time_order
 from attrwalk_stream.settings import Settings
@@ -30,7 +31,9 @@ class Batch:
 
 def frame_batch(frame: Any, settings: Settings, clock: Clock | None, *, sort: bool = True) -> Batch:
     """Return a table of events as one batch. A bad row raises `InputError`, unless `skip_bad` is set."""
-    records, clock = checked(read_frame(frame, settings, "the table of events"), settings, clock, is_stream=False)
+    has_had_events = clock is not None and not settings.time_unit  # and so has settled whether nodes have kinds
+    raw = read_frame(frame, settings, "the table of events", Purpose.RELAY if has_had_events else Purpose.EVENTS)
+    records, clock = checked(raw, settings, clock, is_stream=False)
     if not settings.skip_bad:
         refuse_bad(records, "row")
     return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest")

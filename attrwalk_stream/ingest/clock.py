@@ -47,7 +47,8 @@ class Clock:
         if in_seconds and not self.dated:
             raise InputError(
                 f"the times are not dates, so a window of {window} needs --time-unit (s, ms, us or ns), "
-                "or a plain number in the times' own unit, or --date-order ymd for dates such as 20260131"
+                "or a plain number in the times' own unit, or --date-order ymd for dates such as 20260131, "
+                "or --date-format serial for a spreadsheet's days"
             )
         if not in_seconds and self.dated and not self.unit:
             raise InputError(f"the times are dates, so the window needs a unit, such as {window}s or {window}d")
@@ -94,7 +95,7 @@ def read_times(column: pa.Array, clock: Clock | None) -> Times:
     is_number, numbers = finite_numbers(column)
     ticks, is_date, out_of_range = _dates(column, may_be_text=not is_number.all())
     unreadable = flags(column.is_valid()) & ~is_number & ~is_date & ~out_of_range
-    faults = [(unreadable, "is neither a number nor a date such as 2026-01-31T14:30:00")]
+    faults = [(unreadable, "is neither a number nor a date such as 2026-01-31T14:30:00 (see --date-format)")]
 
     if clock is None and is_date.sum() > is_number.sum():
         clock = Clock(dated=True)

@@ -1,12 +1,14 @@
 """Reads dead letters again, under corrected settings."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.formats.json_records import JsonReader
 from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import flags, with_columns
-from attrwalk_stream.formats.text import decoded
+from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import stream_events
 from attrwalk_stream.settings import Settings
@@ -23,8 +25,10 @@ def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tu
     origin = {"position": objects["serial"], "arrived": objects["arrived"]}
     parts = [JsonReader(settings.fields).read(objects["raw"].to_pylist(), **origin)]
     if settings.columns and len(rows):
-        lines = [decoded(raw or b"") for raw in rows["raw"].to_pylist()]
-        raw = LineReader(settings, "the dead letters", is_stream=True).read(lines)
-        serials = rows["serial"].take(pc.subtract(raw["position"], 1))
+        texts = [(raw or b"").removesuffix(b"\r") + b"\n" for raw in rows["raw"].to_pylist()]
+        reader = LineReader(RecordReader(settings, Purpose.RELAY, "the dead letters"), is_stream=True)
+        raw = reader.read(b"".join(texts))
+        serial_of_line = np.repeat(rows["serial"].to_numpy(), [text.count(b"\n") for text in texts])
+        serials = pa.array(serial_of_line[raw["position"].to_numpy() - 1])
         parts.append(with_columns(raw, position=serials))
     return stream_events(pa.concat_tables(parts), settings, clock)

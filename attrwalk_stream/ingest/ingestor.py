@@ -90,7 +90,7 @@ class Ingestor:
         """
         ids = {*self.nodes.ids, *coming["src"].to_pylist(), *coming["dst"].to_pylist()} - {"", None}
         kinds = {*self.nodes.kind_names, *coming["src_kind"].to_pylist(), *coming["dst_kind"].to_pylist()} - {"", None}
-        kinds = kinds or ({"src", "dst"} if self._settings.bipartite else set())
+        kinds = kinds or (set(self._settings.kind_names) if self._settings.bipartite else set())
         table = node_table(source, ids, self._settings)
         if kinds and ("kind" not in table or not table["kind"].isin(kinds).any()):
             raise InputError(

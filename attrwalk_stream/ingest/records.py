@@ -24,7 +24,7 @@ CHECKED = pa.schema(
 SKIPPED = "skipped"
 """The `problem` of a record whose operation the settings say to skip. It is counted, but not dead-lettered."""
 MAX_ID_LENGTH = 1_024
-BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
+KIND_FIELDS = ("src_kind", "dst_kind")
 
 
 def stream_events(raw: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
@@ -51,7 +51,8 @@ def checked(
     problems.note(~is_edge & is_delete, "a node event cannot delete; set an attribute to null to remove it")
     problems.note(~is_edge & is_query, "it is a node event, not a pair")
     if settings.bipartite:
-        problems.note(~is_edge & flags(fields["src_kind"].is_null()), "kind is missing, which is src or dst here")
+        kinds = " or ".join(settings.kind_names)
+        problems.note(~is_edge & flags(fields["src_kind"].is_null()), f"kind is missing, which is {kinds} here")
     for name in ("src", "dst"):
         problems.note(flags(fields[name].is_null()), f"{name} is missing")
     for name in ("src", "dst", "id", "src_kind", "dst_kind"):
@@ -78,7 +79,7 @@ def checked(
         problems.note(future & ts_given, "ts {} is more than a day in the future", fields["ts"])
         problems.note(future, "the record's time is more than a day in the future")
 
-    for name, default in BIPARTITE_KINDS.items():
+    for name, default in zip(KIND_FIELDS, settings.kind_names, strict=True):
         fields[name] = fields[name].fill_null(default) if settings.bipartite else fields[name]
     columns = {
         **fields,

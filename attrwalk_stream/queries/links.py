@@ -36,8 +36,11 @@ class LinkPredictions:
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
         """Score a `RAW` table of pairs. `place` labels their positions in error messages, such as "row"."""
-        by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
-        pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
+        settings = self._pipeline.settings
+        by_side = settings.bipartite and settings.kind_names[0] in self._nodes.kind_names  # unless events named kinds
+        pairs, clock = checked(
+            raw, Settings(bipartite=by_side, kinds=settings.kinds), self._clock, is_stream=False, is_query=True
+        )
         refuse_bad(pairs, place)
         newest = self._graph.history.newest
         ts = pairs["ts"].fill_null(newest + 1).to_numpy().copy()

@@ -18,11 +18,11 @@ from attrwalk_stream.ingest.admission import fingerprints_of
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks
 from attrwalk_stream.ingest.ingestor import held_records, stored_clock
-from attrwalk_stream.ingest.records import BIPARTITE_KINDS, checked, refuse_bad
+from attrwalk_stream.ingest.records import KIND_FIELDS, checked, refuse_bad
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.saved_model import SavedModel
-from attrwalk_stream.settings import RESULT_TOPICS, settings_for_store
+from attrwalk_stream.settings import RESULT_TOPICS, Settings, settings_for_store
 from attrwalk_stream.store import dead_letters, outbox
 from attrwalk_stream.store.commit import Changes, commit
 from attrwalk_stream.store.database import Store
@@ -34,7 +34,6 @@ from attrwalk_stream.system.progress import progress
 NONE = "none"
 """Pass this as the value of a `REMOVABLE` setting, or as the model, to rebuild without it."""
 REMOVABLE = ("window", "retention", "attributes", "label")
-SIDES = pa.array(BIPARTITE_KINDS.values(), TEXT)
 TEMPORARY_FOLDER = ".rebuilding"
 CARRIED_COUNTS = ("dead_letters", "dead_letters_ever", "duplicates", "tombstones", "skipped")
 
@@ -71,6 +70,10 @@ def _new_settings(old: Store, changes: Mapping[str, Any], model: SavedModel | No
     Result topics are left out, so that the rebuild does not send results a second time.
     """
     kept = {name: value for name, value in old.head.settings.items() if not (model and name in model.settings)}
+    if changes.get("bipartite") is False:
+        kept.pop("kinds", None)
+    if changes.get("kinds"):
+        kept["bipartite"] = True
     if changes.get("window") == NONE:
         kept.pop("retention", None)
     if changes.get("phi", "label") != "label":
@@ -140,8 +143,14 @@ def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> 
     old_clock = stored_clock(old.head)
     clock = new.ingestor.clock or old_clock
     fields = {name: records[name].cast(TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")}
-    if old.head.settings.get("bipartite") and not new.settings.bipartite:
-        fields |= {name: pc.if_else(pc.is_in(fields[name], SIDES), None, fields[name]) for name in BIPARTITE_KINDS}
+    if old.head.settings.get("bipartite") and (
+        not new.settings.bipartite or new.settings.kinds != old.head.settings.get("kinds")
+    ):
+        sides = pa.array(Settings(kinds=old.head.settings.get("kinds")).kind_names, TEXT)
+        renamed = pa.array(new.settings.kind_names, TEXT) if new.settings.bipartite else pa.nulls(2, TEXT)
+        for name in KIND_FIELDS:
+            side = pc.index_in(fields[name], sides)
+            fields[name] = pc.if_else(side.is_valid(), renamed.take(side), fields[name])
     fields |= {"op": pc.if_else(records["is_delete"], pa.scalar("delete", TEXT), None), "weight": records["weight"]}
     raw = raw_table(len(records), fields | {"position": pc.add(records["position"], 1)})
     # The times have already been validated, so they are copied as ticks and not parsed again.

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.files import opened
-from attrwalk_stream.formats.matrix_market import is_matrix_market, read_matrix
+from attrwalk_stream.errors import GraphFileError, InputError
+from attrwalk_stream.formats.files import written_batches
 from attrwalk_stream.formats.node_tables import node_table
+from attrwalk_stream.formats.opening import name_of
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.graph.events import DELETE, Events
 from attrwalk_stream.runtime import tables
@@ -44,18 +44,15 @@ def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
     if is_engine_or_store(graph):
         return _of_store(graph, Path(graph).resolve().name if is_store(graph) else "the store")
     if scipy.sparse.issparse(graph):
-        return _of_matrix(graph, "the matrix", first_id=0)
+        return _of_matrix(graph, "the matrix", 0, settings)
     if hasattr(graph, "is_directed"):
         return _of_networkx(graph, "the graph")
     if isinstance(graph, str | PathLike):
-        path = Path(graph)
-        if settings.get("bipartite") and not is_list_of_events(path):
-            raise InputError(f"{path} names each node once, so --bipartite is not for it")
-        if _is_graphml(path):
-            return _of_networkx(_graphml(path), path.name)
-        if is_matrix_market(path):
-            return _of_matrix(read_matrix(path), path.name, first_id=1)
-    elif isinstance(graph, np.ndarray | list) and len(graph) and not isinstance(graph[0], Mapping):
+        try:
+            return network_of_events(graph, settings)
+        except GraphFileError as found:
+            return _of_graph_file(graph, found.form, settings)
+    if isinstance(graph, np.ndarray | list) and len(graph) and not isinstance(graph[0], Mapping):
         graph = pd.DataFrame(graph)
         if graph.shape[1] not in (2, 3) or graph.shape == (3, 3):
             raise InputError("an array must have rows of src, dst and perhaps weight; give a matrix as scipy.sparse")
@@ -63,17 +60,29 @@ def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
     return network_of_events(graph, settings)
 
 
-def is_list_of_events(graph: Any) -> bool:
+def _of_graph_file(source: Any, form: str, settings: Mapping[str, Any]) -> Network:
+    from attrwalk_stream.formats.graphs import read_graph
+
+    graph, name = read_graph(source, form, settings_for_store(settings, {}, StaticSettings)), Path(name_of(source)).name
+    is_two_sided = scipy.sparse.issparse(graph) and graph.shape[0] != graph.shape[1]
+    if (settings.get("bipartite") or settings.get("kinds")) and not is_two_sided:
+        raise InputError(f"{name_of(source)} names each node once, so --bipartite is not for it")
+    return _of_matrix(graph, name, 1, settings) if scipy.sparse.issparse(graph) else _of_networkx(graph, name)
+
+
+def is_list_of_events(graph: Any, settings: Mapping[str, Any]) -> bool:
     """Return whether the graph is in a format that can hold timestamps."""
     if isinstance(graph, str | PathLike):
-        return not _is_graphml(Path(graph)) and not is_matrix_market(Path(graph))
+        try:
+            next(
+                written_batches(graph, settings_for_store(settings, {}, StaticSettings), Purpose.GRAPH, is_quiet=True),
+                None,
+            )
+        except GraphFileError:
+            return False
     return not (
         isinstance(graph, Network | np.ndarray) or scipy.sparse.issparse(graph) or hasattr(graph, "is_directed")
     )
-
-
-def _is_graphml(path: Path) -> bool:
-    return ".graphml" in map(str.lower, path.suffixes[-2:])
 
 
 def network_of_events(source: Any, settings: Mapping[str, Any]) -> Network:
@@ -98,7 +107,7 @@ def _of_store(source: Any, name: str) -> Network:
         return network.only(tables.shown_nodes(view.pipeline))
 
 
-def _of_matrix(matrix: Any, name: str, first_id: int) -> Network:
+def _of_matrix(matrix: Any, name: str, first_id: int, settings: Mapping[str, Any]) -> Network:
     """Build a network from an adjacency matrix. A non-square matrix gives a bipartite graph."""
     if max(matrix.shape) > MOST_MATRIX_NODES or np.iscomplexobj(matrix):
         raise InputError(f"{name} must have real entries, and at most {MOST_MATRIX_NODES:,} rows and columns")
@@ -109,20 +118,11 @@ def _of_matrix(matrix: Any, name: str, first_id: int) -> Network:
     ids: dict[str, Any] = {"node": (first_id + np.arange(rows)).astype(str)}
     if rows != columns:
         ids = {"node": np.append(ids["node"], (first_id + np.arange(columns)).astype(str))}
-        ids["kind"], dst = np.repeat(["src", "dst"], [rows, columns]), dst + rows
+        ids["kind"], dst = (
+            np.repeat(settings_for_store(settings, {}, StaticSettings).kind_names, [rows, columns]),
+            dst + rows,
+        )
     return Network(name, node_index(ids), _edges(src, dst, weights, name), undirected=is_symmetric)
-
-
-def _graphml(path: Path) -> Any:
-    from xml.etree.ElementTree import ParseError
-
-    import networkx as nx
-
-    with opened(path) as file:
-        try:
-            return nx.read_graphml(file)
-        except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
-            raise InputError(f"{path} is not valid GraphML: {error}") from None
 
 
 def _of_networkx(graph: Any, name: str) -> Network:

@@ -97,7 +97,7 @@ def test_attributes_foretell_a_newcomers_links():
     engine = engine_after(rows)
     engine.set_attributes({land: {"land": land} for land in lands})
     best = np.array([engine.recommend(land, k=5)["node"].str.removeprefix("seller").astype(int) for land in lands])
-    assert (best.T % 3 == range(3)).sum() >= 12  # of 15; chance gives 5, and rounding differs between processors
+    assert (range(3) == best.T % 3).sum() >= 12  # of 15; chance gives 5, and rounding differs between processors
 
 
 def test_labels_are_the_roles_of_a_stream():

@@ -9,9 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from attrwalk_stream.connectors.stdin import NAME
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.files import place_in, read_file, read_text
+from attrwalk_stream.formats.files import place_in, read_file, text_batches
 from attrwalk_stream.formats.purpose import Purpose
+from attrwalk_stream.formats.raw import RAW, concatenated
+from attrwalk_stream.formats.records import RecordReader
+from attrwalk_stream.formats.spelling import plainly_spelled
+from attrwalk_stream.formats.text import LineCutter, blocks_of_lines
 from attrwalk_stream.settings import Settings
 
 OF_THE_EVENTS_FILE = ("columns", "header", "delimiter")
@@ -34,13 +39,17 @@ def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tupl
 
     The label prefixes a position in error messages. Format options in the command's `flags` apply to this file.
     """
-    piped = sys.stdin.buffer.read() if path == Path("-") else None
-    place = place_in(path) if piped is None else "standard input, line"
+    piped = None
+    if path == Path("-"):
+        piped = b"".join(block for block, _ in blocks_of_lines(sys.stdin.buffer, LineCutter(settings.encoding, NAME)))
+    place = place_in(path) if piped is None else f"{NAME}, line"
 
     def read(chosen: Settings) -> pa.Table:
         if piped is None:
             return read_file(path, chosen, Purpose.PAIRS)
-        return read_text(BytesIO(piped), chosen, Purpose.PAIRS, "standard input")
+        records = RecordReader(chosen.model_copy(update={"encoding": "utf-8"}), Purpose.PAIRS, NAME)
+        raw = concatenated([RAW.empty_table(), *text_batches(BytesIO(piped), records)])
+        return plainly_spelled(raw, chosen, is_stream=False)
 
     settings = settings.model_copy(update={name: None for name in OF_THE_EVENTS_FILE if flags.get(name) is None})
     return read(settings) if flags.get("fields") else with_either_names(read, settings), place

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import xxhash
 
 from attrwalk_stream.errors import InputError, SourceError
-from attrwalk_stream.formats.files import file_as_written, is_parquet, place_in
+from attrwalk_stream.formats.files import is_parquet, place_in, written_batches
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import joined_rows
+from attrwalk_stream.formats.raw import RAW, concatenated, joined_rows
 from attrwalk_stream.formats.spelling import plainly_spelled
 from attrwalk_stream.ingest.batch import Batch, Positions
 from attrwalk_stream.ingest.clock import Clock
@@ -117,7 +117,7 @@ class FileSource:
         positions: Positions,
         purpose: Purpose = Purpose.EVENTS,
     ) -> None:
-        raw = file_as_written(path, settings, purpose)
+        raw = concatenated([RAW.empty_table(), *written_batches(path, settings, purpose)])
         if not (rows := len(raw)):
             raise InputError(f"{path} holds no events")
         unread, parts = _unread_parts(path, raw, positions), []

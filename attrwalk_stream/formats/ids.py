@@ -1,0 +1,89 @@
+"""Asks where a source's first ids leave in doubt which of them name the same node."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from attrwalk_stream.errors import InputError
+from attrwalk_stream.formats.column_names import words_of
+from attrwalk_stream.formats.numbers import matches
+from attrwalk_stream.formats.raw import flags
+from attrwalk_stream.formats.spelling import POINT_ZERO
+from attrwalk_stream.settings import Settings
+
+ITEMS = {"item", "itemid", "product", "productid", "movie", "movieid", "sku", "film", "book", "song", "track", "artist"}
+ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
+STARS = {str(halves / 2).removesuffix(end) for halves in range(1, 11) for end in ("", ".0")}
+ENOUGH_ROWS, ENOUGH_PAIRS = 20, 200
+
+
+def require_one_spelling(first: pa.Array, second: pa.Array, settings: Settings, source: str) -> None:
+    """pandas writes whole numbers as 2.0 in a column that has had a gap."""
+    if settings.ids:
+        return
+    ids = pa.concat_arrays([first, second]).drop_null()
+    floats = ids.filter(flags(pc.ends_with(ids, ".0")))
+    floats = floats.filter(matches(floats, POINT_ZERO))
+    twins = floats.filter(pc.is_in(pc.utf8_slice_codeunits(floats, 0, -2), ids))
+    is_one_column = len(floats) in (len(first), len(second)) and matches(ids, r"^-?\d+(\.0)?$").all()
+    if len(twins) or (is_one_column and 0 < len(floats) < len(ids)):
+        written = (twins or floats)[0].as_py()
+        raise InputError(
+            f"{source} has ids both like {written!r} and like {written[:-2]!r}; "
+            "give --ids integer if those are one node, or --ids text if they are two"
+        )
+
+
+def require_known_kinds(
+    src: pa.Array, dst: pa.Array, names: Sequence[str], others: Sequence[list[str]], is_declared: bool, source: str
+) -> None:
+    """Ask if sources and destinations may be two kinds of node that share ids. `others` sample the other columns."""
+    overlap = bool(pc.any(pc.is_in(src, dst)).as_py())
+    are_numbers = bool(len(src)) and all(matches(end.unique(), r"^\d{1,15}$").all() for end in (src, dst))
+    are_items = {bool(words_of(name) & ITEMS) for name in names} == {False, True}
+    if is_declared:
+        cause = "says that it is bipartite"
+    elif are_items and (overlap or (are_numbers and len(src) > ENOUGH_ROWS)):
+        cause = f"has ids of one form in {names[0]!r} and {names[1]!r}"
+    elif not (overlap and are_numbers):
+        return
+    else:
+        pairs = pd.DataFrame({"src": src.cast(pa.int64()), "dst": dst.cast(pa.int64())}).drop_duplicates()
+        if len(pairs) > 0.9 * len(src) and any(map(_are_ratings, others)):
+            cause = "looks like ratings, and both of its columns of ids are numbers"
+        elif _are_numbered_apart(*pairs.to_numpy().T):
+            cause = "seems to number its sources and its destinations apart"
+        else:
+            return
+    raise InputError(f"{source} {cause}, so one id may name two nodes; give --bipartite or --no-bipartite")
+
+
+def _are_ratings(values: list[str]) -> bool:
+    """Up to five stars, and mostly good ones. Counts and weights are mostly low."""
+    stars = [value.replace(",", ".") for value in values if value]
+    if len(stars) < 5 or not set(stars) <= STARS:
+        return False
+    numbers = np.array(stars, float)
+    is_sorted = (np.diff(numbers) >= 0).all()  # as times are
+    return bool(numbers.max() == 5 and len(set(numbers)) > 2 and numbers.mean() > 3 and not is_sorted)
+
+
+def _are_numbered_apart(src: np.ndarray, dst: np.ndarray) -> bool:
+    """Return whether distinct pairs count from the start to different ends, and equal numbers meet only by chance.
+
+    Among nodes of one kind, self loops are absent or common, answers are common, or edges run one way by number.
+    """
+    fewer, more = sorted((src, dst), key=np.max)
+    top = int(fewer.max())
+    if len(src) < ENOUGH_PAIRS or top > 0.8 * more.max() or len(np.unique(fewer)) < 0.8 * top or more.min() > top / 5:
+        return False
+    is_shared = more <= top
+    sent, received = (np.bincount(end[end <= top], minlength=top + 1) for end in (src, dst))
+    loops, by_chance = (src == dst).sum(), float(sent @ received) / len(src)
+    a, b = src[is_shared & (src != dst)], dst[is_shared & (src != dst)]
+    answered = np.isin(a * (top + 1) + b, b * (top + 1) + a).sum()
+    is_chance = (loops > by_chance / 5 or by_chance < 3) and loops <= 2 * by_chance + 3
+    return bool(is_chance and answered <= 2 * by_chance**2 + 4 and len(a) >= 20 and 0.1 < (a < b).mean() < 0.9)
