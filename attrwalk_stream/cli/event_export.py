@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from attrwalk_stream.cli.export import are_formulas
+from attrwalk_stream.cli.export import are_formulas, with_spreadsheet_times
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.queries.events import exported_events
 from attrwalk_stream.store.access import snapshot
@@ -59,7 +59,7 @@ def _write_csv(parts: Iterator[pa.Table], file: IO[bytes]) -> None:
                     f"CSV cannot keep {unsafe[0].as_py()!r} exactly and be safe in a spreadsheet; "
                     "write the events as .parquet or .jsonl"
                 )
-        pyarrow.csv.write_csv(part, file, pyarrow.csv.WriteOptions(include_header=not number))
+        pyarrow.csv.write_csv(with_spreadsheet_times(part), file, pyarrow.csv.WriteOptions(include_header=not number))
 
 
 def _write_json_lines(parts: Iterator[pa.Table], file: IO[bytes]) -> None:

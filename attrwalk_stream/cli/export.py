@@ -1,6 +1,7 @@
 """Writes tables as files."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FORMULA = r"^[=+\-@\t\r]"
-_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+_FORMULA = r"(?s)^[=\t\r]|^[+\-@].*[(|!\[]"
+"""Without a call or a reference to another file, text such as @ann or -7 can run nothing, so it stays as it is."""
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -60,7 +61,7 @@ def write_latex(rows: list[dict[str, str]], path: Path) -> None:
 def write_csv(table: pa.Table, file: IO[bytes]) -> None:
     """Write a table as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
     columns, defused = [], 0
-    for column in with_bytes_as_text(table).columns:
+    for column in with_spreadsheet_times(with_bytes_as_text(table)).columns:
         if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
             column = pa.array(list(map(_as_text, column.to_pylist())), pa.string())
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
@@ -73,9 +74,19 @@ def write_csv(table: pa.Table, file: IO[bytes]) -> None:
         log.warning("%d values that look like formulas got a leading '; Parquet and JSON keep them exactly", defused)
 
 
+def with_spreadsheet_times(table: pa.Table) -> pa.Table:
+    """Return the table with its timestamps in UTC without a zone, and in the coarsest unit that keeps them exact."""
+    for at, field in enumerate(table.schema):
+        for unit in ("s", "ms", "us", "ns") if pa.types.is_timestamp(field.type) else ():
+            with suppress(pa.ArrowInvalid):
+                table = table.set_column(at, field.name, table.column(at).cast(pa.timestamp(unit)))
+                break
+    return table
+
+
 def are_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a mask of the strings that a spreadsheet would run as formulas."""
-    return pc.and_not(*(pc.match_substring_regex(column, text) for text in (_FORMULA, _SIGNED_NUMBER)))
+    return pc.match_substring_regex(column, _FORMULA)
 
 
 def _as_text(value: object) -> str | None:

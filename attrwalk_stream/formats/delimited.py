@@ -105,7 +105,7 @@ class DelimitedReader:
     def _are_no_rows(self, block: bytes, records: pa.Array, first_bytes: np.ndarray, problems: Problems) -> np.ndarray:
         """Flag blank rows, comments, and the header where files that were joined repeat it."""
         blanks, is_no_row = f' \t\n"{self._dialect.delimiter}', np.zeros(len(records), bool)
-        if len(rows := np.flatnonzero(np.isin(np.arange(256), list(f"{blanks}#%".encode()))[first_bytes])):
+        if len(rows := np.flatnonzero(np.any([first_bytes == mark for mark in f"{blanks}#%".encode()], axis=0))):
             is_no_row[rows] = matches(some := records.take(rows), f"^[{re.escape(blanks)}]*$")
             rows = rows[matches(some, "^[ \t]*[#%]") & bool(self._marks)]
         lines = [record.decode(errors="replace")[:-1][:MAX_RECORD_BYTES] for record in records.take(rows).to_pylist()]

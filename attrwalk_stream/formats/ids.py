@@ -72,18 +72,22 @@ def _are_ratings(values: list[str]) -> bool:
 
 
 def _are_numbered_apart(src: np.ndarray, dst: np.ndarray) -> bool:
-    """Return whether distinct pairs count from the start to different ends, and equal numbers meet only by chance.
+    """Return whether one end of these distinct pairs has a smaller set of ids, and equal ids meet only by chance.
 
     Among nodes of one kind, self loops are absent or common, answers are common, or edges run one way by number.
     """
-    fewer, more = sorted((src, dst), key=np.max)
-    top = int(fewer.max())
-    if len(src) < ENOUGH_PAIRS or top > 0.8 * more.max() or len(np.unique(fewer)) < 0.8 * top or more.min() > top / 5:
+    top = int(min(src.max(), dst.max()))
+    is_shared = np.maximum(src, dst) <= top
+    if len(src) < ENOUGH_PAIRS or top > len(src) or max(src.min(), dst.min()) > top / 5:
         return False
-    is_shared = more <= top
     sent, received = (np.bincount(end[end <= top], minlength=top + 1) for end in (src, dst))
     loops, by_chance = (src == dst).sum(), float(sent @ received) / len(src)
+    fewer, more = sorted((np.unique_counts(end).counts for end in (src, dst)), key=len)
+    low = src if src.max() == top else dst
+    ends_sooner = top < 0.8 * max(src.max(), dst.max()) and len(np.unique(low)) > 0.8 * top
+    is_closed_set = len(fewer) < 0.7 * len(more) and (fewer == 1).mean() < 0.15 and loops >= 5
     a, b = src[is_shared & (src != dst)], dst[is_shared & (src != dst)]
     answered = np.isin(a * (top + 1) + b, b * (top + 1) + a).sum()
     is_chance = (loops > by_chance / 5 or by_chance < 3) and loops <= 2 * by_chance + 3
-    return bool(is_chance and answered <= 2 * by_chance**2 + 4 and len(a) >= 20 and 0.1 < (a < b).mean() < 0.9)
+    runs_both_ways = len(a) >= 20 and 0.1 < (a < b).mean() < 0.9
+    return bool((ends_sooner or is_closed_set) and is_chance and answered <= 2 * by_chance**2 + 4 and runs_both_ways)

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import GraphFileError, InputError
@@ -47,7 +48,7 @@ class LineReader:
     def read(self, block: bytes, may_go_on: bool = False) -> pa.Table:
         """Read a block. If the text `may_go_on`, a quoted field that is open at its end waits for the next."""
         first, settings, source = self._lines_read + 1, self._records.settings, self._records.source
-        self._lines_read += block.count(b"\n")
+        self._lines_read += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than count()
         if self._is_stream and not (self._json or self._has_rows) and is_document(block.decode(errors="replace")):
             raise InputError(f"{source} looks like one JSON document; name a file, or write one event per line")
         if not self._json and not self._has_rows and is_json(block, settings.encoding, source):

@@ -20,7 +20,7 @@ DOUBT = "may be thousands or a fraction; name the decimal mark with --decimal , 
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return flags(pc.match_substring_regex(text, pattern))
+    return flags(text if text.null_count == len(text) else pc.match_substring_regex(text, pattern))
 
 
 def finite_numbers(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -60,7 +60,9 @@ def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Return a boolean column as a NumPy array, with nulls as False."""
     if array.null_count == len(array):
         return np.zeros(len(array), bool)
-    return array.fill_null(False).to_numpy(zero_copy_only=False)
+    array = whole(array.fill_null(False))
+    bits = np.frombuffer(array.buffers()[1], np.uint8)  # NumPy unpacks them ten times as fast as Arrow does
+    return np.unpackbits(bits, count=array.offset + len(array), bitorder="little")[array.offset :].view(bool)
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -101,7 +103,7 @@ class Problems:
 
     def note(self, rows: np.ndarray, reason: str, values: pa.Array | None = None) -> None:
         """Give a reason to the rows that have none yet. Each row's value fills the reason's `{}`."""
-        if not len(fresh := np.flatnonzero(rows & ~self.bad)):
+        if not rows.any() or not len(fresh := np.flatnonzero(rows & ~self.bad)):
             return
         if values is not None:
             self._reasons[fresh] = [

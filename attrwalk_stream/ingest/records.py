@@ -6,7 +6,17 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.numbers import finite_numbers
-from attrwalk_stream.formats.raw import ORIGIN, RAW_FIELDS, TEXT, TOMBSTONE, Problems, blank_as_null, flags, joined_rows
+from attrwalk_stream.formats.raw import (
+    ORIGIN,
+    RAW_FIELDS,
+    TEXT,
+    TOMBSTONE,
+    Problems,
+    blank_as_null,
+    flags,
+    joined_rows,
+    whole,
+)
 from attrwalk_stream.formats.spelling import plainly_spelled
 from attrwalk_stream.ingest.clock import Clock, latest_credible_ticks, read_times
 from attrwalk_stream.settings import Settings
@@ -39,14 +49,16 @@ def checked(
 
     Pairs to score (`is_query`) may lie in the future.
     """
-    given = {name: blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
+    given = {name: blank_as_null(whole(raw[name])) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
     fields = dict.fromkeys(RAW_FIELDS, pa.nulls(len(raw), TEXT)) | given
     is_edge = flags(fields["attrs"].is_null())
-    problems = Problems(raw["problem"].combine_chunks())
+    problems = Problems(whole(raw["problem"]))
     meanings = {"add": "add", "delete": "delete"} | settings.ops
-    op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(fields["op"]), pa.array(meanings, TEXT)))
-    is_delete = flags(pc.equal(op, "delete"))
-    problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
+    op, is_delete = fields["op"], np.zeros(len(raw), bool)
+    if "op" in given:
+        op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(op), pa.array(meanings, TEXT)))
+        is_delete = flags(pc.equal(op, "delete"))
+        problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
     problems.note(~is_edge & flags(fields["src"].is_null()), "node is missing")
     problems.note(~is_edge & is_delete, "a node event cannot delete; set an attribute to null to remove it")
     problems.note(~is_edge & is_query, "it is a node event, not a pair")
@@ -56,8 +68,9 @@ def checked(
     for name in ("src", "dst"):
         problems.note(flags(fields[name].is_null()), f"{name} is missing")
     for name in ("src", "dst", "id", "src_kind", "dst_kind"):
-        too_long = flags(pc.greater(pc.utf8_length(fields[name]), MAX_ID_LENGTH))
-        problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
+        if name in given and pc.binary_length(given[name]).fill_null(0).to_numpy().max() > MAX_ID_LENGTH:
+            too_long = flags(pc.greater(pc.utf8_length(given[name]), MAX_ID_LENGTH))
+            problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
     problems.note(
         flags(fields["op"].is_valid()) & flags(op.is_null()),
         "op {} is neither add nor delete (see --ops)",
@@ -73,7 +86,7 @@ def checked(
     ts_given = flags(fields["ts"].is_valid())
     if ts_given.any() and not is_stream and not is_query:
         problems.note(~ts_given & is_edge, "ts is missing, though other rows have one")
-    ticks, timed, clock = _times(fields["ts"], raw["arrived"].combine_chunks(), is_edge, clock, problems)
+    ticks, timed, clock = _times(fields["ts"], whole(raw["arrived"]), is_edge, clock, problems)
     if clock and clock.dated and not is_query:
         future = timed & (ticks > latest_credible_ticks())
         problems.note(future & ts_given, "ts {} is more than a day in the future", fields["ts"])
