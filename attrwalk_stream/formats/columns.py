@@ -1,5 +1,6 @@
 """Decides which column holds which field of an event, by names and by values, or says what must be given."""
 
+import logging
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ from attrwalk_stream.formats.ids import ITEMS
 from attrwalk_stream.formats.numbers import NUMBER
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS, Settings
+
+log = logging.getLogger(__name__)
 
 type Samples = Sequence[list[str]]
 """The first rows by column, with an empty text for an empty cell."""
@@ -88,12 +91,24 @@ def find_columns(
         elif possible and purpose != Purpose.GRAPH:
             listed = " or ".join(repr(shown[at]) for at in possible)
             raise InputError(f"{source}: {listed} may be the time; say so with --fields ts=NAME, or else ts=none")
+    if (
+        "ts" in fields
+        and not (settings.date_format or settings.time_unit)
+        and _all(_is_serial_day, values[fields["ts"]])
+    ):
+        log.warning(
+            "%s: the times are read as numbers; if they are a spreadsheet's days, add --date-format serial", source
+        )
     has_days = "ts" in fields and _all(_is_day, values[fields["ts"]])
     return Columns(fields, clocks[0] if clocks and has_days else None, is_by_name=True)
 
 
 def _all(holds: Callable[[str], bool], values: list[str]) -> bool:
     return bool(values) and all(map(holds, values))
+
+
+def _is_serial_day(text: str) -> bool:
+    return bool(re.fullmatch(r"[34]\d{4}([.,]\d+)?", text))  # 1982 to 2036
 
 
 def _is_day(text: str) -> bool:
@@ -135,12 +150,13 @@ def _likeliest_option(names: list[str], values: Samples, known: dict[str, int]) 
         shared, sizes = len(distinct[src] & distinct[dst]), len(distinct[src]) + len(distinct[dst])
         return names[dst] == f"{names[src]}.1", hints, shared, sizes * (hints == 2), -src - dst, -src
 
-    src, dst = max(permutations(others, 2), key=likelihood, default=(0, 1))
+    if len(others) < 2:
+        return "--fields src=NAME,dst=NAME"
+    src, dst = max(permutations(others, 2), key=likelihood)
     chosen = (
         {"src": src, "dst": dst} | dict(zip(["ts"], times, strict=False)) | dict(zip(["weight"], amounts, strict=False))
     )
-    chosen = {field: at for field, at in chosen.items() if field in ("src", "dst") or at not in (src, dst)}
-    if any(at >= len(names) or re.search(r"^$|[,|?]", names[at]) for at in chosen.values()):
+    if any(re.search(r"^$|[,|?]", names[at]) for at in chosen.values()):
         return "--header --" + Columns(chosen).described(None).removesuffix(" by position")
     return "--fields " + shlex.quote(",".join(f"{field}={names[at]}" for field, at in chosen.items()))
 

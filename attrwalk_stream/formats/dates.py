@@ -40,7 +40,8 @@ def is_written_date(text: str) -> bool:
 def by_format(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
     """Return each text's UTC time by the first format that fits it, or NaT."""
     codes = text.fill_null("").dictionary_encode()
-    distinct, times = codes.dictionary.to_pandas(), np.full(len(codes.dictionary), "NaT", "M8[us]")
+    distinct = codes.dictionary.to_pandas().replace(["now", "today"], "")  # pandas reads these under any format
+    times = np.full(len(codes.dictionary), "NaT", "M8[us]")
     for form in formats:
         if form == SERIAL_DAYS:
             is_number, days = finite_numbers(pc.replace_substring(codes.dictionary, ",", "."))

@@ -17,6 +17,7 @@ from attrwalk_stream.settings import Settings
 
 COMMENT_MARKS = ("#", "%")
 _PLAIN_COMMENT = re.compile(r"\s*[#%]($|[\s#%])")
+_QUOTED = re.compile(r'(?<![^\n\t,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\n\t,;|])')
 _COMMENTED_HEADER = re.compile(r"(?i)^\s*[#%]+(fields:?\s)?")  # Zeek and W3C logs say `#fields`
 
 
@@ -60,7 +61,12 @@ class DelimitedReader:
 
     def _find_layout(self, block: bytes) -> bool:
         *first, rest = block.split(b"\n", SAMPLE_ROWS)
-        lines = [line.decode(errors="replace")[:MAX_RECORD_BYTES] for line in first]
+        text = _QUOTED.sub(
+            lambda field: field[0].replace("\n", "\f"), b"\n".join(first).decode(errors="replace").replace("\f", " ")
+        )
+        # A record stands at its last line, so that the rows start right below a header with line breaks.
+        lines = [x for line in text.split("\n") for x in (*[""] * line.count("\f"), line.replace("\f", " "))]
+        lines = [line[:MAX_RECORD_BYTES] for line in lines]
         self._banner = self._banner or "".join(lines[:1])
         data = {at: line for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith(self._marks)}
         if not data:

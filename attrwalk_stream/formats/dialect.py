@@ -20,7 +20,7 @@ BLANKS = " "
 NAMES = {"::": "double colons", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", BLANKS: "spaces"}
 _TABS_AND_SPACES = re.compile(r"(^|\t)[\d.]+ +[\d.]+(\t|\s*$)")
 _SPACES_AND_DECIMAL_COMMAS = re.compile(r"\s*(\d+\s+\d+|[^\s,]+\s+[^\s,]+\s+[-\d.,]+)(\s+[-\d.]+(,\d+)?)+\s*")
-_COLONS_IN_IDS = re.compile(r"^\W*\w+(:+\w+)*::[\w:]*\W?[\s,;|]+\W?\w+:|^[^:]*[\s,;|].*::")  # IPv6, and C++'s names
+_AS_IN_MOVIELENS = re.compile(r"\d+::(?![\w:.]*[\s,;|]+[\w:]*::).*::")  # and not as in IPv6 addresses
 
 
 class Dialect(NamedTuple):
@@ -95,7 +95,7 @@ class Dialect(NamedTuple):
 def find_dialect(lines: list[str], settings: Settings, source: str) -> Dialect:
     """Judge by a text's first lines, without its comments."""
     delimiter = settings.delimiter or _find_delimiter(lines, settings, source)
-    mark, bare = re.escape(delimiter), [re.sub('"[^"]*"', "_", line) for line in lines[-100:]]
+    mark, bare = re.escape(delimiter), [re.sub('"[^"]*"', "_", line) for line in lines[:1] + lines[1:][-99:]]
     padded = [bool(re.search(f"^ | $| {mark}|{mark} ", line)) for line in bare]
     # A space that only some ids have is part of them. Layout shows in the first line too, or after every delimiter.
     is_padded = (padded[0] and 2 * sum(padded) > len(bare)) or all(re.search(f"{mark} ", x) for x in bare[1:] or bare)
@@ -107,7 +107,7 @@ def _find_delimiter(lines: list[str], settings: Settings, source: str) -> str:
     marks = [mark for mark in NAMES if 2 * sum(len(row) > 1 for row in Dialect(mark).rows(last)) >= len(last)]
     headed = [mark for mark in marks if any(is_header(row, settings.fields) for row in Dialect(mark).rows(top))]
     for mark in sorted(marks, key=lambda mark: mark == BLANKS or mark not in headed):
-        if mark == "::" and len(marks) > 1 and 2 * sum(map(bool, map(_COLONS_IN_IDS.match, last))) >= len(last):
+        if mark == "::" and marks[1:] and mark not in headed and not any(map(_AS_IN_MOVIELENS.match, last)):
             continue
         if mark == "\t" and mark not in headed and any(map(_TABS_AND_SPACES.search, last)):
             return BLANKS

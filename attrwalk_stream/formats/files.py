@@ -1,5 +1,6 @@
 """Gives the records of a file of any format, of a folder or of a glob, in batches."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import batched, count
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE
 from attrwalk_stream.formats.frames import parquet_cells
 from attrwalk_stream.formats.json_files import JsonFileReader, is_document, objects_of
@@ -57,14 +59,20 @@ def written_batches(
     source: Address, settings: Settings, purpose: Purpose = Purpose.EVENTS, *, is_quiet: bool = False
 ) -> Iterator[pa.Table]:
     """Yield a source's records as `RAW` tables, with their times and weights as they were written. None is empty."""
-    for number, address in enumerate(files_of(source)):
-        records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or number > 0)
+    first: RecordReader | None = None
+    for address in files_of(source):
+        records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or bool(first))
         with opened(address) as (file, suffix):
             if suffix in PARQUET + WORKBOOKS:
                 cells = workbook_cells if suffix in WORKBOOKS else parquet_cells
-                yield from filter(len, map(records.read, cells(file, settings, name)))
+                batches: Iterator[pa.Table] = map(records.read, cells(file, settings, name))
             else:
-                yield from filter(len, text_batches(file, records))
+                batches = text_batches(file, records)
+            for raw in filter(len, batches):
+                first = first or records
+                if first.columns and records.columns and first.columns.is_by_name != records.columns.is_by_name:
+                    raise InputError(f"of {first.source} and {name}, only one has a header; give --columns for both")
+                yield raw
 
 
 def speller(source: Address, settings: Settings, purpose: Purpose) -> Callable[[pa.Table], pa.Table]:
@@ -78,9 +86,9 @@ def text_batches(file: IO[bytes], records: RecordReader) -> Iterator[pa.Table]:
     start, encoding = file.read(BYTES_AT_ONCE), records.settings.encoding
     if is_document(start[:300_000].decode(encoding, "replace")):
         document = LineCutter(encoding, records.source, limit=2**62).lines(start + file.read(), is_last=True)
-        objects = JsonFileReader(records)
+        objects, key = JsonFileReader(records), re.split(r"[.|]", records.settings.fields.get("src", "src"))[0]
         for first, values in zip(
-            count(1, ROWS_AT_ONCE), batched(objects_of(document, records.source), ROWS_AT_ONCE, strict=False)
+            count(1, ROWS_AT_ONCE), batched(objects_of(document, key, records.source), ROWS_AT_ONCE, strict=False)
         ):
             yield objects.read(values, range(first, first + len(values)))
     else:

@@ -34,18 +34,18 @@ def find_header(
     def below(line: int) -> list[Row]:
         return [row for at, row in rows.items() if at > line]
 
-    def is_known(names: Row) -> bool:
-        if nodes is None:
-            return is_header(names, settings.fields) or {"node", "attrs"} <= set(names)
-        return len(names) > 1 and names[0] not in nodes and node_column(names, is_first_enough=False) is not None
-
     top = list(rows.items())[:LINES_ABOVE_HEADER]
     known = [
         (line, names)
         for line, names in top
-        if is_known(names) and not any(_is_data(row, names, below(line), nodes) for at, row in top if at < line)
+        if is_known(names, settings, nodes)
+        and not any(_is_data(row, names, below(line), nodes) for at, row in top if at < line)
     ]
-    known += [(line, names) for line, names in reversed(comments.items()) if len(names) == width and is_known(names)]
+    known += [
+        (line, names)
+        for line, names in reversed(comments.items())
+        if len(names) == width and is_known(names, settings, nodes)
+    ]
     whole = [(at, row) for at, row in top if (len(row) == width and sum(map(bool, row)) > 1) or row[0] in (nodes or ())]
     line, names = (known or whole or top)[0]
     if not (known or settings.header or _are_names(names, below(line), settings, nodes, source)):
@@ -58,6 +58,13 @@ def find_header(
         width = min(len(names), max(width, filled))
     remark = f", below a title of {titles} line{'s' * (titles > 1)}" * bool(titles)
     return Header(names[:width], line + 1, width, remark + f", with a header in line {line + 1}" * (not known))
+
+
+def is_known(names: Row, settings: Settings, nodes: Nodes) -> bool:
+    """Return whether a row's names say which column is which."""
+    if nodes is None:
+        return is_header(names, settings.fields) or {"node", "attrs"} <= set(names)
+    return len(names) > 1 and names[0] not in nodes and node_column(names, is_first_enough=False) is not None
 
 
 def _is_data(row: Row, names: Row, below: list[Row], nodes: Nodes) -> bool:
@@ -76,6 +83,8 @@ def _are_names(first: Row, below: list[Row], settings: Settings, nodes: Nodes, s
         is_a_row = first[0] in nodes or is_number(first[0])
         return not is_a_row and bool(node_column(first) or not first[0] or all(row[1:] != first[1:] for row in below))
     below = [row for row in below if len(row) == len(first)]
+    if len(below) > 1 and not first[0] and [row[0] for row in below] == first[1 : len(below) + 1]:
+        return True  # as above a matrix
     if below and list(filter(None, first)) == list(map(str, range(sum(map(bool, first))))):
         return len(first) > 2 and all(is_date(row[-1]) for row in below)  # pandas numbers columns that have no names
     if not below or any(map(is_time, first)):

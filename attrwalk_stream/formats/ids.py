@@ -1,5 +1,6 @@
 """Asks where a source's first ids leave in doubt which of them name the same node."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.formats.spelling import POINT_ZERO
 from attrwalk_stream.settings import Settings
 
+log = logging.getLogger(__name__)
+
 ITEMS = {"item", "itemid", "product", "productid", "movie", "movieid", "sku", "film", "book", "song", "track", "artist"}
 ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
 STARS = {str(halves / 2).removesuffix(end) for halves in range(1, 11) for end in ("", ".0")}
@@ -21,10 +24,15 @@ ENOUGH_ROWS, ENOUGH_PAIRS = 20, 200
 
 
 def require_one_spelling(first: pa.Array, second: pa.Array, settings: Settings, source: str) -> None:
-    """pandas writes whole numbers as 2.0 in a column that has had a gap."""
+    """Ask about ids such as 2.0, which pandas writes in a column that has had a gap. Warn of ids that look alike."""
     if settings.ids:
         return
     ids = pa.concat_arrays([first, second]).drop_null()
+    distinct = ids.unique()
+    if len((looks := pc.utf8_trim_whitespace(pc.utf8_normalize(distinct, "NFKC"))).unique()) < len(distinct):
+        look = looks[int(pd.Index(looks).duplicated().argmax())]
+        one, other, *_ = distinct.filter(pc.equal(looks, look)).to_pylist()
+        log.warning("%s: ids are kept exactly, so %a and %a are two nodes", source, one, other)
     floats = ids.filter(flags(pc.ends_with(ids, ".0")))
     floats = floats.filter(matches(floats, POINT_ZERO))
     twins = floats.filter(pc.is_in(pc.utf8_slice_codeunits(floats, 0, -2), ids))

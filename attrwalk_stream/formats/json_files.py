@@ -15,23 +15,23 @@ from attrwalk_stream.formats.node_events import flat
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.values import text_of_values
 
-_ARRAY_OR_LAID_OUT = r'\[\s*(\{|\]\s*\Z)|\{\s*\n\s*"'
+ARRAY_OR_LAID_OUT = r'\[\s*(\{|\]\s*\Z)|\{\s*\n\s*"'
 _ONE_LINE_AROUND_AN_ARRAY = r'\{(?![^\[]*"src")[^\[\n]*: ?\[ ?\{[^\n]*+\s*\Z'
 
 
 def is_document(start: str) -> bool:
-    return bool(re.match(rf"\ufeff?\s*({_ARRAY_OR_LAID_OUT}|{_ONE_LINE_AROUND_AN_ARRAY})", start))
+    return bool(re.match(rf"\ufeff?\s*({ARRAY_OR_LAID_OUT}|{_ONE_LINE_AROUND_AN_ARRAY})", start))
 
 
-def objects_of(document: bytes, source: str) -> list[bytes]:
-    """Return the items of an array, which may be the only array of objects in an object, or objects in a row."""
+def objects_of(document: bytes, key: str, source: str) -> list[bytes]:
+    """Return the items of an array, or objects in a row. One object that lacks a record's `key` may wrap the array."""
     try:
         values = msgspec.json.Decoder(msgspec.Raw).decode_lines(document)
         top = msgspec.json.decode(values[0], type=list[msgspec.Raw] | dict[str, msgspec.Raw])
         if isinstance(top, list) or len(values) > 1:
             arrays = values if isinstance(top, list) else []
         else:
-            arrays = [value for value in top.values() if re.match(rb"\[\s*\{", value) and "src" not in top]
+            arrays = [value for value in top.values() if re.match(rb"\[\s*\{", value) and key not in top]
             if len(arrays) > 1:
                 raise InputError(f"{source} holds several arrays of objects; write the events alone, as one array")
         items = [item for array in arrays for item in msgspec.json.decode(array, type=list[msgspec.Raw])]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from attrwalk_stream.errors import GraphFileError, InputError
 from attrwalk_stream.formats.cells import SAMPLE_ROWS
 from attrwalk_stream.formats.delimited import DelimitedReader
-from attrwalk_stream.formats.json_files import JsonFileReader, is_document
+from attrwalk_stream.formats.json_files import ARRAY_OR_LAID_OUT, JsonFileReader
 from attrwalk_stream.formats.raw import RAW
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.text import not_text
@@ -49,7 +49,11 @@ class LineReader:
         """Read a block. If the text `may_go_on`, a quoted field that is open at its end waits for the next."""
         first, settings, source = self._lines_read + 1, self._records.settings, self._records.source
         self._lines_read += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than count()
-        if self._is_stream and not (self._json or self._has_rows) and is_document(block.decode(errors="replace")):
+        if (
+            self._is_stream
+            and not (self._json or self._has_rows)
+            and re.match(ARRAY_OR_LAID_OUT.encode(), block.lstrip())
+        ):
             raise InputError(f"{source} looks like one JSON document; name a file, or write one event per line")
         if not self._json and not self._has_rows and is_json(block, settings.encoding, source):
             self._json = JsonFileReader(self._records, self._is_stream)

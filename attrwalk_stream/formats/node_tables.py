@@ -31,7 +31,7 @@ from attrwalk_stream.settings import DecimalMark, Settings
 
 log = logging.getLogger(__name__)
 
-MISSING = {"", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?"}
+MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "?"}
 """Among numbers. Among words, only the first is: NA is Namibia."""
 
 
@@ -123,7 +123,7 @@ def _read(address: str, nodes: Collection[str], settings: Settings) -> tuple[pd.
             table = _text_frame(list(workbook_cells(file, settings, name, nodes)), f"{name}, row")
         elif is_document((start := file.read(300_000)).decode(settings.encoding, "replace")):
             document = LineCutter(settings.encoding, name, limit=2**62).lines(start + file.read(), is_last=True)
-            return _json_frame(objects_of(document, name), f"{name}, record"), False
+            return _json_frame(objects_of(document, "node", name), f"{name}, record"), False
         else:
             text = b"".join(block for block, _ in blocks_of_lines(file, LineCutter(settings.encoding, name), start))
             if is_json(text, settings.encoding, name):
@@ -177,7 +177,12 @@ def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source:
     distinct = sorted(set(cells) - MISSING)
     text = pc.utf8_trim_whitespace(pa.array(distinct, pa.string()))
     plain, doubtful = numbers.plain_numbers(text, decimal or numbers.mark_shown(text))
-    if not (numbers.matches(plain, NUMBER) | doubtful).all() or numbers.matches(plain, r"^0\d").any():
+    is_number = numbers.matches(plain, NUMBER) | doubtful
+    if is_number.sum() > 4 * (~is_number).sum() > 0:
+        log.warning(
+            "%s: %r is read as categories, since %r is no number", source, cells.name, distinct[is_number.argmin()]
+        )
+    if not is_number.all() or numbers.matches(plain, r"^0\d").any():
         return as_text
     if doubtful.any():
         raise InputError(f"{source}: {distinct[doubtful.argmax()]} in {cells.name!r} {numbers.DOUBT}")

@@ -29,14 +29,14 @@ class RecordReader:
 
     def __init__(self, settings: Settings, purpose: Purpose, source: str, *, is_quiet: bool = False) -> None:
         self.settings, self.purpose, self.source, self._is_quiet = settings, purpose, source, is_quiet
-        self._columns: Columns | None = None
+        self.columns: Columns | None = None
         self._has_signs = False
 
     def read(self, cells: Cells) -> pa.Table:
         if not len(cells.origin["position"]):
             return raw_table(0, {})
-        if self._columns:
-            return self._raw(cells, self._columns)
+        if self.columns:
+            return self._raw(cells, self.columns)
         banner = _KONECT_BANNER.fullmatch(cells.banner)
         form, weights = banner.groups() if banner else (None, None)
         is_good = flags(cells.origin["problem"][:SAMPLE_ROWS].is_null()) if "problem" in cells.origin else None
@@ -45,7 +45,7 @@ class RecordReader:
         names = cells.names and distinct_names(cells.names)
         by_name = self.settings.model_copy(update={"columns": None, "header": None})
         settings = by_name if cells.layout is None else self.settings
-        self._columns = columns = find_columns(names, samples, weights, settings, self.purpose, self.source)
+        self.columns = columns = find_columns(names, samples, weights, settings, self.purpose, self.source)
         self._has_signs = weights == "dynamic"
         raw = self._raw(cells, columns)
         ends = [

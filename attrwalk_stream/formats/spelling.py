@@ -68,7 +68,9 @@ class Speller:
             return typed.cast(pa.timestamp("us"))
         written, typed = text, _cast(text, pa.float64())
         if name == "ts" and not typed:
-            spelled = pc.if_else(numbers.matches(text, dates.ISO_DATE + r"T[\d:.]+(Z|[+-][\d:]+)?$"), None, text)
+            spelled = pc.if_else(
+                numbers.matches(text, dates.ISO_DATE + r"[T ]\d\d:[\d:.]+(Z|[+-][\d:]+)?$"), None, text
+            )
             shown = partial(self._shown, name, dates.order_shown, text)
             times, doubtful = dates.spelled_dates(spelled, self.settings.date_order, shown)
             problems.note(doubtful, "ts {} " + dates.DOUBT, written)

@@ -107,4 +107,5 @@ def with_unusable(problems: pa.Array, unusable: np.ndarray, field: str) -> pa.Ar
 
 def texts_of(column: pd.Series | pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return a column as text, to judge it or to join it to another. An empty cell is an empty text."""
-    return field_of(column, "ts")[0].cast(TEXT).fill_null("")
+    is_mixed = isinstance(column, pd.Series) and column.dtype == object
+    return (text_of_values(column.tolist()) if is_mixed else field_of(column, "ts"))[0].cast(TEXT).fill_null("")
