@@ -1,6 +1,5 @@
 """Standard input as a source. Lines are ingested in order of arrival."""
 
-import codecs
 import os
 import queue
 import select
@@ -8,8 +7,10 @@ import sys
 import threading
 
 from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, concatenated, raw_table
-from attrwalk_stream.formats.text import KEEP_BAD_BYTES, encoded, explaining_errors, split_lines
+from attrwalk_stream.formats.records import RecordReader
+from attrwalk_stream.formats.text import LineCutter
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import CHECKED, stream_events
@@ -26,10 +27,9 @@ class StdinSource:
 
     def __init__(self, settings: Settings, clock: Clock | None) -> None:
         self._settings, self._clock = settings, clock
-        self._reader = LineReader(settings, NAME, is_stream=True)
+        self._reader = LineReader(RecordReader(settings, Purpose.EVENTS, NAME), is_stream=True)
         self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
-        self._decoder = codecs.getincrementaldecoder(settings.encoding)(KEEP_BAD_BYTES)
-        self._unfinished_line = ""
+        self._cutter = LineCutter(settings.encoding, NAME)
         self._records = CHECKED.empty_table()
         self._ended = self._was_cut_off = False
         self._stopping = threading.Event()
@@ -38,8 +38,8 @@ class StdinSource:
     def next_batch(self) -> Batch:
         if not len(self._records) and not self._ended:
             raw = self._reader.read(self._lines())
-            if self._ended and self._unfinished_line:
-                raw = concatenated([raw, raw_table(1, {"problem": [CUT_OFF], "raw": [encoded(self._unfinished_line)]})])
+            if self._ended and (half_line := self._cutter.lines(b"", is_last=True)):
+                raw = concatenated([raw, raw_table(1, {"problem": [CUT_OFF], "raw": [half_line.removesuffix(b"\n")]})])
             self._records, self._clock = stream_events(raw, self._settings, self._clock)
         size = self._settings.batch_size
         batch, self._records = self._records[:size], self._records[size:]
@@ -76,16 +76,12 @@ class StdinSource:
         self._was_cut_off = chunk != END
         return self._chunks.put(END)
 
-    def _lines(self) -> list[str]:
+    def _lines(self) -> bytes:
         """Return the complete lines that have arrived, waiting up to `IDLE_SECONDS` for input."""
         try:
             chunks = [self._chunks.get(timeout=IDLE_SECONDS)]
         except queue.Empty:
-            return []
+            return b""
         chunks += [self._chunks.get() for _ in range(self._chunks.qsize())]
         self._ended = chunks[-1] == END
-        with explaining_errors(self._settings.encoding, NAME):
-            text = self._unfinished_line + self._decoder.decode(b"".join(chunks), self._ended)
-        text += "\n" * (self._ended and not self._was_cut_off)
-        *complete, self._unfinished_line = split_lines(text)
-        return complete
+        return self._cutter.lines(b"".join(chunks), is_last=self._ended and not self._was_cut_off)

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.formats.json_records import JsonReader
 from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import flags, with_columns
-from attrwalk_stream.formats.text import decoded
+from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import are_bad, stream_events, time_order
@@ -41,9 +42,11 @@ def read_again(letters: pa.Table, settings: Settings, clock: Clock | None) -> tu
     origin = {"position": objects["serial"], "arrived": objects["arrived"]}
     parts = [JsonReader(settings.fields).read(objects["raw"].to_pylist(), **origin)]
     if settings.columns and len(rows):
-        lines = [decoded(raw or b"") for raw in rows["raw"].to_pylist()]
-        raw = LineReader(settings, "the dead letters", is_stream=True).read(lines)
-        serials = rows["serial"].take(pc.subtract(raw["position"], 1))
+        texts = [(raw or b"").removesuffix(b"\r") + b"\n" for raw in rows["raw"].to_pylist()]
+        reader = LineReader(RecordReader(settings, Purpose.RELAY, "the dead letters"), is_stream=True)
+        raw = reader.read(b"".join(texts))
+        serial_of_line = np.repeat(rows["serial"].to_numpy(), [text.count(b"\n") for text in texts])
+        serials = pa.array(serial_of_line[raw["position"].to_numpy() - 1])
         parts.append(with_columns(raw, position=serials))
     return stream_events(pa.concat_tables(parts), settings, clock)
 
@@ -59,7 +62,7 @@ def replay_batch(letters: pa.Table, settings: Settings, clock: Clock | None, wat
     records = with_other_units_refused(records, reading, watermark)
     is_good = ~are_bad(records)
     if reading and settings.window:
-        were_ahead = pc.is_in(records["position"], letters["serial"].filter(pc.equal(letters["reason"], AHEAD)))
+        were_ahead = pc.is_in(records["position"], letters["serial"].filter(pc.starts_with(letters["reason"], AHEAD)))
         is_ahead = records["ts"].fill_null(watermark).to_numpy() > watermark + float(
             reading.window_ticks(settings.window)
         )

@@ -6,38 +6,46 @@ this takes does not grow with the store.
 """
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.ingest.node_index import NodeIndex
-from attrwalk_stream.ingest.records import CHECKED, operations
+from attrwalk_stream.ingest.records import operations
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.log import count_equal_events
 
 FIELDS = ["src", "dst", "src_kind", "dst_kind", "ts", "is_delete", "weight", "attrs"]
-NOT_COMPARED = -1
+NOT_COMPARED, IN_AN_EARLIER_FILE = -1, -2
 
 
 class Occurrences:
-    """Counts how many equal rows precede each row of a file, which it is given in order of time."""
+    """Counts how many equal rows precede each row of a source, which it is given in order of time."""
 
     def __init__(self, newest: int) -> None:
-        """`newest` is the latest time that the store has. No later row can be known."""
+        """No row after the time `newest` can be known."""
         self._newest = newest
-        self._latest = CHECKED.empty_table().select(FIELDS)  # equal rows have equal times, so only these can recur
+        self._latest = pd.DataFrame()  # equal rows have equal times, so only those of the latest time can recur
 
-    def count(self, records: pa.Table, wanted: np.ndarray) -> np.ndarray:
-        """Return the count for each `wanted` row that could be known, and `NOT_COMPARED` for the others."""
+    def count(self, records: pa.Table, wanted: np.ndarray, files: np.ndarray | None = None) -> np.ndarray:
+        """Return the count for each `wanted` row that could be known, and `NOT_COMPARED` for the others.
+
+        Given the `files` of exports that overlap, rows are counted within each file, and may be `IN_AN_EARLIER_FILE`.
+        """
         compared = wanted & flags(pc.less_equal(records["ts"], self._newest))
         compared &= flags(records["problem"].is_null()) & flags(records["id"].is_null())
         counts = np.full(len(records), NOT_COMPARED, np.int32)
         if compared.any():
-            rows = pa.concat_tables([self._latest, records.select(FIELDS).filter(compared)])
-            counts[compared] = (
-                rows.to_pandas().groupby(FIELDS, dropna=False, sort=False).cumcount()[len(self._latest) :]
+            new = (
+                records.select(FIELDS).filter(compared).to_pandas().assign(file=0 if files is None else files[compared])
             )
-            self._latest = rows.filter(pc.equal(rows["ts"], rows["ts"][-1]))
+            rows = pd.concat([self._latest, new], ignore_index=True)
+            earlier = rows.groupby([*FIELDS, "file"], dropna=False, sort=False).cumcount()
+            if files is not None:
+                earlier[rows[FIELDS].assign(earlier=earlier).duplicated()] = IN_AN_EARLIER_FILE
+            counts[compared] = earlier[len(self._latest) :]
+            self._latest = rows[rows["ts"] == rows["ts"].iloc[-1]]
         return counts
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from attrwalk_stream.formats.cells import is_time
 from attrwalk_stream.formats.column_names import FieldPaths
-from attrwalk_stream.formats.delimiters import BLANKS, DELIMITER_NAMES, try_split
+from attrwalk_stream.formats.dialect import BLANKS, NAMES, Dialect
 from attrwalk_stream.formats.json_records import MAX_NESTING
 from attrwalk_stream.formats.text import decoded
-from attrwalk_stream.ingest.records import BIPARTITE_KINDS
+from attrwalk_stream.ingest.records import KIND_FIELDS
 from attrwalk_stream.settings import Settings
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?|[{}\[\]:,]|[^\s{}\[\]:,"']+""", re.DOTALL)
@@ -54,7 +54,7 @@ def _in_json(text: str, settings: Settings) -> Ends:
         return [value for path in mapped for value in values.get(path, ())] or values.get(field, [])
 
     def named(field: str, kind_field: str) -> set[tuple[str, str | None]]:
-        usual = BIPARTITE_KINDS.get(kind_field) if settings.bipartite else None
+        usual = dict(zip(KIND_FIELDS, settings.kind_names, strict=True)).get(kind_field) if settings.bipartite else None
         kind = next(iter(at(kind_field)), usual)
         return {(node, kind) for node in at(field)}
 
@@ -91,14 +91,14 @@ def _unquoted(token: str) -> str:
 
 def _in_row(text: str, settings: Settings) -> Ends:
     line = text.partition("\n")[0]
-    delimiter = settings.delimiter or next((mark for mark in DELIMITER_NAMES if mark in line), None)
-    cells = try_split(line, delimiter) if delimiter else [line.strip()]
+    delimiter = settings.delimiter or next((mark for mark in NAMES if mark in line), None)
+    cells = Dialect(delimiter, True).rows([line])[0] if delimiter else [line.strip()]
     if settings.columns:
         row = dict(zip(settings.columns, cells, strict=False))
     elif delimiter == BLANKS and not settings.delimiter and not all(map(is_time, cells[2:])):
         row = {}  # it may as well be a sentence
     else:  # most files start with the two ends, but a number there could be a time or a weight
         row = {end: cell for end, cell in zip(("src", "dst"), cells, strict=False) if not is_time(cell)}
-    usual = BIPARTITE_KINDS if settings.bipartite and settings.columns else {}
+    usual = dict(zip(KIND_FIELDS, settings.kind_names, strict=True)) if settings.bipartite and settings.columns else {}
     nodes = {(row[end], row.get(f"{end}_kind") or usual.get(f"{end}_kind")) for end in ("src", "dst") if end in row}
     return Ends(nodes, are_all_known=len(cells) == len(settings.columns or ()))

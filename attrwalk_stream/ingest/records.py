@@ -15,6 +15,7 @@ from attrwalk_stream.formats.raw import (
     blank_as_null,
     flags,
     joined_rows,
+    whole,
     with_columns,
 )
 from attrwalk_stream.formats.spelling import plainly_spelled
@@ -37,7 +38,7 @@ SKIPPED = "skipped"
 """The `problem` of a record whose operation the settings say to skip. It is counted, but not dead-lettered."""
 MISSING_TS = "ts is missing, though other rows have one"
 MAX_ID_LENGTH = 1_024
-BIPARTITE_KINDS = {"src_kind": "src", "dst_kind": "dst"}
+KIND_FIELDS = ("src_kind", "dst_kind")
 
 
 def stream_events(raw: pa.Table, settings: Settings, clock: Clock | None) -> tuple[pa.Table, Clock | None]:
@@ -52,24 +53,28 @@ def checked(
 
     Pairs to score (`is_query`) may lie in the future.
     """
-    given = {name: blank_as_null(raw[name].combine_chunks()) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
+    given = {name: blank_as_null(whole(raw[name])) for name in RAW_FIELDS if raw[name].null_count < len(raw)}
     fields = dict.fromkeys(RAW_FIELDS, pa.nulls(len(raw), TEXT)) | given
     is_edge = flags(fields["attrs"].is_null())
-    problems = Problems(raw["problem"].combine_chunks())
+    problems = Problems(whole(raw["problem"]))
     meanings = {"add": "add", "delete": "delete"} | settings.ops
-    op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(fields["op"]), pa.array(meanings, TEXT)))
-    is_delete = flags(pc.equal(op, "delete"))
-    problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
+    op, is_delete = fields["op"], np.zeros(len(raw), bool)
+    if "op" in given:
+        op = pa.array(meanings.values()).take(pc.index_in(pc.utf8_lower(op), pa.array(meanings, TEXT)))
+        is_delete = flags(pc.equal(op, "delete"))
+        problems.overrule(flags(pc.equal(op, "skip")), SKIPPED)  # such a record need not name any nodes
     problems.note(~is_edge & flags(fields["src"].is_null()), "node is missing")
     problems.note(~is_edge & is_delete, "a node event cannot delete; set an attribute to null to remove it")
     problems.note(~is_edge & is_query, "it is a node event, not a pair")
     if settings.bipartite:
-        problems.note(~is_edge & flags(fields["src_kind"].is_null()), "kind is missing, which is src or dst here")
+        kinds = " or ".join(settings.kind_names)
+        problems.note(~is_edge & flags(fields["src_kind"].is_null()), f"kind is missing, which is {kinds} here")
     for name in ("src", "dst"):
         problems.note(flags(fields[name].is_null()), f"{name} is missing")
     for name in ("src", "dst", "id", "src_kind", "dst_kind"):
-        too_long = flags(pc.greater(pc.utf8_length(fields[name]), MAX_ID_LENGTH))
-        problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
+        if name in given and pc.binary_length(given[name]).fill_null(0).to_numpy().max() > MAX_ID_LENGTH:
+            too_long = flags(pc.greater(pc.utf8_length(given[name]), MAX_ID_LENGTH))
+            problems.note(too_long, f"{name} is longer than {MAX_ID_LENGTH:,} characters")
     problems.note(
         flags(fields["op"].is_valid()) & flags(op.is_null()),
         "op {} is neither add nor delete (see --ops)",
@@ -85,13 +90,13 @@ def checked(
     ts_given = flags(fields["ts"].is_valid())
     if ts_given.any() and not is_stream and not is_query:
         problems.note(~ts_given & is_edge, MISSING_TS)
-    ticks, timed, clock = _times(fields["ts"], raw["arrived"].combine_chunks(), is_edge, clock, problems)
+    ticks, timed, clock = _times(fields["ts"], whole(raw["arrived"]), is_edge, clock, problems)
     if clock and clock.dated and not is_query:
         future = timed & (ticks > latest_credible_ticks())
         problems.note(future & ts_given, "ts {} is more than a day in the future", fields["ts"])
         problems.note(future, "the record's time is more than a day in the future")
 
-    for name, default in BIPARTITE_KINDS.items():
+    for name, default in zip(KIND_FIELDS, settings.kind_names, strict=True):
         fields[name] = fields[name].fill_null(default) if settings.bipartite else fields[name]
     columns = {
         **fields,
@@ -159,12 +164,17 @@ def operations(records: pa.Table) -> np.ndarray:
     return np.select([is_node_event, is_delete], [SET, DELETE], ADD).astype(np.uint8)
 
 
+def ticks_of(records: pa.Table) -> np.ndarray:
+    """Return the records' times, with `NEVER` where there is none."""
+    return (records["ts"].fill_null(NEVER) if records["ts"].null_count else records["ts"]).to_numpy()
+
+
 def time_order(records: pa.Table) -> np.ndarray:
     """Return the row numbers in order of time.
 
     Rows with equal times keep their order. Where the whole table is newest first, that order is from the end.
     """
-    ts = records["ts"].fill_null(NEVER).to_numpy()
+    ts = ticks_of(records)
     timed = ts[ts != NEVER]
     if len(timed) > 1 and timed[0] > timed[-1] and (timed[1:] <= timed[:-1]).all():
         return len(ts) - 1 - np.argsort(ts[::-1], kind="stable")

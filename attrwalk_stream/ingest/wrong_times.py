@@ -6,7 +6,7 @@ import pyarrow as pa
 from attrwalk_stream.formats.epochs import PLAUSIBLE_DATES, plausible_unit
 from attrwalk_stream.formats.raw import TEXT, Problems, flags, with_columns
 from attrwalk_stream.ingest.clock import Clock, in_another_unit
-from attrwalk_stream.ingest.records import with_problem
+from attrwalk_stream.ingest.records import ticks_of, with_problem
 from attrwalk_stream.ingest.watermark import MOST_VOTES, UNUSUAL, Limits
 from attrwalk_stream.numeric.arrays import NEVER
 
@@ -20,7 +20,7 @@ is doubted only where it interrupts the rest."""
 
 def with_other_units_refused(records: pa.Table, clock: Clock | None, watermark: int) -> pa.Table:
     """Give a problem to each record that lands in 1970 among real dates, and would be a date in a coarser unit."""
-    ts = records["ts"].fill_null(NEVER).to_numpy()
+    ts = ticks_of(records)
     present = watermark if watermark > NEVER else ts.max(initial=NEVER)
     early = np.flatnonzero((ts > 0) & (ts < PLAUSIBLE_DATES[0]))
     if not clock or not clock.unit or present < PLAUSIBLE_DATES[0] or not len(early):

@@ -38,8 +38,11 @@ class LinkPredictions:
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
         """Score a `RAW` table of pairs. `place` labels their positions in error messages, such as "row"."""
-        by_side = self._pipeline.settings.bipartite and "src" in self._nodes.kind_names  # unless events named kinds
-        pairs, clock = checked(raw, Settings(bipartite=by_side), self._clock, is_stream=False, is_query=True)
+        settings = self._pipeline.settings
+        by_side = settings.bipartite and settings.kind_names[0] in self._nodes.kind_names  # unless events named kinds
+        pairs, clock = checked(
+            raw, Settings(bipartite=by_side, kinds=settings.kinds), self._clock, is_stream=False, is_query=True
+        )
         refuse_bad(pairs, place)
         ts = pairs["ts"].fill_null(self._graph.history.present).to_numpy().copy()
         if clock and (is_past := ts < earliest_scored(self._watermark, self._graph.history.moment)).any():

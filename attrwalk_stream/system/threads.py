@@ -41,3 +41,13 @@ def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
+    """Yield the items, while another thread makes the next one. None of them may be None."""
+    with ThreadPoolExecutor(1) as pool:
+        item = next(items, None)
+        while item is not None:
+            following = pool.submit(next, items, None)
+            yield item
+            item = following.result()

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import Engine
+from attrwalk_stream.connectors.files import spool
+from attrwalk_stream.formats import files, text
 from attrwalk_stream.ingest import ingestor
 from tests.support.streams import assert_same_results, messy_stream
 
@@ -139,3 +141,44 @@ def test_newest_first_keeps_the_order_of_equal_times(attrwalk):
     rows.to_csv("events.csv", index=False)
     (engine := Engine.open()).ingest(rows)
     assert attrwalk.run("events.csv")["edges"] == engine.status()["edges"] == 1
+
+
+def test_a_folder_of_overlapping_exports_counts_each_event_once(attrwalk):
+    Path("exports").mkdir()
+    written([MONDAY[0], *MONDAY], "exports/monday.csv")
+    written(TUESDAY, "exports/tuesday.csv")
+    status = attrwalk.run("exports/*.csv")
+    assert (status["events"], status["known"]) == (5, 2)
+    written([*TUESDAY[1:], "dee,eve,1767225900"], "exports/a late one.csv")
+    assert attrwalk.run("exports")["new_events"] == 1
+
+
+@pytest.mark.parametrize("name", ["part-{}.csv", "events-{}.csv"])
+def test_a_table_in_parts_gives_the_store_of_one_file(attrwalk, name):
+    events = messy_stream(600, nodes=8).drop(columns=["id", "weight"]).sort_values("ts", kind="stable")
+    events.to_csv("whole.csv", index=False)
+    Path("parts").mkdir()
+    for part in range(12):
+        events[50 * part : 50 * (part + 1)].to_csv(Path("parts", name.format(part)), index=False)
+    assert attrwalk.run("parts", "--store", "parts store")["events"] == attrwalk.run("whole.csv")["events"]
+    assert_same_stores("parts store", "attrwalk-store")
+
+
+def test_a_bad_row_in_a_folder_is_named_by_its_file_and_line(attrwalk):
+    Path("exports").mkdir()
+    written(MONDAY, "exports/1.csv")
+    written(["x,y,1767226000", "y,z,soon", "z,x,1767226002"], "exports/2.csv")
+    assert "exports/2.csv, line 3: ts 'soon'" in attrwalk.refusal("run", "exports", "--no-prefect")
+    attrwalk.run("exports", "--skip-bad")
+    assert attrwalk.rows("SELECT position FROM dead_letters WHERE reason LIKE '%(in exports/2.csv)'") == [(3,)]
+
+
+def test_a_file_in_many_batches_is_sorted_as_a_table_is(attrwalk, monkeypatch):
+    monkeypatch.setattr(spool, "BYTES_IN_MEMORY", 1_000)
+    for module in (files, text):
+        monkeypatch.setattr(module, "BYTES_AT_ONCE", 3_000)
+    events = messy_stream(900).drop(columns=["id", "weight"]).sample(frac=1, random_state=0)
+    events.to_csv("events.csv", index=False)
+    attrwalk.run("events.csv", "--batch-size", 70)
+    (engine := Engine.open()).ingest(events)
+    assert_same_results(Engine.open("attrwalk-store", read_only=True), engine)

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from attrwalk_stream.formats.files import is_parquet
+from attrwalk_stream.formats.opening import COMPRESSED, PARQUET, is_remote, name_of
 from attrwalk_stream.formats.raw import joined_rows
+from attrwalk_stream.formats.workbook import WORKBOOKS
 from attrwalk_stream.ingest.batch import Positions
 
 KEY_PREFIX, SAMPLED_BYTES = "file:", 2**16
@@ -71,6 +72,11 @@ class PrefixKeys:
         return KEY_PREFIX + self._content.hexdigest() + self._sizes.hexdigest()
 
 
+def lasting_name(path: Path) -> str:
+    """Return the name by which a mark knows a file, a folder, a glob or an address."""
+    return name_of(path) if is_remote(path) else str(path.resolve())
+
+
 def size_of(path: Path) -> int | None:
     return path.stat().st_size if path.is_file() else None
 
@@ -86,7 +92,7 @@ def bytes_key(path: Path, size: int | None) -> str | None:
 
 
 def ends_mid_line(path: Path) -> bool:
-    if is_parquet(path) or path.suffix.lower() == ".gz" or not size_of(path):
+    if path.suffix.lower() in (*COMPRESSED, *PARQUET, *WORKBOOKS, ".zip") or not size_of(path):
         return False
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from attrwalk_stream.connectors.files.folder import Files
 from attrwalk_stream.connectors.files.marks import PrefixKeys
 from attrwalk_stream.connectors.files.spool import Spool
 from attrwalk_stream.formats.files import speller, written_batches
@@ -17,6 +18,7 @@ from attrwalk_stream.ingest.records import CHECKED, MISSING_TS, are_bad, checked
 from attrwalk_stream.ingest.wrong_times import ExtremeTimes, with_other_units_refused
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import Settings
+from attrwalk_stream.system.threads import one_ahead
 
 
 class Scan:
@@ -27,13 +29,14 @@ class Scan:
     ) -> None:
         self.clock, self.keys, self.spool = progress.clock, PrefixKeys(hashed_lengths), Spool()
         self.last_row = CHECKED.empty_table()
-        self.earliest, self.latest = np.iinfo(np.int64).max, NEVER
+        self.latest = NEVER
         self.has_times = self._has_bad_rows = self._has_untimed_edges = False
-        self.has_ids = True
+        self.has_ids, self.files = True, Files()
         extremes = ExtremeTimes()
         spelled = speller(path, settings, purpose)
-        for written in filter(len, written_batches(path, settings, purpose)):
+        for written in one_ahead(written_batches(path, settings, purpose)):
             self.keys.add(written)
+            self.files.begin(written.schema.metadata[b"file"].decode(), self.spool.rows)
             records, self.clock = checked(spelled(written), settings, self.clock, is_stream=False)
             records = with_other_units_refused(records, self.clock, max(progress.watermark, self.latest))
             if settings.window:
@@ -69,7 +72,8 @@ class Scan:
         self._has_untimed_edges |= bool(_are_untimed_edges(records).any())
         if records["ts"].null_count < len(records):
             earliest, latest = pc.min_max(records["ts"]).as_py().values()
-            self.earliest, self.latest = min(self.earliest, earliest), max(self.latest, latest)
+            self.latest = max(self.latest, latest)
+            self.files.note_times(earliest, latest)
 
 
 def _are_untimed_edges(records: pa.Table) -> np.ndarray:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.connectors.files.marks import Mark, bytes_key, ends_mid_line, size_of, stored_marks
+from attrwalk_stream.connectors.files.marks import Mark, bytes_key, ends_mid_line, lasting_name, size_of, stored_marks
 from attrwalk_stream.connectors.files.scan import Scan
 from attrwalk_stream.errors import InputError, SourceError
 from attrwalk_stream.formats.epochs import PLAUSIBLE_DATES
 from attrwalk_stream.formats.files import place_in
+from attrwalk_stream.formats.opening import name_of
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.ingest.batch import Batch, Progress
 from attrwalk_stream.ingest.half_rows import HalfRow
@@ -30,15 +31,17 @@ NEW_STORE = "or run it into an empty store (`attrwalk rebuild` would keep the ro
 
 
 class FileSource:
+    """`path` may also be a folder, a glob or an address."""
+
     def __init__(self, path: Path, settings: Settings, progress: Progress, purpose: Purpose = Purpose.EVENTS) -> None:
-        self._path, self._settings, self._progress = path, settings, progress
+        self._path, self._name, self._settings, self._progress = path, name_of(path), settings, progress
         self._marks, self._size, was_mid_line = stored_marks(progress.positions), size_of(path), ends_mid_line(path)
-        here = [mark for mark in self._marks.values() if mark.path == str(path.resolve())]
+        here = [mark for mark in self._marks.values() if mark.path == lasting_name(path)]
         self._previous = max(here, key=lambda mark: mark.serial, default=None)
         lengths = [mark.stop - less for mark in self._marks.values() for less in (0, 1)]
         self._scan = scan = Scan(path, settings, progress, purpose, lengths)
         if not scan.spool.rows and not here:  # a log is empty just after its rotation
-            raise InputError(f"{path} holds no events")
+            raise InputError(f"{self._name} holds no events")
         self._ends_mid_line = was_mid_line or size_of(path) != self._size
         self._has_grown = bool(self._previous and self._previous.begins(path))
         self._rows = scan.spool.rows - self._leaves_last_row()
@@ -74,7 +77,7 @@ class FileSource:
         is_suspect = self._previous and (self._previous.is_written_in_parts or are_bad(scan.last_row)[0])
         if has_lost_digits or (self._has_grown and is_suspect):
             line = scan.last_row["position"][0]
-            log.warning("Line %s of %s is half written. It is read once it has its line end.", line, self._path)
+            log.warning("Line %s of %s is half written. It is read once it has its line end.", line, self._name)
             return True
         return False
 
@@ -102,12 +105,12 @@ class FileSource:
             return last
         if self._has_grown and previous.size is not None and not (has_same_start and previous.ended_mid_line):
             raise SourceError(
-                f"{self._path} was read before, and its rows are now read differently; give the options that it was "
+                f"{self._name} was read before, and its rows are now read differently; give the options that it was "
                 f"read with, or copy it to a new name to add these rows too, {NEW_STORE}"
             )
         if not scan.has_times and not scan.has_ids:
             raise SourceError(
-                f"{self._path} was read before and has changed, and without times or ids its new rows cannot be told "
+                f"{self._name} was read before and has changed, and without times or ids its new rows cannot be told "
                 f"from the old; copy it to a new name to add all its rows, {NEW_STORE}"
             )
         return covered
@@ -116,14 +119,14 @@ class FileSource:
         scan, may_be_half = self._scan, self._ends_mid_line and self._rows == self._scan.spool.rows
         was_written_in_parts = bool(self._has_grown and self._previous and self._previous.is_written_in_parts)
         return Mark(
-            path=str(self._path.resolve()),
+            path=lasting_name(self._path),
             start=start,
             stop=self._rows,
             taken=0,
             serial=1 + max((mark.serial for mark in self._marks.values()), default=-1),
             but_last=scan.keys.by_length[self._rows - 1] if may_be_half else "",
             ended_mid_line=may_be_half,
-            last_row=HalfRow.of(scan.last_row, str(self._path))._asdict() if may_be_half else None,
+            last_row=HalfRow.of(scan.last_row, self._name)._asdict() if may_be_half else None,
             size=self._size,
             bytes_key=bytes_key(self._path, self._size),
             is_written_in_parts=was_written_in_parts or self._completed_row is not None,
@@ -137,7 +140,9 @@ class FileSource:
             bad = records.filter(are_bad(records) & is_unread)
             first, count = first if count else bad[:1], count + len(bad)
         may_be_half = self._ends_mid_line and count == 1 and first["row"][0].as_py() == self._scan.spool.rows - 1
-        refuse_bad(first, place_in(self._path), HALF_WRITTEN_ADVICE * may_be_half + SKIP_BAD_ADVICE, count)
+        if count:
+            file = self._scan.files.names[self._scan.files.of(first)[0]]
+            refuse_bad(first, place_in(file), HALF_WRITTEN_ADVICE * may_be_half + SKIP_BAD_ADVICE, count)
 
     def _batches_of(self, key: str, mark: Mark) -> Iterator[Batch]:
         if self._retracted and not mark.taken and mark.start == self._completed_row:
@@ -150,22 +155,23 @@ class FileSource:
 
     def _unread_records(self, mark: Mark) -> Iterator[pa.Table]:
         """Yield the records that the mark has yet to take, in order of time, each with its `occurrence`."""
-        occurrences, to_skip = Occurrences(self._progress.newest), mark.taken
-        for records in map(self._scan.judged, self._scan.spool.in_time_order()):
+        scan, to_skip = self._scan, mark.taken
+        do_files_overlap = len(scan.files.names) > 1 and scan.files.overlap(scan.spool.in_file_order)
+        occurrences = Occurrences(scan.latest if do_files_overlap else self._progress.newest)
+        for records in map(scan.files.named_in_problems, map(scan.judged, scan.spool.in_time_order())):
             rows = records["row"].to_numpy()
             if self._completed_row is not None and not self._retracted:
                 records = with_problem(records, rows == self._completed_row, HALF_STAYS)
             # Rows that were read before are counted too, or a true repeat of one would pass for known.
-            records = records.append_column("occurrence", pa.array(occurrences.count(records, rows < mark.stop)))
+            counts = occurrences.count(records, rows < mark.stop, scan.files.of(records) if do_files_overlap else None)
+            records = records.append_column("occurrence", pa.array(counts))
             is_in_range = (mark.start <= rows) & (rows < mark.stop)
             records = records if is_in_range.all() else records.filter(is_in_range)
             yield records[to_skip:]
             to_skip = max(to_skip - len(records), 0)
 
     def _batch(self, records: pa.Table, **about: Any) -> Batch:
-        return Batch(
-            records, self._scan.clock, str(self._path), is_last=not self.remaining, lag=self.remaining, **about
-        )
+        return Batch(records, self._scan.clock, self._name, is_last=not self.remaining, lag=self.remaining, **about)
 
 
 def _in_batches(parts: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -175,7 +181,7 @@ def _in_batches(parts: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
         waiting.append(part)
         while sum(map(len, waiting)) >= size:
             joined = pa.concat_tables(waiting)
-            waiting = [joined[size:]]
-            yield joined[:size].combine_chunks()
+            waiting = [joined[size:]] if len(joined) > size else []
+            yield joined[:size]
     if sum(map(len, waiting)):
-        yield pa.concat_tables(waiting).combine_chunks()
+        yield pa.concat_tables(waiting)

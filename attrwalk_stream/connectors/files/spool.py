@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import SourceError
-from attrwalk_stream.ingest.records import CHECKED
+from attrwalk_stream.ingest.records import CHECKED, ticks_of
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.store.sorting import sorted_rows
-from attrwalk_stream.system.arrow_bytes import from_bytes, to_bytes
 
 NUMBERED = CHECKED.append(pa.field("row", pa.int64()))
 BYTES_IN_MEMORY = 32 * 2**20
@@ -32,19 +31,28 @@ class Spool:
 
     def add(self, records: pa.Table) -> None:
         used = [name for name in CHECKED.names if records[name].null_count < len(records)]
-        data = to_bytes(records.select(used).append_column("row", pa.array(self.rows + np.arange(len(records)))))
+        self._used.update(used)
+        if (records["weight"].to_numpy() == 1).all():
+            used.remove("weight")
+        start, kept = self._file.tell(), records.select(used)
         try:
-            self._extents.append((self._file.tell(), self._file.write(data)))
+            with pa.ipc.new_stream(self._file, kept.schema) as writer:
+                writer.write_table(kept)
         except OSError as error:
             raise SourceError(f"the rows cannot be kept in {gettempdir()}: {error.strerror}; see TMPDIR") from None
+        self._extents.append((start, self._file.tell() - start))
         self.rows += len(records)
-        self._used.update(used)
-        self._note_order(records["ts"].fill_null(NEVER).to_numpy())
+        self._note_order(ticks_of(records))
 
     def in_file_order(self) -> Iterator[pa.Table]:
+        row = 0
         for start, size in self._extents:
             self._file.seek(start)
-            yield _with_all_columns(from_bytes(self._file.read(size)))
+            self._file.readinto(data := pa.allocate_buffer(size))
+            part = pa.ipc.open_stream(data).read_all()
+            part = part if "weight" in part.schema.names else part.append_column("weight", pa.array(np.ones(len(part))))
+            yield _with_all_columns(part.append_column("row", pa.array(np.arange(row, row + len(part)))))
+            row += len(part)
 
     def in_time_order(self) -> Iterator[pa.Table]:
         """Yield the records in the order of `records.time_order`."""
@@ -60,13 +68,14 @@ class Spool:
         if self._last_ts is None:  # rows without a time are in order as long as they come first
             ts, is_timed = (column[np.argmax(is_timed) if is_timed.any() else len(ts) :] for column in (ts, is_timed))
         self._has_untimed |= not is_timed.all()
-        if len(ts := ts[is_timed]):
-            before = np.append(ts[0] if self._last_ts is None else self._last_ts, ts[:-1])
-            self._rises, self._falls = self._rises or (ts > before).any(), self._falls or (ts < before).any()
+        if len(ts := ts if is_timed.all() else ts[is_timed]):
+            first = ts[0] if self._last_ts is None else self._last_ts
+            self._rises |= bool(ts[0] > first or (ts[1:] > ts[:-1]).any())
+            self._falls |= bool(ts[0] < first or (ts[1:] < ts[:-1]).any())
             self._last_ts = int(ts[-1])
 
 
 def _with_all_columns(part: pa.Table) -> pa.Table:
-    nulls = {kind: pa.nulls(len(part), kind) for kind in set(NUMBERED.types)}
+    nulls = {kind: pa.nulls(len(part), kind) for kind in {f.type for f in NUMBERED if f.name not in part.schema.names}}
     columns = [part[field.name] if field.name in part.schema.names else nulls[field.type] for field in NUMBERED]
     return pa.table(columns, schema=NUMBERED)
