@@ -220,6 +220,8 @@ def settings_for_store(
     _check_together(settings)
     for name, was in remembered.items():
         now = getattr(settings, name)
+        if name == "retention" and was is None:  # it shapes only what is dropped from now on
+            continue
         if now != was and not (name in ("window", "retention") and was and parse_window(now) == parse_window(was)):
             was, now = (str(value).lower() if value is None or type(value) is bool else value for value in (was, now))
             raise InputError(f"this store was built with {name} = {was} and cannot change to {now}; {REBUILD_ADVICE}")

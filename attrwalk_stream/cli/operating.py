@@ -204,16 +204,27 @@ def forget(
     _tell({"node": node} | erased, f"{sentence} {note}".strip(), as_json)
 
 
-def replay(*, store: StoreOption = None, as_json: JsonOption = False, reading: Reading | None = None) -> None:
+def replay(
+    *,
+    time_unit: str | None = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+    reading: Reading | None = None,
+) -> None:
     """Read the dead letters again under corrected settings, and ingest those that are then valid.
 
     Example: `attrwalk replay --fields src=payer.id,dst=payee.id --store payments`
+
+    Parameters
+    ----------
+    time_unit
+        The unit of the dead letters' numeric times, where it is not the store's: s, ms, us or ns.
     """
     from attrwalk_stream.queries.client import perform
     from attrwalk_stream.settings import configured
     from attrwalk_stream.store.access import status_of
 
-    folder, settings = configured(flags(reading) | {"store": store})
+    folder, settings = configured(flags(reading) | {"store": store, "time_unit": time_unit})
     replayed, left = perform(folder, "replay", **settings), status_of(folder)["dead_letters"]
     _tell(
         {"replayed": replayed, "dead_letters": left},

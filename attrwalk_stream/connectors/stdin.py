@@ -11,12 +11,11 @@ from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, concatenated, raw_table
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.text import LineCutter
-from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.batch import STANDARD_INPUT, Batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.records import CHECKED, stream_events
 from attrwalk_stream.settings import Settings
 
-NAME = "standard input"
 IDLE_SECONDS = 0.2
 CHUNK_BYTES, END = 65_536, b""
 CUT_OFF = "the run was stopped before the end of this line"
@@ -27,9 +26,9 @@ class StdinSource:
 
     def __init__(self, settings: Settings, clock: Clock | None) -> None:
         self._settings, self._clock = settings, clock
-        self._reader = LineReader(RecordReader(settings, Purpose.EVENTS, NAME), is_stream=True)
+        self._reader = LineReader(RecordReader(settings, Purpose.EVENTS, STANDARD_INPUT), is_stream=True)
         self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
-        self._cutter = LineCutter(settings.encoding, NAME)
+        self._cutter = LineCutter(settings.encoding, STANDARD_INPUT)
         self._records = CHECKED.empty_table()
         self._ended = self._was_cut_off = False
         self._stopping = threading.Event()
@@ -43,7 +42,7 @@ class StdinSource:
             self._records, self._clock = stream_events(raw, self._settings, self._clock)
         size = self._settings.batch_size
         batch, self._records = self._records[:size], self._records[size:]
-        return Batch(batch, self._clock, NAME, is_stream=True, is_last=self._ended and not len(self._records))
+        return Batch(batch, self._clock, STANDARD_INPUT, is_stream=True, is_last=self._ended and not len(self._records))
 
     def committed(self, batch: Batch) -> None:
         pass

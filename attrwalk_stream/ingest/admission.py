@@ -37,7 +37,6 @@ DUPLICATE, TOO_OLD = 5, 6
 REASONS = {TOO_FAR_AHEAD: AHEAD, TOO_FAR_BEHIND: BEHIND, TOO_OLD: PAST_RETENTION}
 PAUSE_SECONDS = 1.0
 """How long an event waits for votes while its stream has no backlog."""
-LATEST = np.iinfo(np.int64).max
 HORIZON = np.dtype([(name, np.int64) for name in ("every", "retention", "accepted", "ts")])
 """The retention horizon: logged events and seen ids up to `ts` may be dropped.
 
@@ -170,7 +169,6 @@ class Admission:
             is_edge=flags(records["attrs"].is_null()).copy(),
             may_vote=_may_vote(records) & ~arrivals.is_resend,
             is_pause=self.pauses_at(batch),
-            latest_at_pause=time.time_ns() + Limits.of(clock, 0).skew if clock.dated and not batch.is_last else LATEST,
         )
         seen = self.seen.with_room_for(int(has_id.sum()))
         _admit(ballot, arrivals, seen, self._state, horizon, Limits.of(clock, window), clock.ticks_per_number)

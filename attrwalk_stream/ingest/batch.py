@@ -16,6 +16,9 @@ from attrwalk_stream.ingest.wrong_times import with_wrong_times_refused
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.settings import Settings
 
+STANDARD_INPUT, TABLE, REPLAYED = "standard input", "Engine.ingest", "dead letters"
+"""The names of the sources that are neither files nor topics."""
+
 type Positions = dict[str, Any]
 """How far each source has been read: JSON values, under keys that the source chooses."""
 
@@ -43,6 +46,7 @@ class Progress(NamedTuple):
     positions: Positions = {}  # noqa: RUF012  # never changed in place
     watermark: int = NEVER
     newest: int = NEVER  # the latest time of any event, held ones included
+    horizon: int = NEVER  # the log may lack the events up to this time
     is_log_whole: bool = True  # neither the retention nor `forget` has taken events from it
 
 
@@ -56,4 +60,4 @@ def frame_batch(
     records = with_wrong_times_refused(records, clock, settings.window, watermark)
     if not settings.skip_bad:
         refuse_bad(records, "row")
-    return Batch(records.take(time_order(records)) if sort else records, clock, "Engine.ingest", is_last=True)
+    return Batch(records.take(time_order(records)) if sort else records, clock, TABLE, is_last=True)

@@ -10,8 +10,9 @@ from attrwalk_stream.formats.lines import LineReader
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import flags, with_columns
 from attrwalk_stream.formats.records import RecordReader
-from attrwalk_stream.ingest.batch import Batch
+from attrwalk_stream.ingest.batch import REPLAYED, STANDARD_INPUT, TABLE, Batch
 from attrwalk_stream.ingest.clock import Clock
+from attrwalk_stream.ingest.known_rows import Occurrences
 from attrwalk_stream.ingest.records import are_bad, stream_events, time_order
 from attrwalk_stream.ingest.wrong_times import AHEAD, PAST_RETENTION, with_other_units_refused
 from attrwalk_stream.settings import Settings
@@ -69,4 +70,10 @@ def replay_batch(letters: pa.Table, settings: Settings, clock: Clock | None, wat
         is_good &= ~(flags(were_ahead) & is_ahead)
     good = records.filter(is_good)
     serials, clock = good["position"].to_pylist(), clock if has_own_unit else reading
-    return Batch(good.take(time_order(good)), clock, "dead letters", is_last=True, replayed=serials)
+    good = good.take(time_order(good))
+    # A file's row may have come again since, corrected or not. Each reading of a file counts as one export.
+    origins = letters.take(pc.index_in(good["position"], letters["serial"])).to_pandas()
+    is_from_file = origins["partition"].isna() & ~origins["source"].isin([STANDARD_INPUT, TABLE, REPLAYED])
+    readings = origins.groupby(["source", "stored_at"]).ngroup().to_numpy()
+    counts = Occurrences(np.iinfo(np.int64).max).count(good, is_from_file.to_numpy(), readings)
+    return Batch(good, clock, REPLAYED, is_last=True, replayed=serials, occurrences=counts)

@@ -77,8 +77,9 @@ class Ingestor:
 
     def progress(self) -> Progress:
         newest, logged = event_log.newest_and_count(self._store)
-        newest = max(newest, self._store.head.horizon, pc.max(self.held["ts"]).as_py() or NEVER)
-        return Progress(self.clock, self.positions, self.watermark, newest, logged == self._store.head.events)
+        head = self._store.head
+        newest = max(newest, head.horizon, pc.max(self.held["ts"]).as_py() or NEVER)
+        return Progress(self.clock, self.positions, self.watermark, newest, head.horizon, logged == head.events)
 
     @property
     def held(self) -> pa.Table:
@@ -86,8 +87,11 @@ class Ingestor:
 
     @property
     def frame(self) -> Frame:
-        per_second = self.clock.ticks_per_second if self.clock else 1
-        return Frame(self.nodes.kinds.array, self._window_on(self.clock), per_second, self._retention_on(self.clock))
+        return self.frame_under(self._settings.retention)
+
+    def frame_under(self, retention: str | None) -> Frame:
+        per_second, window = self.clock.ticks_per_second if self.clock else 1, self._window_on(self.clock)
+        return Frame(self.nodes.kinds.array, window, per_second, self._retention_on(self.clock, retention))
 
     def summary(self) -> dict[str, Any]:
         """Return the part of `status` that describes the stream's time."""
@@ -101,7 +105,7 @@ class Ingestor:
 
     def check(self, batch: Batch) -> None:
         """Raise any error that ingesting this batch would cause, before the batch changes anything."""
-        self._retention_on(batch.clock)
+        self._retention_on(batch.clock, self._settings.retention)
         if batch.is_stream and not self._settings.skip_bad:
             self._failing.check(batch, self._store.head)
 
@@ -139,7 +143,7 @@ class Ingestor:
     def take(self, batch: Batch) -> tuple[Events, Changes]:
         """Admit and number a batch's records. Returns the events, and what their commit must write."""
         before = self._store.head
-        retention = self._retention_on(batch.clock)
+        retention = self._retention_on(batch.clock, self._settings.retention)
         horizon = np.array([(HORIZON_MOVES_EVERY, retention, before.events, before.horizon)], HORIZON)
         known = 0
         if batch.occurrences is not None:
@@ -221,13 +225,13 @@ class Ingestor:
             }
         )
 
-    def _retention_on(self, clock: Clock | None) -> int:
+    def _retention_on(self, clock: Clock | None, retention: str | None) -> int:
         window = self._window_on(clock)
-        if not (clock and self._settings.retention):
+        if not (clock and retention):
             return min(WINDOWS_RETAINED * window, int(MAX_TICKS))
-        if (retention := clock.window_ticks(self._settings.retention)) < window:
-            raise InputError(f"the retention, {self._settings.retention}, is shorter than the window")
-        return retention
+        if (ticks := clock.window_ticks(retention)) < window:
+            raise InputError(f"the retention, {retention}, is shorter than the window")
+        return ticks
 
     def _window_on(self, clock: Clock | None) -> int:
         return clock.window_ticks(self._settings.window) if clock and self._settings.window else NO_WINDOW

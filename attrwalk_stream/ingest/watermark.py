@@ -1,13 +1,14 @@
 """The watermark: the time that a stream's recent events agree on. Edges expire by it, and lateness is measured from it.
 
-An ordinary step forward moves it at once. An unusually long step is a *jump*, which moves it only when the next events
-are ahead too. So no lone event moves it, and a real jump needs no setting. It follows from the accepted events and
+An ordinary step forward moves it at once. An unusually long step is a *jump*, which moves it only once a run of
+events is ahead. So no lone event moves it, and a real jump needs no setting. It follows from the accepted events and
 their order alone, however they were cut into batches.
 
 Under a window, an event of a stream that is further ahead than the window is long is not accepted until the records
 after it have voted on it. That is `vote`, which is the only place that looks ahead.
 """
 
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from attrwalk_stream.numeric.kernels import kernel
 
 ACCEPT, WAIT, HOLD, TOO_FAR_AHEAD, TOO_FAR_BEHIND = range(5)
 """The outcomes of a vote. With WAIT all later records wait too, and with HOLD they go on."""
-SKEW_SECONDS, DELAY_SECONDS, WRONG_YEAR_SECONDS = 60, 3_600, 300 * 86_400
-WITNESSES = 3
-"""So many more events in a row confirm a jump. One does for a young stream, and for a jump past the window."""
+SKEW_SECONDS, DELAY_SECONDS, WRONG_YEAR_SECONDS = 60, 3_600, 180 * 86_400
+YOUNG_UNTIL, EVENTS_PER_WITNESS, MOST_WITNESSES = 20, 10, 200
+"""A jump is confirmed by a run of events that is a tenth of the stream so far: from two to `FEW`, or to
+`MOST_WITNESSES` where it looks like a wrong year or leads into the future."""
 FEW, MOST_VOTES, OPPONENTS, LONGEST_WAIT = 8, 1_000, 4, 4_096
 """A vote is won with as many supporters as the stream has had events, from `FEW` to `MOST_VOTES`, and lost with
 `OPPONENTS` that are a third of the votes. Only the next `LONGEST_WAIT` records are asked."""
@@ -36,7 +38,7 @@ STATE = np.dtype(
         ("longest_step", np.int64),  # among the recent ones; it fades
         ("has_own_times", np.int64),  # the event that last moved it had a `ts`, and not only Kafka's time
         ("was_late", np.int64),  # the last event
-        # The latest events, if they all jumped: the earliest of their times, and their number.
+        # The latest events, if they all jumped: the time of the last, and their number.
         ("unconfirmed_ts", np.int64),
         ("unconfirmed", np.int64),
         # The last jump: where it started, the events that have agreed with it, and the run of those that have not.
@@ -57,12 +59,15 @@ class Limits(NamedTuple):
     skew: int  # between producers' clocks
     delay: int  # an event up to this far behind is not late
     wrong_year: int
+    future: int  # a time, not a length: the wall clock's, give or take the skew
 
     @staticmethod
     def of(clock: Clock, window: int) -> Limits:
         second = clock.ticks_per_second
-        wrong_year = WRONG_YEAR_SECONDS * second if clock.dated else int(MAX_TICKS)
-        return Limits(window, SKEW_SECONDS * second * clock.dated, DELAY_SECONDS * second, wrong_year)
+        if not clock.dated:
+            return Limits(window, 0, DELAY_SECONDS * second, int(MAX_TICKS), int(MAX_TICKS))
+        skew = SKEW_SECONDS * second
+        return Limits(window, skew, DELAY_SECONDS * second, WRONG_YEAR_SECONDS * second, time.time_ns() + skew)
 
 
 class Ballot(NamedTuple):
@@ -73,7 +78,6 @@ class Ballot(NamedTuple):
     is_edge: np.ndarray
     may_vote: np.ndarray  # it has a time, and is no copy of another record
     is_pause: bool  # no more records are coming for now, so the votes so far must do
-    latest_at_pause: int  # so few votes confirm no time after this
 
 
 def new_state(saved: dict[str, Any]) -> np.ndarray:
@@ -88,14 +92,14 @@ def saved_state(state: np.ndarray) -> dict[str, Any]:
     return {name: state[name][0].tolist() for name in STATE.names or ()}
 
 
-def earliest_scored(saved: dict[str, Any], moment: int) -> int:
+def earliest_scored(saved: dict[str, Any], moment: int, clock: Clock) -> int:
     """Return the earliest time at which a user may score a pair, given the time of the history's latest moment.
 
-    It is as far behind the watermark as events ordinarily are. In a sorted stream no later event can reach the score.
+    A producer whose clock is slow may ask about its present. In a sorted stream no later event can reach the score.
     """
     [state] = new_state(saved)
     if disorder := int(state["disorder"].max()):
-        return int(state["ts"]) - disorder
+        return int(state["ts"]) - min(disorder, SKEW_SECONDS * clock.ticks_per_second)
     if state["unconfirmed"] == 1 and state["unconfirmed_ts"] == moment:
         return int(state["ts"]) + 1  # the history can leave out one moment that ran ahead
     return max(moment, int(state["unconfirmed_ts" if state["unconfirmed"] else "ts"]))
@@ -115,8 +119,9 @@ def _lateness_limit(state: Any, limits: Limits) -> float:
 
 @kernel
 def _is_ordinary(step: float, state: Any, limits: Limits) -> bool:
-    if state.steps < FEW and (limits.window or step <= limits.delay):
-        return True  # too young to know what is unusual
+    is_young = state.events < YOUNG_UNTIL and state.steps < FEW  # too young to know what is unusual
+    if is_young and step <= (limits.wrong_year if limits.window else limits.delay):
+        return True
     longest, skew = float(state.longest_step), float(limits.skew)
     # Under a window, a step that is a small part of it is trusted further, so that a sorted stream expires on time.
     harmless = min(max(UNUSUAL * longest, skew), limits.window / UNUSUAL) if limits.window else skew
@@ -137,25 +142,32 @@ def _move(state: Any, ts: int, limits: Limits) -> None:
 
 
 @kernel
+def _is_suspect(state: Any, ts: int, limits: Limits) -> bool:
+    return ts > limits.future or _between(state.ts, ts) >= limits.wrong_year
+
+
+@kernel
 def _step_forward(state: Any, ts: int, limits: Limits) -> None:
     if state.unconfirmed and not _is_ordinary(_between(state.ts, ts), state, limits):
-        earliest = min(state.unconfirmed_ts, ts)
-        is_vetted = limits.window and _between(state.ts, earliest) > limits.window
-        if state.unconfirmed >= (1 if is_vetted or state.steps < FEW else WITNESSES):
-            _move(state, earliest, limits)
+        agreed = min(state.unconfirmed_ts, ts)  # the last of the run may itself be wrong
+        most = MOST_WITNESSES if _is_suspect(state, agreed, limits) else FEW
+        if state.unconfirmed + 1 >= min(state.events // EVENTS_PER_WITNESS, most):
+            _move(state, agreed, limits)
     if ts == state.ts:
         return
     if state.ts == NEVER or _is_ordinary(_between(state.ts, ts), state, limits):
         _move(state, ts, limits)
     else:
-        state.unconfirmed_ts = min(state.unconfirmed_ts, ts) if state.unconfirmed else ts
-        state.unconfirmed += 1
+        state.unconfirmed_ts, state.unconfirmed = ts, state.unconfirmed + 1
 
 
 @kernel
 def _doubt_last_jump(state: Any, ts: int, limits: Limits) -> None:
-    """Take a jump back if the stream goes on from where it was. Under a window, what expired cannot come back."""
-    may_go_back = state.jumped_from == NEVER and state.agreeing <= 1 if limits.window else state.agreeing < MOST_VOTES
+    """Take a jump back if the stream goes on from where it was.
+
+    Under a window an older file must not bring expired edges back, so only a jump with little support is.
+    """
+    may_go_back = state.agreeing <= (MOST_VOTES - 1 if not limits.window else 1 if state.jumped_from == NEVER else FEW)
     if may_go_back and ts >= state.jumped_from - _lateness_limit(state, limits):
         state.disagreeing += 1
         if state.disagreeing > max(state.agreeing, FEW):
@@ -168,8 +180,6 @@ def take_in(state: Any, ts: int, has_own_time: bool, limits: Limits) -> bool:
     if ts > state.ts:
         _step_forward(state, ts, limits)
         state.has_own_times = has_own_time if state.ts == ts else state.has_own_times
-    elif has_own_time:
-        state.unconfirmed = 0
     if state.events % RECENT_EVENTS == 0:
         state.behind[1], state.disorder[1] = state.behind[0], state.disorder[0]
         state.behind[0] = state.disorder[0] = 0
@@ -183,6 +193,7 @@ def take_in(state: Any, ts: int, has_own_time: bool, limits: Limits) -> bool:
     else:
         state.disorder[0] = max(state.disorder[0], int(behind))
         state.agreeing, state.disagreeing = state.agreeing + 1, 0
+        state.unconfirmed *= ts > state.ts or not has_own_time
     return state.was_late > 0
 
 
@@ -209,11 +220,11 @@ def _vote_on_jump(ballot: Ballot, event: int, state: Any, limits: Limits, reach:
                 return TOO_FAR_AHEAD
     if not _must_decide(ballot, event):
         return WAIT
-    if 2 * opponents > supporters + 1 or not ends_in_support:
+    if 2 * opponents > supporters + ends_in_support:
         return TOO_FAR_AHEAD
     # Kafka's own times say little about a stream whose events bring theirs.
-    needed = 1 if ballot.has_own_time[event] or not state.has_own_times else FEW
-    return ACCEPT if state.ts == NEVER or (supporters >= needed and ts <= ballot.latest_at_pause) else HOLD
+    is_doubtful = _is_suspect(state, ts, limits) or (state.has_own_times and not ballot.has_own_time[event])
+    return ACCEPT if state.ts == NEVER or supporters >= (FEW if is_doubtful or not ends_in_support else 1) else HOLD
 
 
 @kernel

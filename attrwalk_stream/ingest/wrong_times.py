@@ -7,15 +7,18 @@ from attrwalk_stream.formats.epochs import PLAUSIBLE_DATES, plausible_unit
 from attrwalk_stream.formats.raw import TEXT, Problems, flags, with_columns
 from attrwalk_stream.ingest.clock import Clock, in_another_unit
 from attrwalk_stream.ingest.records import ticks_of, with_problem
-from attrwalk_stream.ingest.watermark import MOST_VOTES, UNUSUAL, Limits
+from attrwalk_stream.ingest.watermark import FEW, MOST_VOTES, Limits
 from attrwalk_stream.numeric.arrays import NEVER
 
 AHEAD = "ts is more than a window ahead of the events before and after it"
-BEHIND = "ts is about a year or more behind the events before and after it"
+BEHIND = "ts is half a year or more behind the events before and after it"
 PAST_RETENTION = "ts is past the retention, so the event cannot be checked for a duplicate"
-EXTREME_ROWS, LONE_ROWS, LARGEST_BLOCK = 8_192, 2, 1 / 3
-"""So many rows are judged at each end of a file's time. Up to two of them, or a thousandth, are lone. A larger block
-is doubted only where it interrupts the rest."""
+EXTREME_ROWS = 8_192
+"""So many rows are judged at each end of a file's time."""
+UNUSUAL_GAP = 3
+"""As a multiple of the longest gap among the times before it."""
+LONE_ROWS, LONE_SHARE = 3, 1_000
+"""Up to three rows, or one in a thousand, are too few to be a period of their own."""
 
 
 def with_other_units_refused(records: pa.Table, clock: Clock | None, watermark: int) -> pa.Table:
@@ -79,47 +82,45 @@ def _highest(values: np.ndarray) -> np.ndarray:
 
 
 def _far_ahead(ts: np.ndarray, limits: Limits, watermark: int) -> np.ndarray:
-    """Flag the few times that would empty the window, and that their place in the file or their year speaks against."""
+    """Flag the times that would empty the window, and that are a wrong year, or a spike in an ordered file."""
     reach = max(limits.window, limits.skew)
     for is_outlier, gap in _outliers(ts.astype(float), reach):
-        is_wrong_year = gap >= limits.wrong_year and _are_lone(is_outlier)
-        if ts[is_outlier].min() - float(reach) > watermark and (is_wrong_year or _are_out_of_place(ts, is_outlier)):
+        are_lone, (before, after) = is_outlier.sum() <= max(LONE_ROWS, len(ts) // LONE_SHARE), _around(ts, is_outlier)
+        # One delayed row from before a weekend must not put the rows after it in doubt.
+        is_spike = are_lone and before > 0 and after >= 2 * is_outlier.sum()
+        is_wrong = are_lone or after >= min(is_outlier.sum(), FEW) if gap >= limits.wrong_year else is_spike
+        if is_wrong and ts[is_outlier].min() - float(reach) > watermark:
             return is_outlier
     return np.zeros(len(ts), bool)
 
 
 def _far_behind(ts: np.ndarray, limits: Limits) -> np.ndarray:
-    """Flag the few times that are a year before all others, though the file's order puts them among those."""
+    """Flag the times that are far before all others, though the file's order puts them among those."""
     for is_outlier, _ in _outliers(-ts.astype(float), max(limits.window, limits.wrong_year)):
-        if _are_out_of_place(ts, is_outlier):
+        if _around(-ts, is_outlier)[1] >= min(is_outlier.sum(), FEW):
             return is_outlier
     return np.zeros(len(ts), bool)
 
 
 def _outliers(ts: np.ndarray, reach: int) -> list[tuple[np.ndarray, float]]:
     """Return each minority of the times that lies beyond an unusual gap longer than `reach`, with that gap."""
-    ordered = np.sort(ts)
-    gaps = np.diff(ordered)
+    gaps = np.diff(ordered := np.sort(ts))
     found = []
     for at in np.flatnonzero(gaps > reach)[-MOST_VOTES:].tolist():
-        if len(gaps) - at <= LARGEST_BLOCK * len(ts):
-            earlier = gaps[:at][gaps[:at] > 0][-MOST_VOTES:]
-            if gaps[at] > UNUSUAL * earlier.max(initial=0):
-                found.append((ts > ordered[at], float(gaps[at])))
+        earlier = gaps[:at][gaps[:at] > 0][-MOST_VOTES:]
+        if 2 * (len(gaps) - at) < len(ts) and at and gaps[at] > UNUSUAL_GAP * earlier.max(initial=0):
+            found.append((ts > ordered[at], float(gaps[at])))
     return found
 
 
-def _are_lone(is_outlier: np.ndarray) -> bool:
-    return bool(is_outlier.sum() <= max(LONE_ROWS, len(is_outlier) // MOST_VOTES))
+def _around(ts: np.ndarray, is_outlier: np.ndarray) -> tuple[int, int]:
+    """Return how many other rows come before and after the first outlier, reading the file in the direction of time.
 
-
-def _are_out_of_place(ts: np.ndarray, is_outlier: np.ndarray) -> bool:
-    """Whether the other rows are roughly in order of time, either way, and these rows break that order."""
-    places, others = np.flatnonzero(is_outlier), np.flatnonzero(~is_outlier)
+    Both are zero if the file is not even roughly in order of time.
+    """
+    others = np.flatnonzero(~is_outlier)
     trend = np.corrcoef(others, ts[others].astype(float))[0, 1] if np.ptp(ts[others]) else 1.0
     if abs(trend) < 0.5:
-        return False
-    belong_last = (trend > 0) == (ts[places[0]] > ts[others[0]])
-    are_inside = bool(((places > others[0]) & (places < others[-1])).any())
-    are_at_the_wrong_end = places[0] < others[0] if belong_last else places[-1] > others[-1]
-    return are_inside or (bool(are_at_the_wrong_end) and _are_lone(is_outlier))
+        return 0, 0
+    before = int(np.argmax(is_outlier if trend > 0 else is_outlier[::-1]))
+    return before, len(others) - before

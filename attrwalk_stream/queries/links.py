@@ -45,7 +45,7 @@ class LinkPredictions:
         )
         refuse_bad(pairs, place)
         ts = pairs["ts"].fill_null(self._graph.history.present).to_numpy().copy()
-        if clock and (is_past := ts < earliest_scored(self._watermark, self._graph.history.moment)).any():
+        if clock and (is_past := ts < earliest_scored(self._watermark, self._graph.history.moment, clock)).any():
             row = int(np.argmax(is_past))
             raise InputError(
                 f"{place} {pairs['position'][row]}: ts {clock.text(ts[row])} is before the newest event, "

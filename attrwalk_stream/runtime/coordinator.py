@@ -59,7 +59,10 @@ class Coordinator:
         self.store, self.lock = store, threading.RLock()
         self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
         self.ingestor = Ingestor(store, self.settings)
-        self.pipeline = recovered(store, self.settings, self.ingestor.frame, model.model if model else None)
+        # The log is replayed under the retention that it was written under.
+        retention = store.head.settings.get("retention", self.settings.retention)
+        frame = self.ingestor.frame_under(retention)
+        self.pipeline = recovered(store, self.settings, frame, model.model if model else None)
         self.stopwatch = self.pipeline.stopwatch
         self.resources = ExitStack()
         """The resources that `close` releases."""
@@ -71,6 +74,8 @@ class Coordinator:
         self._next_checkpoint = monotonic() + CHECKPOINT_SECONDS
         if store.writing and (note := self._finish_forgetting().remaining.described()):
             log.warning("Finished an interrupted forget. %s", note)
+        if retention != self.settings.retention:
+            self.checkpoint()
 
     @staticmethod
     def read(folder: Path, given: Mapping[str, Any] | None = None, model: SavedModel | None = None) -> Coordinator:

@@ -66,13 +66,34 @@ def test_rolling_exports_give_the_store_of_one_file(attrwalk):
     assert_same_stores("whole", "daily")
 
 
-def test_a_row_past_the_retention_is_a_dead_letter_and_no_second_event(attrwalk, monkeypatch):
+def test_a_row_past_the_retention_is_no_second_event(attrwalk, monkeypatch):
     monkeypatch.setattr(ingestor, "HORIZON_MOVES_EVERY", 10)
     rows = [f"a,b{ts},{ts}" for ts in range(1, 101)]
-    attrwalk.run(written(rows), "--window", 10)
-    status = attrwalk.run(written(rows[70:], "again.csv"))
-    assert (status["new_events"], status["known"], status["dead_letters"]) == (0, 20, 10)
-    assert '"dst":"b71"' in attrwalk.rows("SELECT raw FROM dead_letters")[0][0]
+    attrwalk.run(written(rows[10:]), "--window", 10)
+    status = attrwalk.run(written(rows[5:], "again.csv"))
+    assert (status["new_events"], status["known"], status["dead_letters"]) == (0, 90, 5)
+    assert '"dst":"b6"' in attrwalk.rows("SELECT raw FROM dead_letters")[0][0]
+
+
+def test_a_replayed_row_counts_once(attrwalk):
+    in_ms, in_seconds = [f"{row}000" for row in MONDAY], ["x,y,1767225900", "y,z,1767225960"]
+    attrwalk.run(written([*in_ms, *in_seconds], "monday.csv"), "--skip-bad")
+    attrwalk.run(written([*in_ms[1:], in_seconds[0], f"{in_seconds[1]}000"], "tuesday.csv"), "--skip-bad")
+    assert attrwalk.json("replay", "--time-unit", "s", "--columns", "src,dst,ts") == {"replayed": 3, "dead_letters": 0}
+    assert attrwalk.rows("SELECT count(*), max(weight) FROM edges") == [(5, 1)]
+
+
+def test_a_half_written_line_is_completed_under_the_logs_rotated_name(attrwalk):
+    attrwalk.run(written("ts,src,dst\n1,a,b\n2,c,da"))
+    attrwalk.run(written("ts,src,dst\n3,e,f\n"))
+    attrwalk.run(written("ts,src,dst\n1,a,b\n2,c,dave\n", "events.1.csv"))
+    assert attrwalk.rows("SELECT dst FROM edges ORDER BY 1") == [("b",), ("dave",), ("f",)]
+
+
+def test_a_corrected_row_in_a_long_file_is_added(attrwalk):
+    rows = [f"a,b,{ts}" for ts in range(10_000, 10_300)]
+    attrwalk.run(written(rows))
+    assert attrwalk.run(written([*rows[:150], "a,c,10150", *rows[151:]]))["new_events"] == 1
 
 
 def test_a_rotated_log_is_read(attrwalk):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from attrwalk_stream import AttrwalkError, Engine
 from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.formats.frames import read_frame
+from attrwalk_stream.ingest import wrong_times
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.records import checked
 from attrwalk_stream.runtime.handles import coordinator_of
@@ -53,7 +54,7 @@ def test_skewed_producers_are_all_scored_and_learned_from():
 
 
 @pytest.mark.parametrize("window", [None, "1d"])
-@pytest.mark.parametrize("outliers", [1, 3])
+@pytest.mark.parametrize("outliers", [1, 6])
 @pytest.mark.parametrize("way", ["stream", "tables"])
 def test_a_few_events_hours_ahead_move_nothing(window, outliers, way):
     events = steady(2_000, step=50)
@@ -69,11 +70,12 @@ def test_a_few_events_hours_ahead_move_nothing(window, outliers, way):
     assert engine.score([events[-1] | {"ts": events[-1]["ts"] + 1}]) > 0
 
 
-@pytest.mark.parametrize("place", [0, 500])
-def test_a_jump_that_the_stream_does_not_keep_to_is_taken_back(place):
+@pytest.mark.parametrize("window", [None, "1d"])
+@pytest.mark.parametrize("place", [0, 5, 500])
+def test_a_jump_that_the_stream_does_not_keep_to_is_taken_back(place, window):
     events = steady(1_000)
-    wrong = steady(1 if place == 0 else 6, start=START + YEAR)
-    status = streamed([*events[:place], *wrong, *events[place:]]).status()
+    wrong = steady(1 if place < 10 else 9, start=START + 8 * HOUR)
+    status = streamed([*events[:place], *wrong, *events[place:]], window=window).status()
     assert status["watermark_seconds"] == events[-1]["ts"]
     assert status["late"] < 10
 
@@ -150,12 +152,57 @@ def test_a_wrong_time_stops_a_file_at_its_line(attrwalk, rows, line):
 
 
 def test_a_files_last_row_after_a_weekend_is_an_event_that_expires_nothing_alone(attrwalk):
-    friday, monday = steady(100), steady(2, start=START + 3 * DAY)
+    friday, monday = steady(100), steady(8, start=START + 3 * DAY)
     pd.DataFrame([*friday, monday[0]]).to_csv("friday.csv", index=False)
     pd.DataFrame(monday[1:]).to_csv("monday.csv", index=False)
     status = attrwalk.run("friday.csv", "--window", "1d")
     assert (status["events"], status["expired"]) == (101, 0)
-    assert attrwalk.run("monday.csv")["edges"] == 2
+    assert attrwalk.run("monday.csv")["edges"] == len(edge_set(streamed(monday)))
+
+
+@pytest.mark.parametrize("way", ["stream", "tables", "rebuild"])
+@pytest.mark.parametrize("ahead", [2 * DAY, YEAR])
+def test_a_few_wrong_times_at_the_end_of_the_input_expire_nothing(attrwalk, way, ahead):
+    events, wrong = steady(400), steady(5, start=START + ahead)
+    with Engine.open("store", window=None if way == "rebuild" else "1d") as engine:
+        for part in (events[:300], wrong[:2], wrong[2:], events[300:]):
+            send_json(engine, part) if way == "stream" else engine.ingest(part)
+    status = engine.status()
+    if way == "rebuild":
+        status = attrwalk.json("rebuild", "--store", "store", "--into", "new", "--window", "1d")
+    assert (status["expired"], status["late"], status["watermark_seconds"]) == (0, 0, events[-1]["ts"])
+
+
+def test_a_straggler_after_a_weekend_puts_nothing_in_doubt(attrwalk):
+    friday, monday = steady(300), steady(100, start=START + 3 * DAY)
+    records = [*friday[:-2], *monday[:50], friday[-2], *monday[50:], friday[-1]]
+    pd.DataFrame(records).to_csv("events.csv", index=False)
+    for status in (streamed(records, window="1d").status(), attrwalk.run("events.csv", "--window", "1d")):
+        assert (status["events"], status["watermark_seconds"]) == (400, monday[-1]["ts"])
+
+
+def test_wrong_years_all_over_a_long_file_are_found(attrwalk, monkeypatch):
+    monkeypatch.setattr(wrong_times, "EXTREME_ROWS", 100)
+    events = pd.DataFrame(steady(900, step=60))
+    events.loc[50:450:50, "ts"] += YEAR
+    events.to_csv("events.csv", index=False)
+    assert "line 52: ts" in (refusal := attrwalk.refusal("run", "events.csv", "--window", "30d", "--no-prefect"))
+    assert "9 bad rows" in refusal
+
+
+def test_one_straggler_does_not_open_the_past_to_scores():
+    events = steady(3_000)
+    engine = streamed([*events, events[1_000]])
+    with pytest.raises(AttrwalkError, match="the past cannot be scored"):
+        engine.score([events[2_000]])
+
+
+def test_a_store_that_remembers_its_window_takes_a_retention(attrwalk):
+    pd.DataFrame(steady(30)).to_csv("events.csv", index=False)
+    attrwalk.run("events.csv", "--window", "1d")
+    pd.DataFrame(steady(40)).to_csv("events.csv", index=False)
+    Path("attrwalk.toml").write_text('retention = "5d"')
+    assert attrwalk.run("events.csv")["settings"]["retention"] == "5d"
 
 
 def test_a_held_event_waits_for_edge_events():

@@ -33,6 +33,11 @@ class Files:
     def note_times(self, earliest: int, latest: int) -> None:
         self._times[-1] = min(self._times[-1][0], earliest), max(self._times[-1][1], latest)
 
+    @property
+    def period(self) -> list[int]:
+        """The earliest and the latest time of any row."""
+        return [min(earliest for earliest, _ in self._times), max(latest for _, latest in self._times)]
+
     def of(self, records: pa.Table) -> np.ndarray:
         """Return the file number of each numbered record."""
         return np.searchsorted(self._first_rows, records["row"].to_numpy(), "right") - 1

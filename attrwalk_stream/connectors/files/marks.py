@@ -15,7 +15,7 @@ from attrwalk_stream.formats.raw import joined_rows
 from attrwalk_stream.formats.workbook import WORKBOOKS
 from attrwalk_stream.ingest.batch import Positions
 
-KEY_PREFIX, SAMPLED_BYTES = "file:", 2**16
+KEY_PREFIX, BYTES_AT_ONCE = "file:", 2**18
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Mark:
     last_row: dict[str, Any] | None = None  # of such a file: a `HalfRow`
     size: int | None = None  # in bytes
     bytes_key: str | None = None
+    period: list[int] | None = None  # the earliest and the latest time of its rows
     is_written_in_parts: bool = False  # a line of it has been seen half written
 
     @property
@@ -82,13 +83,14 @@ def size_of(path: Path) -> int | None:
 
 
 def bytes_key(path: Path, size: int | None) -> str | None:
-    """Hash both ends of a file's first `size` bytes."""
+    """Hash a file's first `size` bytes."""
     if size is None or not path.is_file():
         return None
+    digest = xxhash.xxh3_64()
     with path.open("rb") as file:
-        start = file.read(min(size, SAMPLED_BYTES))
-        file.seek(max(size - SAMPLED_BYTES, 0))
-        return xxhash.xxh3_64_hexdigest(start + file.read(min(size, SAMPLED_BYTES)))
+        for start in range(0, size, BYTES_AT_ONCE):
+            digest.update(file.read(min(BYTES_AT_ONCE, size - start)))
+    return digest.hexdigest()
 
 
 def ends_mid_line(path: Path) -> bool:

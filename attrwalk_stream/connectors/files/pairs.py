@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from attrwalk_stream.connectors.stdin import NAME
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.files import place_in, read_file, text_batches
 from attrwalk_stream.formats.purpose import Purpose
@@ -17,6 +16,7 @@ from attrwalk_stream.formats.raw import RAW, concatenated
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.spelling import plainly_spelled
 from attrwalk_stream.formats.text import LineCutter, blocks_of_lines
+from attrwalk_stream.ingest.batch import STANDARD_INPUT
 from attrwalk_stream.settings import Settings
 
 OF_THE_EVENTS_FILE = ("columns", "header", "delimiter")
@@ -41,13 +41,15 @@ def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tupl
     """
     piped = None
     if path == Path("-"):
-        piped = b"".join(block for block, _ in blocks_of_lines(sys.stdin.buffer, LineCutter(settings.encoding, NAME)))
-    place = place_in(path) if piped is None else f"{NAME}, line"
+        piped = b"".join(
+            block for block, _ in blocks_of_lines(sys.stdin.buffer, LineCutter(settings.encoding, STANDARD_INPUT))
+        )
+    place = place_in(path) if piped is None else f"{STANDARD_INPUT}, line"
 
     def read(chosen: Settings) -> pa.Table:
         if piped is None:
             return read_file(path, chosen, Purpose.PAIRS)
-        records = RecordReader(chosen.model_copy(update={"encoding": "utf-8"}), Purpose.PAIRS, NAME)
+        records = RecordReader(chosen.model_copy(update={"encoding": "utf-8"}), Purpose.PAIRS, STANDARD_INPUT)
         raw = concatenated([RAW.empty_table(), *text_batches(BytesIO(piped), records)])
         return plainly_spelled(raw, chosen, is_stream=False)
 

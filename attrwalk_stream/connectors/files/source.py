@@ -18,8 +18,8 @@ from attrwalk_stream.formats.opening import name_of
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.ingest.batch import Batch, Progress
 from attrwalk_stream.ingest.half_rows import HalfRow
-from attrwalk_stream.ingest.known_rows import Occurrences
-from attrwalk_stream.ingest.records import CHECKED, are_bad, refuse_bad, with_problem
+from attrwalk_stream.ingest.known_rows import IN_AN_EARLIER_FILE, NOT_COMPARED, Occurrences
+from attrwalk_stream.ingest.records import CHECKED, are_bad, refuse_bad, ticks_of, with_problem
 from attrwalk_stream.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,7 @@ class FileSource:
         if not scan.spool.rows and not here:  # a log is empty just after its rotation
             raise InputError(f"{self._name} holds no events")
         self._ends_mid_line = was_mid_line or size_of(path) != self._size
+        self._previous = self._with_a_completed_line() or self._previous
         self._has_grown = bool(self._previous and self._previous.begins(path))
         self._rows = scan.spool.rows - self._leaves_last_row()
         self._completed_row: int | None = None
@@ -67,6 +68,16 @@ class FileSource:
         self._batches.close()
         self._scan.spool.close()
 
+    def _with_a_completed_line(self) -> Mark | None:
+        """Return the mark of a file whose half-written last line this one completes, also under a rotated name."""
+        keys = self._scan.keys.by_length
+        covered = max((mark.stop for key, mark in self._marks.items() if keys.get(mark.stop) == key), default=0)
+        for mark in self._marks.values():
+            has_same_rows = mark.stop > max(covered, 1) and keys.get(mark.stop - 1) == mark.but_last
+            if has_same_rows and mark.last_row and mark.begins(self._path):
+                return mark
+        return None
+
     def _leaves_last_row(self) -> bool:
         """Whether the last row is plainly half written, or may be so in a file that is known to be written in parts."""
         scan = self._scan
@@ -74,8 +85,9 @@ class FileSource:
             return False
         ts = scan.last_row["ts"][0].as_py()
         has_lost_digits = ts is not None and scan.clock and scan.clock.unit and ts < PLAUSIBLE_DATES[0] <= scan.latest
-        is_suspect = self._previous and (self._previous.is_written_in_parts or are_bad(scan.last_row)[0])
-        if has_lost_digits or (self._has_grown and is_suspect):
+        previous = self._previous
+        is_suspect = previous and (are_bad(scan.last_row)[0] or (self._has_grown and previous.is_written_in_parts))
+        if has_lost_digits or is_suspect:
             line = scan.last_row["position"][0]
             log.warning("Line %s of %s is half written. It is read once it has its line end.", line, self._name)
             return True
@@ -129,6 +141,7 @@ class FileSource:
             last_row=HalfRow.of(scan.last_row, self._name)._asdict() if may_be_half else None,
             size=self._size,
             bytes_key=bytes_key(self._path, self._size),
+            period=scan.files.period if scan.has_times else None,
             is_written_in_parts=was_written_in_parts or self._completed_row is not None,
         )
 
@@ -164,11 +177,20 @@ class FileSource:
                 records = with_problem(records, rows == self._completed_row, HALF_STAYS)
             # Rows that were read before are counted too, or a true repeat of one would pass for known.
             counts = occurrences.count(records, rows < mark.stop, scan.files.of(records) if do_files_overlap else None)
+            counts[(counts != NOT_COMPARED) & self._were_pruned(ticks_of(records))] = IN_AN_EARLIER_FILE
             records = records.append_column("occurrence", pa.array(counts))
             is_in_range = (mark.start <= rows) & (rows < mark.stop)
             records = records if is_in_range.all() else records.filter(is_in_range)
             yield records[to_skip:]
             to_skip = max(to_skip - len(records), 0)
+
+    def _were_pruned(self, ts: np.ndarray) -> np.ndarray:
+        """Flag the times that earlier files have covered, but that the retention has taken from the log."""
+        were_pruned = np.zeros(len(ts), bool)
+        for earliest, latest in (mark.period for mark in self._marks.values() if mark.period and mark.is_finished):
+            if earliest <= self._progress.horizon:
+                were_pruned |= (earliest <= ts) & (ts <= min(latest, self._progress.horizon))
+        return were_pruned
 
     def _batch(self, records: pa.Table, **about: Any) -> Batch:
         return Batch(records, self._scan.clock, self._name, is_last=not self.remaining, lag=self.remaining, **about)

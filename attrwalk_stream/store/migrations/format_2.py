@@ -82,6 +82,7 @@ def migrate_facts(connection: Connection) -> None:
     head["tables_are_outdated"] = True  # `edges` merged the two directions
     head["pruned_until"] = head["horizon"] if head["horizon"] > _NEVER and logged < head["events"] else None
     head["watermark"] = _watermark(connection, head["events"])
+    head["summary"]["watermark"] = head["summary"].get("newest")
     head["proven_topics"] = [key for key in head["positions"] if head["events"] and not key.startswith("file:")]
     connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
     _add_attributes_to_fingerprints(connection)
