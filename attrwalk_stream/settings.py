@@ -108,7 +108,12 @@ class Settings(BaseModel):
     def _check_date_format(cls, form: str | None) -> str | None:
         if form not in (None, "serial"):
             codes = re.findall("%(.?)", form or "")
-            if not codes or not set(codes) <= set("aAbBcdfGHIjmMpSuUVwWxXyYzZ%") or len(set(codes)) < len(codes):
+            if (
+                not codes
+                or not set(codes) <= set("aAbBdfHIjmMpSyYzZ%")
+                or len(set(codes)) < len(codes)
+                or {"z", "Z"} <= set(codes)
+            ):
                 raise ValueError(
                     "write strptime's codes, each once, as in '%d/%m/%Y %H:%M', or serial for a spreadsheet's days"
                 )

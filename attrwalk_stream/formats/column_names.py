@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError, suggestion
@@ -18,6 +19,24 @@ _SYNONYMS = {
 }
 _LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
 """These may also be further columns, beside one that has a usual name, unless both are there."""
+ITEMS = {"item", "itemid", "product", "productid", "movie", "movieid", "sku", "film", "book", "song", "track", "artist"}
+ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
+TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "unix", "unixtime", "epoch", "when", "at", "created"}
+TIME_WORDS |= {"day", "year", "clicked", "viewed", "sent"}
+SRC_WORDS = {"src", "source", "from", "sender", "payer", "orig", "origin", "caller", "buyer", "user", "customer"}
+DST_WORDS = {
+    "dst",
+    "target",
+    "to",
+    "receiver",
+    "recipient",
+    "payee",
+    "dest",
+    "destination",
+    "callee",
+    "seller",
+    *ITEMS,
+}
 _REPEAT = r"\.\d+$"
 
 
@@ -67,7 +86,14 @@ def is_header(names: Sequence[str], renamed: Mapping[str, str]) -> bool:
     return all(_candidates(names, field, renamed) for field in ("src", "dst"))
 
 
-def is_a_fields_name(name: str) -> bool:
+def are_like_names(names: Sequence[str]) -> bool:
+    """Return whether some of these are named as a source and a destination are, or as ids are."""
+    words = [words_of(name) for name in names if not re.search(r"\d", name)]
+    has_ends = any(a & SRC_WORDS and b & DST_WORDS for a, b in permutations(words, 2))
+    return has_ends or sum("id" in some for some in words) > 1 or any(map(_is_a_fields_name, names))
+
+
+def _is_a_fields_name(name: str) -> bool:
     """Single letters do not count, since they are as likely ids."""
     plain = plain_name(name)
     return len(plain) > 1 and any(plain in (field, *others.split()) for field, others in _SYNONYMS.items())

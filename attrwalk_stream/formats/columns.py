@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from attrwalk_stream.errors import GraphFileError, InputError
 from attrwalk_stream.formats.cells import is_date, is_number, is_time, is_time_of_day
-from attrwalk_stream.formats.column_names import field_columns, words_of
+from attrwalk_stream.formats.column_names import DST_WORDS, SRC_WORDS, TIME_WORDS, field_columns, is_header, words_of
 from attrwalk_stream.formats.dates import is_written_date
-from attrwalk_stream.formats.ids import ITEMS
 from attrwalk_stream.formats.numbers import NUMBER
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS, Settings
@@ -24,22 +23,6 @@ type Samples = Sequence[list[str]]
 MIDNIGHT = r"[T ]0?0:00(:00(\.0+)?)?$"
 """Spreadsheets may write a day as its midnight."""
 _BY_POSITION = {2: ("src", "dst"), 3: ("src", "dst", "ts"), 4: ("src", "dst", "weight", "ts")}
-_TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "unix", "unixtime", "epoch", "when", "at", "created"}
-_TIME_WORDS |= {"day", "year", "clicked", "viewed", "sent"}
-_SRC_WORDS = {"src", "source", "from", "sender", "payer", "orig", "origin", "caller", "buyer", "user", "customer"}
-_DST_WORDS = {
-    "dst",
-    "target",
-    "to",
-    "receiver",
-    "recipient",
-    "payee",
-    "dest",
-    "destination",
-    "callee",
-    "seller",
-    *ITEMS,
-}
 _USE_COLUMNS = "name the columns in order with --columns, such as"
 
 
@@ -81,15 +64,17 @@ def find_columns(
     elif not {"src", "dst"} <= fields.keys():
         raise InputError(
             f"{source}: the header {', '.join(map(repr, names[:12]))} is not known; name its columns, as in "
-            f"{_likeliest_option(names, values, fields)}, or give --no-header if it is an event"
+            f"{_likeliest_option(names, values, fields)}"
+            + ", or give --no-header if it is an event"
+            * (settings.header is None)
         )
     if "ts" not in fields and "ts" not in settings.fields and purpose != Purpose.PAIRS:
         free = {at: samples[at] for at in range(len(shown)) if at not in fields.values() and values[at]}
         sure, possible = _times_among(shown, free)
         if len(sure) == len(possible) == 1:
             fields["ts"] = sure[0]
-        elif possible and purpose != Purpose.GRAPH:
-            listed = " or ".join(repr(shown[at]) for at in possible)
+        elif (possible or (settings.date_format and free)) and purpose != Purpose.GRAPH:
+            listed = " or ".join(repr(shown[at]) for at in possible or free)
             raise InputError(f"{source}: {listed} may be the time; say so with --fields ts=NAME, or else ts=none")
     if (
         "ts" in fields
@@ -124,7 +109,7 @@ def _times_among(names: Sequence[str], samples: dict[int, list[str]]) -> tuple[l
     sure, possible = [], []
     for at, sample in samples.items():
         words, values = words_of(names[at]), list(filter(None, sample))
-        is_named = bool(words & _TIME_WORDS) and "id" not in words
+        is_named = bool(words & TIME_WORDS) and "id" not in words
         is_sorted_epoch = "id" not in words and len(set(values)) > 2 and sorted(values) in (values, values[::-1])
         holds = is_time if is_named else is_date if is_sorted_epoch else is_written_date
         possible += [at] * (2 * sum(map(holds, values)) > len(sample))
@@ -146,7 +131,7 @@ def _likeliest_option(names: list[str], values: Samples, known: dict[str, int]) 
 
     def likelihood(ends: tuple[int, ...]) -> tuple[int, ...]:
         src, dst = ends
-        hints = bool(words[src] & _SRC_WORDS) + bool(words[dst] & _DST_WORDS)
+        hints = bool(words[src] & SRC_WORDS) + bool(words[dst] & DST_WORDS)
         shared, sizes = len(distinct[src] & distinct[dst]), len(distinct[src]) + len(distinct[dst])
         return names[dst] == f"{names[src]}.1", hints, shared, sizes * (hints == 2), -src - dst, -src
 
@@ -163,8 +148,10 @@ def _likeliest_option(names: list[str], values: Samples, known: dict[str, int]) 
 
 def _is_adjacency_matrix(names: list[str] | None, samples: Samples) -> bool:
     count = len(samples[0])
-    if names:
-        return count > 1 and samples[0] == names[1 : count + 1] and all(map(is_number, filter(None, samples[-1])))
+    if names and count > 1 and samples[0] == names[1 : count + 1]:
+        return all(map(is_number, filter(None, samples[-1])))
+    if names and is_header(names, {}):
+        return False
     is_square = count > 2 and count == min(len(samples), 1_000) and all(_all(is_number, some) for some in samples[:20])
     return is_square and all(re.fullmatch(r"0(\.0*)?(e\+00)?", samples[at][at]) for at in range(count))
 
@@ -182,6 +169,8 @@ def _by_position(samples: Samples, konect: str | None, settings: Settings, purpo
     fourth = "" if width < 4 else ",weight" if all(map(is_number, filter(None, samples[3]))) else ",_"
     if is_time_first:
         raise InputError(f"{source}: the first column looks like the time; {_USE_COLUMNS} ts,src,dst{fourth}")
+    if width > 2 and all(map(is_date, samples[1])) and not any(map(is_time, samples[0] + samples[2])):
+        raise InputError(f"{source}: the second column looks like the time; {_USE_COLUMNS} src,ts,dst{fourth}")
     are_dates = width > 2 and all(map(is_date, samples[2]))
     if width == 4 and are_dates and all(map(is_time_of_day, samples[3])):
         return _in_order(_BY_POSITION[3])._replace(time_of_day=3)

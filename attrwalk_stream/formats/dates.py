@@ -28,7 +28,11 @@ _OPEN = r"^\d\d? \d\d? (\d\d|\d{4})$"
 _NAMED = ("%Y %m %d", *(day.replace("%b", b) for day in ("%d %b %Y", "%b %d %Y", "%Y %b %d") for b in ("%b", "%B")))
 _NAMED += tuple(day.replace("%Y", "%y") for day in _NAMED[1:5])
 _DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d", "%y %b %d")}
-_CLOCKS = [f"{hour}:%M{rest}{half}" for hour, half in (("%H", ""), ("%I", "%p")) for rest in (":%S", "", ":%S.%f")]
+_CLOCKS = [
+    f"{hour}:%M{rest}{half}"
+    for hour, half in (("%H", ""), ("%I", "%p"), ("%H", "%p"))
+    for rest in (":%S", "", ":%S.%f")
+]
 
 
 def is_written_date(text: str) -> bool:

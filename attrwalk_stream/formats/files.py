@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import GraphFileError, InputError
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE
 from attrwalk_stream.formats.frames import parquet_cells
 from attrwalk_stream.formats.json_files import JsonFileReader, is_document, objects_of
@@ -63,6 +63,8 @@ def written_batches(
     for address in files_of(source):
         records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or bool(first))
         with opened(address) as (file, suffix):
+            if suffix in (".graphml", ".gexf"):  # XML may be in an encoding of its own
+                raise GraphFileError(name, "GEXF" if suffix == ".gexf" else "GraphML")
             if suffix in PARQUET + WORKBOOKS:
                 cells = workbook_cells if suffix in WORKBOOKS else parquet_cells
                 batches: Iterator[pa.Table] = map(records.read, cells(file, settings, name))

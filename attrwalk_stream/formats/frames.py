@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE, Cells
-from attrwalk_stream.formats.column_names import is_header
+from attrwalk_stream.formats.column_names import TIME_WORDS, is_header, words_of
 from attrwalk_stream.formats.node_events import attrs_by_row
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.records import RecordReader
@@ -29,7 +29,9 @@ def read_frame(frame: Any, settings: Settings, source: str, purpose: Purpose = P
 def parquet_cells(file: IO[bytes], settings: Settings, source: str) -> Iterator[Cells]:
     """Yield a Parquet file's rows. A folder such as op=delete gives a column, where that is a field which it lacks."""
     parquet, first = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False), 1
-    wanted = {*EVENT_FIELDS, *settings.fields.values()} - set(parquet.schema_arrow.names)
+    names = parquet.schema_arrow.names
+    times = () if any(words_of(name) & TIME_WORDS for name in names) else TIME_WORDS
+    wanted = {*EVENT_FIELDS, *times, *settings.fields.values()} - {"id", *names}
     keys = {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)(?=/)", source) if key in wanted}
     for batch in parquet.iter_batches(ROWS_AT_ONCE):
         for key, value in keys.items():

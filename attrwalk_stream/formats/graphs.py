@@ -12,7 +12,7 @@ import pandas as pd
 import scipy.io
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.node_tables import text_table
+from attrwalk_stream.formats.node_tables import file_table
 from attrwalk_stream.formats.numbers import mark_shown, plain_numbers
 from attrwalk_stream.formats.opening import files_of, name_of, opened
 from attrwalk_stream.formats.text import LineCutter
@@ -27,6 +27,7 @@ def read_graph(source: Any, form: str, settings: Settings) -> Any:
     name, (address, *others) = name_of(source), files_of(source)
     if others:
         raise InputError(f"{name} holds several files, and one is {form}; name that one")
+    log.info("Reading %s as %s", name, form)
     try:
         if form == "an adjacency matrix":
             return _adjacency(address, settings)
@@ -92,6 +93,7 @@ def _pajek(lines: list[str]) -> Any:
 
 
 def _edge_list(lines: list[str]) -> Any:
+    lines = [re.sub(r"np\.\w+\((.*?)\)", r"\1", line) for line in lines]  # as NumPy prints its numbers
     graph = nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
     if graph.number_of_edges() < len(lines):
         raise ValueError(f"the line {next(line for line in lines if len(line.split()) < 2)[:60]!r} names no edge")
@@ -99,11 +101,11 @@ def _edge_list(lines: list[str]) -> Any:
 
 
 def _adjacency(address: str, settings: Settings) -> Any:
-    table = text_table(address, settings)
+    table = file_table(address, (), settings)[0]
     if len(table) != table.shape[1]:
         table = table.set_index(table.columns[0])
     else:
-        table.columns = table.index
+        table.index = table.columns = table.index if table.columns[1] == "column_2" else table.columns
     cells = texts_of(pd.Series(table.to_numpy().ravel()))
     weights = [float(text or 0) for text in plain_numbers(cells, settings.decimal or mark_shown(cells))[0].to_pylist()]
     table = pd.DataFrame(np.reshape(weights, table.shape), table.index.astype(str), table.columns.astype(str))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.cells import is_date, is_number, is_time
-from attrwalk_stream.formats.column_names import is_a_fields_name, is_header, node_column
+from attrwalk_stream.formats.column_names import are_like_names, is_header, node_column
 from attrwalk_stream.settings import Settings
 
 type Row = list[str]
@@ -95,7 +95,8 @@ def _are_names(first: Row, below: list[Row], settings: Settings, nodes: Nodes, s
         return True
     cells, names = {cell for row in below for cell in row}, [first[at] for at in used if at < len(first)]
     stand_out = all(name[:1].isupper() for name in names) and not any(cell[:1].isupper() for cell in cells)
-    are_names = stand_out or any(is_a_fields_name(name) and name not in cells for name in names)
+    stand_out |= all(map(is_number, cells))
+    are_names = stand_out or are_like_names([name for name in names if name not in cells])
     if are_names and settings.columns:
         raise InputError(f"{source}: {', '.join(map(repr, first))} may be a header; give --header or --no-header")
     return are_names

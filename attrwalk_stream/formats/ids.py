@@ -9,16 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.formats.column_names import words_of
+from attrwalk_stream.formats.column_names import ITEMS, words_of
 from attrwalk_stream.formats.numbers import matches
 from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.formats.spelling import POINT_ZERO
 from attrwalk_stream.settings import Settings
 
+type Others = Sequence[tuple[str, list[str]]]
+"""The name and the first values of each column that holds no ids."""
+
 log = logging.getLogger(__name__)
 
-ITEMS = {"item", "itemid", "product", "productid", "movie", "movieid", "sku", "film", "book", "song", "track", "artist"}
-ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
 STARS = {str(halves / 2).removesuffix(end) for halves in range(1, 11) for end in ("", ".0")}
 ENOUGH_ROWS, ENOUGH_PAIRS = 20, 200
 
@@ -46,9 +47,9 @@ def require_one_spelling(first: pa.Array, second: pa.Array, settings: Settings, 
 
 
 def require_known_kinds(
-    src: pa.Array, dst: pa.Array, names: Sequence[str], others: Sequence[list[str]], is_declared: bool, source: str
+    src: pa.Array, dst: pa.Array, names: Sequence[str], others: Others, is_declared: bool, source: str
 ) -> None:
-    """Ask if sources and destinations may be two kinds of node that share ids. `others` sample the other columns."""
+    """Ask if sources and destinations may be two kinds of node that share ids."""
     overlap = bool(pc.any(pc.is_in(src, dst)).as_py())
     are_numbers = bool(len(src)) and all(matches(end.unique(), r"^\d{1,15}$").all() for end in (src, dst))
     are_items = {bool(words_of(name) & ITEMS) for name in names} == {False, True}
@@ -60,7 +61,8 @@ def require_known_kinds(
         return
     else:
         pairs = pd.DataFrame({"src": src.cast(pa.int64()), "dst": dst.cast(pa.int64())}).drop_duplicates()
-        if len(pairs) > 0.9 * len(src) and any(map(_are_ratings, others)):
+        is_like_ratings = len(pairs) > 0.9 * len(src) and (len(pairs) > 50 or pairs["src"].value_counts().min() > 1)
+        if any(_are_ratings(name, values, is_like_ratings) for name, values in others):
             cause = "looks like ratings, and both of its columns of ids are numbers"
         elif _are_numbered_apart(*pairs.to_numpy().T):
             cause = "seems to number its sources and its destinations apart"
@@ -69,14 +71,15 @@ def require_known_kinds(
     raise InputError(f"{source} {cause}, so one id may name two nodes; give --bipartite or --no-bipartite")
 
 
-def _are_ratings(values: list[str]) -> bool:
-    """Up to five stars, and mostly good ones. Counts and weights are mostly low."""
+def _are_ratings(name: str, values: list[str], may_be_unnamed: bool) -> bool:
+    """Up to five stars, and either called so or mostly good ones. Counts and weights are mostly low."""
     stars = [value.replace(",", ".") for value in values if value]
-    if len(stars) < 5 or not set(stars) <= STARS:
+    if not stars or not set(stars) <= STARS or "weight" in words_of(name):
         return False
     numbers = np.array(stars, float)
     is_sorted = (np.diff(numbers) >= 0).all()  # as times are
-    return bool(numbers.max() == 5 and len(set(numbers)) > 2 and numbers.mean() > 3 and not is_sorted)
+    are_good = len(stars) >= 5 and numbers.max() == 5 and len(set(numbers)) > 2 and numbers.mean() > 3.25
+    return bool(words_of(name) & {"rating", "stars"} or (may_be_unnamed and are_good and not is_sorted))
 
 
 def _are_numbered_apart(src: np.ndarray, dst: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ from attrwalk_stream.formats.node_events import flat
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.values import text_of_values
 
-ARRAY_OR_LAID_OUT = r'\[\s*(\{|\]\s*\Z)|\{\s*\n\s*"'
+ARRAY_OR_LAID_OUT = r'\[\s*(\{|\[\s*["\d]|\]\s*\Z)|\{\s*\n\s*"'
 _ONE_LINE_AROUND_AN_ARRAY = r'\{(?![^\[]*"src")[^\[\n]*: ?\[ ?\{[^\n]*+\s*\Z'
 
 
@@ -57,7 +57,7 @@ class JsonFileReader:
         if len(keys) > 1 and not (is_complete or self._is_stream or "node" in known):
             present = {name: [p for p in FieldPaths.parse(text).paths if p in keys] for name, text in fields.items()}
             chosen = {name: paths[0] if paths else fields[name] for name, paths in present.items()}
-            settings = records.settings.model_copy(update={"fields": chosen, "columns": None, "header": None})
+            settings = records.settings.model_copy(update={"fields": chosen, "columns": None, "header": False})
             columns = find_columns(keys, samples, None, settings, records.purpose, records.source)
             fields = {
                 name: keys[at] + "?" * (name not in ("src", "dst")) for name, at in columns.fields.items()
@@ -66,6 +66,6 @@ class JsonFileReader:
         self._reader = JsonReader(fields)
         raw = self._reader.read(values, position=positions)
         ends = [fields.get(end, end) for end in ("src", "dst")]
-        records.require_clear_ids(raw, ends, [some for key, some in zip(keys, samples, strict=True) if key not in ends])
+        records.require_clear_ids(raw, ends, [pair for pair in zip(keys, samples, strict=True) if pair[0] not in ends])
         records.tell(reading)
         return raw

@@ -112,6 +112,14 @@ def _by_first_column(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read(address: str, nodes: Collection[str], settings: Settings) -> tuple[pd.DataFrame, bool]:
+    table, is_text = file_table(address, nodes, settings)
+    log.info("Reading %s as a table of nodes, with %s", name_of(address), ", ".join(map(repr, table.columns[:12])))
+    if is_text and not table.columns[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):
+        return table.iloc[:, 1:], True  # without pandas' row numbers
+    return _by_first_column(table) if is_text else table, is_text
+
+
+def file_table(address: str, nodes: Collection[str], settings: Settings) -> tuple[pd.DataFrame, bool]:
     """Return a file's table, and whether it is all text."""
     name, has_marks = name_of(address), any(str(node).startswith(COMMENT_MARKS) for node in nodes)
     comments = False if settings.comments is None and has_marks else settings.comments
@@ -130,10 +138,7 @@ def _read(address: str, nodes: Collection[str], settings: Settings) -> tuple[pd.
                 return _json_frame(text.split(b"\n"), f"{name}, line"), False
             cells = DelimitedReader(settings, name, nodes).read(text, 1, may_go_on=False)
             table = _text_frame([cells] if cells else [], f"{name}, line")
-    log.info("Reading %s as a table of nodes, with the columns %s", name, ", ".join(table.columns[:12]))
-    if not table.columns[0] and table.iloc[:, 0].tolist() == list(map(str, table.index)):  # pandas' row numbers
-        return table.iloc[:, 1:], True
-    return _by_first_column(table), True
+    return table, True
 
 
 def _json_frame(values: list[bytes], place: str) -> pd.DataFrame:
@@ -162,11 +167,6 @@ def _text_frame(batches: list[Cells], place: str) -> pd.DataFrame:
     names = batches[0].names or ["node"]
     table.columns = [*names, *(f"column_{at + 1}" for at in table.columns[len(names) :])]
     return table.loc[:, [at == 0 or bool(name) or any(table.iloc[:, at]) for at, name in enumerate(table.columns)]]
-
-
-def text_table(address: str, settings: Settings) -> pd.DataFrame:
-    """Return the cells of a delimited text or a sheet, below its header if it has one."""
-    return _read(address, (), settings)[0]
 
 
 def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source: str) -> pd.Series:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -10,8 +11,8 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.formats.cells import SAMPLE_ROWS, Cells
 from attrwalk_stream.formats.column_names import distinct_names
-from attrwalk_stream.formats.columns import MIDNIGHT, Columns, Samples, find_columns
-from attrwalk_stream.formats.ids import require_known_kinds, require_one_spelling
+from attrwalk_stream.formats.columns import MIDNIGHT, Columns, find_columns
+from attrwalk_stream.formats.ids import Others, require_known_kinds, require_one_spelling
 from attrwalk_stream.formats.node_events import with_node_rows
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import TEXT, blank_as_null, ends_and_bytes, flags, raw_table, whole
@@ -43,16 +44,15 @@ class RecordReader:
         texts = [pc.utf8_trim_whitespace(texts_of(column[:SAMPLE_ROWS])) for column in cells.columns]
         samples = [(text if is_good is None else text.filter(is_good)).to_pylist() for text in texts]
         names = cells.names and distinct_names(cells.names)
-        by_name = self.settings.model_copy(update={"columns": None, "header": None})
+        by_name = self.settings.model_copy(update={"columns": None, "header": False})
         settings = by_name if cells.layout is None else self.settings
         self.columns = columns = find_columns(names, samples, weights, settings, self.purpose, self.source)
         self._has_signs = weights == "dynamic"
         raw = self._raw(cells, columns)
-        ends = [
-            names[at] for field, at in columns.fields.items() if field in ("src", "dst") and names and at < len(names)
-        ]
-        others = [sample for at, sample in enumerate(samples) if at not in map(columns.fields.get, ("src", "dst"))]
-        self.require_clear_ids(raw, ends, others, is_bipartite=form == "bip")
+        named = list(zip(chain(names or (), repeat("")), samples, strict=False))
+        ends = [columns.fields[end] for end in ("src", "dst") if end in columns.fields]
+        others = [column for at, column in enumerate(named) if at not in ends]
+        self.require_clear_ids(raw, [named[at][0] for at in ends], others, is_bipartite=form == "bip")
         is_directed = form == "sym" and not (self.settings.undirected or self.purpose == Purpose.GRAPH)
         remark = ", as directed, though it says sym (see --undirected)" * is_directed
         self.tell(columns.described(names) + (cells.layout or "") + remark)
@@ -63,7 +63,7 @@ class RecordReader:
             log.info("Reading %s as %s", self.source, reading)
 
     def require_clear_ids(
-        self, raw: pa.Table, names: Sequence[str], others: Samples, is_bipartite: bool = False
+        self, raw: pa.Table, names: Sequence[str], others: Others, is_bipartite: bool = False
     ) -> None:
         """Ask about a source's first records if their ids may not be what they seem."""
         src, dst = whole(raw["src"]), whole(raw["dst"])

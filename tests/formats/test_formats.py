@@ -124,6 +124,11 @@ def test_what_is_read_as_written_but_may_not_be_meant_gets_a_warning(attrwalk, c
     assert warning in attrwalk("preview", written(content)).err
 
 
+def test_a_folders_name_gives_a_field_that_its_files_lack(attrwalk):
+    TABLE.to_parquet("by-time", partition_cols=["ts"])
+    assert events_of("by-time") == EDGES
+
+
 def test_konects_minus_one_is_a_delete(attrwalk):
     attrwalk.run(written("% sym dynamic\n1 2 +1 1767225600\n2 3 +1 1767225660\n1 2 -1 1767225720\n"))
     assert attrwalk.rows("SELECT src, dst FROM edges") == [("2", "3")]
@@ -251,6 +256,7 @@ def edges_of(file):
     [
         *(nx.write_gml, nx.write_gexf, nx.write_pajek, nx.write_graphml, nx.write_edgelist),
         lambda graph, file: nx.to_pandas_adjacency(graph).to_csv(file),
+        lambda graph, file: nx.to_pandas_adjacency(graph).to_csv(file, index=False),
         lambda graph, file: nx.to_pandas_adjacency(graph).to_csv(file, sep=";", decimal=","),
     ],
 )

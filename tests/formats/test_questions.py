@@ -58,6 +58,9 @@ def run_as_advised(attrwalk, file):
         ('"Who, really",Whom,Step\n' + lines((a, b, 1) for a, b in RING), 3, RING),
         (lines((a, b, 1767225600, "RT") for a, b in RING), 3, RING),
         (lines((a, b, "x", 1767225600, "y") for a, b in RING), 3, RING),
+        ("payer,payee\n" + lines(RING), 3, RING),
+        ("student_id,course_id\n1,1\n2,1\n", 3, [("1", "1"), ("2", "1")]),
+        (lines((a, 1767225600, b) for a, b in RING), 3, RING),
         ("0,1,2\n" + lines((a, b, 1767225600) for a, b in RING), 3, RING),
     ],
 )
@@ -88,6 +91,7 @@ def test_ordinary_numbered_edge_lists_raise_no_question(attrwalk, size):
         (src, dst),
         (np.sort(src), dst, random.integers(1, 4, size)),
         (src, dst, steps),
+        (steps, (steps + 1) % size, 3 + steps % 3 * (size < 50)),  # a ring with high weights
         (src, dst, random.geometric(0.5, size), 1767225600 + steps),
         (steps // 2, steps + 1),  # a tree
         (steps + 1, random.integers(0, steps + 1)),  # each newcomer links to an older node
