@@ -38,7 +38,8 @@ class DelimitedReader:
             if not self._find_layout(block):
                 return None
             start = self._header.start
-        ends = np.concatenate([[0], np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1])
+        letters = np.frombuffer(block, np.uint8)
+        ends = np.concatenate([[0], np.flatnonzero(letters == ord("\n")) + 1])
         records, lines, is_unpaired = self._records(block, ends, start, may_go_on)
         problems = Problems(pa.nulls(len(records), TEXT))
         is_long = pc.binary_length(records).to_numpy() > MAX_RECORD_BYTES
@@ -49,7 +50,10 @@ class DelimitedReader:
             is_odd = [bool(NOT_TEXT.search(decoded(record))) for record in records.to_pylist()]
             problems.note(np.array(is_odd, bool), f"it {not_text(self._settings.encoding)}")
         problems.note(is_unpaired, "its quotes do not pair up")
-        is_row = ~self._are_no_rows(block, records, np.frombuffer(block, np.uint8)[ends[lines]], problems)
+        first_bytes = (
+            letters[ends[lines] + (letters[ends[lines]] == ord('"'))] if b'"' in block else letters[ends[lines]]
+        )
+        is_row = ~self._are_no_rows(block, records, first_bytes, problems)
         columns = self._columns(records, is_row & ~problems.bad, problems)
         raw = pc.binary_slice(records, 0, -1)
         origin = [pa.array(lines + first_line), problems.column(), raw]
@@ -94,7 +98,7 @@ class DelimitedReader:
         """Return the records from line `start` on, the line at which each starts, and whose quotes do not pair up."""
         lines, stop = np.arange(start, len(ends) - 1), len(ends) - 1
         is_unpaired, self._open_record = np.zeros(len(lines), bool), b""
-        if self._dialect.is_quoted and b'"' in block:
+        if self._dialect.is_quoted and b'"' in block and not _is_plainly_quoted(block, ends, self._dialect.delimiter):
             record, is_start = re.compile(self._dialect.record.encode()), np.ones(len(lines), bool)
             is_unpaired = ~matches(_between(block, ends[start:]), f"^{self._dialect.record}$")
             for row in np.flatnonzero(is_unpaired).tolist():  # in a file, a quoted field may go on in the next lines
@@ -152,6 +156,16 @@ class DelimitedReader:
         return list(
             map(whole, pa.concat_tables(parts).take(pa.array(places, mask=(places < 0) | problems.bad)).columns)
         )
+
+
+def _is_plainly_quoted(block: bytes, ends: np.ndarray, delimiter: str) -> bool:
+    """Return whether quotes only ever enclose a whole field within a line. This is far faster than a line's pattern."""
+    letters = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(letters == ord('"'))
+    outside = np.concatenate([letters[quotes[::2] - 1], letters[quotes[1::2] + 1]])
+    return bool(
+        ((outside == ord(delimiter)) | (outside == ord("\n"))).all() and not (quotes.searchsorted(ends) & 1).any()
+    )
 
 
 def _between(block: bytes, ends: np.ndarray) -> pa.Array:
