@@ -68,7 +68,9 @@ def _flatten(
 
 def _at_most(threshold: float) -> float:
     """Round `threshold` down to a float32, so that it splits float32 values exactly as the float64 does."""
-    nearest = np.float32(min(threshold, float(np.finfo(np.float32).max)))
+    # LightGBM parts NaN from all other values at +∞, and −∞ from them at the lowest float64.
+    with np.errstate(over="ignore"):
+        nearest = np.float32(threshold)
     return float(np.nextafter(nearest, np.float32(-np.inf)) if float(nearest) > threshold else nearest)
 
 

@@ -30,6 +30,18 @@ def test_the_forest_gives_lightgbms_own_bits(leaves):
     np.testing.assert_array_equal(forest(asked), booster.predict(asked))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seen", [[0.0], [np.nan], [np.inf], [-np.inf], [np.nan, np.inf, -np.inf]], ids=str)
+def test_the_forest_gives_lightgbms_bits_for_infinities_and_nan(seen):
+    rng, largest = np.random.default_rng(0), np.finfo(np.float32).max
+    rows, is_odd = rng.normal(size=(1_000, 4)).astype(np.float32), rng.random((1_000, 4)) < 0.3
+    rows[is_odd] = rng.choice(seen, is_odd.sum())
+    data = lightgbm.Dataset(rows, is_odd @ np.arange(1.0, 5))
+    booster = lightgbm.train({"verbosity": -1, "num_threads": 1}, data, 10)
+    asked = np.vstack([np.where(is_odd, np.float32(odd), rows) for odd in (np.inf, -np.inf, np.nan, largest, -largest)])
+    np.testing.assert_array_equal(Forest.parse(booster.model_to_string())(asked), booster.predict(asked, num_threads=1))
+
+
 def test_scores_do_not_depend_on_threads_or_on_the_other_pairs(monkeypatch):
     engine = engine_after(messy_stream(1_200))
     pairs = pd.DataFrame(np.random.default_rng(0).integers(160, size=(300, 2)), columns=["src", "dst"])
