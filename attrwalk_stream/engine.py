@@ -1,6 +1,7 @@
 """The main API: events go in, and attributes, roles, embeddings and predicted links come out."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from attrwalk_stream.queries.answers import Answers
+from attrwalk_stream.queries.conditions import conditions_of, ids_of
 from attrwalk_stream.queries.dispatch import open_writer
-from attrwalk_stream.queries.links import NEWCOMER
+from attrwalk_stream.queries.links import newcomer_warning
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.handles import Handle
 from attrwalk_stream.runtime.saved_model import SavedModel
@@ -88,22 +90,41 @@ class Engine(Handle):
         return self._answers.score(pairs)["scores"]["score"].to_numpy().copy()
 
     def recommend(
-        self, node: str | int, k: int = 10, *, kind: str | None = None, new_only: bool = False, explain: bool = False
+        self,
+        node: str | int,
+        k: int = 10,
+        *,
+        kind: str | None = None,
+        new_only: bool = False,
+        exclude: Iterable[str | int] | str | int | None = None,
+        where: Mapping[str, Any] | None = None,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """Return the `k` likeliest next partners of a node, best first, as columns `node` and `score`.
 
-        `new_only` leaves out those that it has a live link to, and `explain` adds a column of `reasons`.
+        `new_only` leaves out those that it has linked to in the retained history, and `exclude` the given ids. `where`
+        keeps those whose own attributes have the given values, as in `{"year": 1995, "genres": ["Comedy", "Drama"]}`,
+        where a list means any of its values. `explain` adds a column of `reasons`.
         """
-        answer = self._answers.recommend(str(node), kind, k, new_only, explain)
+        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where)}
+        answer = self._answers.recommend(str(node), kind, k=k, explain=explain, **filters)
         if not answer["known"]:
-            log.warning(NEWCOMER, str(node))
+            log.warning(newcomer_warning(answer))
         return answer["results"].to_pandas()
 
     def recommend_all(
-        self, k: int = 10, *, kind: str | None = None, new_only: bool = False, explain: bool = False
+        self,
+        k: int = 10,
+        *,
+        kind: str | None = None,
+        new_only: bool = False,
+        exclude: Iterable[str | int] | str | int | None = None,
+        where: Mapping[str, Any] | None = None,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """Run `recommend` for all nodes, or all of one kind. Returns columns `node`, `rank`, `partner` and `score`."""
-        return self._answers.recommend_all(kind, k, new_only, explain).to_pandas()
+        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where)}
+        return self._answers.recommend_all(kind, k=k, explain=explain, **filters).to_pandas()
 
     def attributes(self) -> pd.DataFrame:
         """Return exact orbit and motif counts, degrees, decayed activity and your own attributes, by node."""

@@ -177,8 +177,7 @@ def test_bipartite_keeps_user_1_and_item_1_apart():
         assert set(best["node"]) == others
         assert kind not in set(best["kind"])
     assert len(engine.recommend("3")) == 3
-    with pytest.raises(AttrwalkError, match="give its kind"):
-        engine.recommend("1")
+    assert engine.recommend("1").equals(engine.recommend("1", kind="src"))
 
 
 def test_kind_fields_restrict_candidates_and_settle_ambiguous_ids():
@@ -192,6 +191,8 @@ def test_kind_fields_restrict_candidates_and_settle_ambiguous_ids():
     assert known > unknown
     with pytest.raises(AttrwalkError, match="give its kind"):
         engine.score({"src": ["1"], "dst": ["7"]})
+    with pytest.raises(AttrwalkError, match="give its kind"):
+        engine.recommend("1")
     with pytest.raises(AttrwalkError, match="did you mean 'user'"):
         engine.recommend("1", kind="users")
 

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -43,6 +43,8 @@ def recommend(
     k: Annotated[int, Parameter(name="-k")] = 10,
     kind: str | None = None,
     new_only: Flag = False,
+    exclude: Annotated[list[str] | None, Parameter(consume_multiple=True, negative="")] = None,
+    where: Annotated[list[str] | None, Parameter(consume_multiple=True, negative="")] = None,
     explain: Flag = False,
     every_node: Annotated[bool, Parameter(name="--all", negative="")] = False,
     ray: RayOption = None,
@@ -61,9 +63,14 @@ def recommend(
     k
         How many to show.
     kind
-        The node's kind, where nodes of several kinds have this id. With --bipartite: src or dst.
+        The node's kind. With --bipartite: src or dst. Default: the kind that sends all events, if there is one.
     new_only
-        Leave out the nodes that it already has a live link to.
+        Leave out the nodes that it has linked to in the retained history, even if the link has expired or was deleted.
+    exclude
+        Leave out the nodes with these ids.
+    where
+        Keep only the nodes whose own attribute has a value, such as genre=Comedy. Of several values for one name,
+        any will do; different names must all match.
     explain
         Give each result's main reasons.
     every_node
@@ -73,20 +80,21 @@ def recommend(
 
     from attrwalk_stream.engine import Engine
     from attrwalk_stream.queries.client import perform
-    from attrwalk_stream.queries.links import NEWCOMER
+    from attrwalk_stream.queries.conditions import parse_conditions
+    from attrwalk_stream.queries.links import newcomer_warning
 
     if every_node == (node is not None):
         raise InputError("give either a node or --all")
     require_place_for(output, ".csv", ".parquet")
+    options: dict[str, Any] = {"k": min(k, 2**31), "kind": kind, "new_only": new_only, "explain": explain}
+    options |= {"exclude": exclude or [], "where": parse_conditions(where or [])}
     if node is None:
-        engine = Engine.open(store_folder(store), read_only=True)
-        best = engine.recommend_all(k, kind=kind, new_only=new_only, explain=explain)
+        best = Engine.open(store_folder(store), read_only=True).recommend_all(**options)
     else:
-        wanted = {"node": node, "kind": kind, "k": min(k, 2**31), "new_only": new_only, "explain": explain}
-        answer = perform(store_folder(store), "recommend", **wanted)
+        answer = perform(store_folder(store), "recommend", node=node, **options)
         best = answer["results"].to_pandas()
         if not answer["known"]:
-            log.warning(NEWCOMER, node)
+            log.warning(newcomer_warning(answer))
     if explain and not (as_json and output is None):
         best["reasons"] = best["reasons"].map("; ".join).astype(str)
     deliver(pa.Table.from_pandas(best), output, as_json)

@@ -9,23 +9,21 @@ from attrwalk_stream.graph.history import RECENT_PARTNERS
 from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable, slot_of
 from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.prediction.model import Model
-from attrwalk_stream.prediction.shortlist import Shortlist
 from attrwalk_stream.roles.bins import cached_bins
 
-PAST_PARTNERS, TWO_STEPS, THREE_STEPS, MOST_ACTIVE, BY_ROLE = 200, 150, 200, 250, 200
+PAST_PARTNERS, TWO_STEPS, THREE_STEPS, MOST_ACTIVE, BY_ROLE, UNLINKED = 200, 150, 200, 250, 200, 50
 """How many candidates are taken from each list."""
 NEIGHBOURS_READ = 20_000
 
 
 class Leaders(NamedTuple):
-    """The up-to-date shortlist of the most active nodes, best first, with their roles."""
+    """The most active nodes, best first, with their roles."""
 
     nodes: np.ndarray
     roles: np.ndarray
 
     @staticmethod
-    def of(graph: Graph, shortlist: Shortlist, model: Model) -> Leaders:
-        nodes = shortlist.with_newcomers(graph, graph.affected.nodes)
+    def of(graph: Graph, nodes: np.ndarray, model: Model) -> Leaders:
         return Leaders(nodes, model.phi(cached_bins(graph, nodes)))
 
 
@@ -67,31 +65,6 @@ def _add_paths(
             if reached.slots[slot] == ABSENT:
                 reached.slots[slot], reached.keys[count], count = count, node.partners[rank], count + 1
             totals[reached.slots[slot]] += weights[at] / np.sqrt(1 + rank)
-    return count
-
-
-def first_allowed(graph: Graph, nodes: np.ndarray, kinds: list[int], left_out: np.ndarray, count: int) -> np.ndarray:
-    """Return the first `count` nodes that are of these kinds and not in `left_out`, which must be sorted."""
-    first = np.empty(count, np.int32)
-    return first[: _take_allowed(nodes.astype(np.int32), graph.kinds.array, np.array(kinds), left_out, first)]
-
-
-@kernel
-def _take_allowed(
-    nodes: np.ndarray, kind_of: np.ndarray, kinds: np.ndarray, left_out: np.ndarray, first: np.ndarray
-) -> int:
-    count = 0
-    for node in nodes:
-        if count == len(first):
-            break
-        low, high = 0, len(left_out) - 1
-        while low < high:
-            low, high = (
-                (low, (low + high) >> 1) if left_out[(low + high) >> 1] >= node else (((low + high) >> 1) + 1, high)
-            )
-        for kind in kinds:
-            if kind == kind_of[node] and left_out[low] != node:
-                first[count], count = node, count + 1
     return count
 
 

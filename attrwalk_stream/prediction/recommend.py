@@ -11,8 +11,10 @@ from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import candidates
 from attrwalk_stream.prediction.features import Queries
+from attrwalk_stream.prediction.filters import NO_NODES, Allowed
+from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Predictor
-from attrwalk_stream.prediction.shortlist import Shortlist
+from attrwalk_stream.prediction.shortlist import Shortlist, leaders_among
 from attrwalk_stream.roles.bins import cached_bins
 from attrwalk_stream.system import cluster
 
@@ -26,6 +28,37 @@ SHARES_PER_CORE = 2
 class Requester(NamedTuple):
     node: int  # may be ABSENT
     kind: int | None  # may be None if the node is ABSENT
+
+
+class Matches:
+    """The nodes that meet a condition on their attributes. An instance is valid until the graph next changes."""
+
+    def __init__(self, graph: Graph, model: Model, nodes: np.ndarray) -> None:
+        self._graph, self._model = graph, model
+        self.nodes = np.sort(nodes)
+        kinds = graph.kinds.array[self.nodes]
+        self._by_kind = {kind: self.nodes[kinds == kind] for kind in np.unique(kinds).tolist()}
+
+    def of_kind(self, kind: int) -> np.ndarray:
+        return self._by_kind.get(kind, NO_NODES)
+
+    @cached_property
+    def leaders(self) -> candidates.Leaders:
+        """The most active of the matches. Those of the whole graph may include none of them."""
+        return candidates.Leaders.of(self._graph, leaders_among(self._graph, self.nodes), self._model)
+
+    @cached_property
+    def unlinked(self) -> np.ndarray:
+        """The matches that have attributes but were in no add, newest first. No path or count leads to them."""
+        records = self._graph.history.nodes.records.array
+        adds = records["sent"]["count"][self.nodes] + records["received"]["count"][self.nodes]
+        return self.nodes[adds == 0][::-1].copy()
+
+
+class Filters(NamedTuple):
+    new_only: bool
+    excluded: np.ndarray  # sorted
+    matches: Matches | None  # None where there is no condition on attributes
 
 
 class Recommended(NamedTuple):
@@ -42,9 +75,9 @@ class Recommender:
     def __init__(self, graph: Graph, predictor: Predictor, shortlist: Shortlist, ticks_per_second: int) -> None:
         self._graph, self._predictor, self._shortlist, self._per_second = graph, predictor, shortlist, ticks_per_second
 
-    def best(self, requesters: Sequence[Requester], k: int, new_only: bool) -> Iterator[Recommended]:
+    def best(self, requesters: Sequence[Requester], k: int, filters: Filters) -> Iterator[Recommended]:
         for start in range(0, len(requesters), NODES_AT_ONCE):
-            asked = [self._queries(requester, k, new_only) for requester in requesters[start : start + NODES_AT_ONCE]]
+            asked = [self._queries(requester, k, filters) for requester in requesters[start : start + NODES_AT_ONCE]]
             together = Queries._make(map(np.concatenate, zip(*(queries for _, queries in asked), strict=True)))
             remaining = self._predictor.score(self._graph, together, self._per_second)
             for others, queries in asked:
@@ -52,51 +85,53 @@ class Recommender:
                 best = np.argsort(-scores, kind="stable")[:k]
                 yield Recommended(others[best], scores[best], queries.take(best))
 
-    def best_for_many(self, requesters: Sequence[Requester], k: int, new_only: bool) -> Iterator[Recommended]:
+    def best_for_many(self, requesters: Sequence[Requester], k: int, filters: Filters) -> Iterator[Recommended]:
         """Like `best`, but spread over the cluster if there is one."""
         if not cluster.cores():
-            return self.best(requesters, k, new_only)
+            return self.best(requesters, k, filters)
         size = 1 + len(requesters) // (SHARES_PER_CORE * cluster.cores())
         shares = [requesters[start : start + size] for start in range(0, len(requesters), size)]
-        return chain.from_iterable(cluster.spread(Recommender._listed, (self, k, new_only), shares))
+        return chain.from_iterable(cluster.spread(Recommender._listed, (self, k, filters), shares))
 
-    def _listed(self, k: int, new_only: bool, requesters: Sequence[Requester]) -> list[Recommended]:
-        return list(self.best(requesters, k, new_only))
+    def _listed(self, k: int, filters: Filters, requesters: Sequence[Requester]) -> list[Recommended]:
+        return list(self.best(requesters, k, filters))
 
-    def _queries(self, requester: Requester, k: int, new_only: bool) -> tuple[np.ndarray, Queries]:
-        sampler = self._predictor.sampler
+    def _queries(self, requester: Requester, k: int, filters: Filters) -> tuple[np.ndarray, Queries]:
+        sampler, matches = self._predictor.sampler, filters.matches
         kinds, inward = sampler.kinds_linked_from(requester.kind), False
         if not kinds and requester.kind is not None:
             # A kind that only receives, such as items, gets its likeliest senders.
             kinds, inward = sampler.kinds_linked_to(requester.kind), True
-        left_out = np.sort(np.append(self._linked(requester.node, inward) if new_only else [], requester.node)).astype(
-            np.int32
+        allowed = Allowed(
+            node=requester.node,
+            inward=inward,
+            new_only=filters.new_only,
+            kinds=np.array(sorted(kinds), np.int32),
+            excluded=filters.excluded,
+            matching_only=matches is not None,
+            matching=matches.nodes if matches else NO_NODES,
         )
-        others = self._candidates(requester.node, kinds, inward, left_out, k)
+        others = self._candidates(allowed, matches, k)
         own = np.full(len(others), requester.node, np.int32)
         src, dst = (others, own) if inward else (own, others)
         return others, Queries(src, dst, np.full(len(own), self._graph.history.present))
 
-    def _candidates(self, node: int, kinds: list[int], inward: bool, left_out: np.ndarray, k: int) -> np.ndarray:
-        everyone = [self._predictor.sampler.nodes.of_kind(kind) for kind in kinds]
+    def _candidates(self, allowed: Allowed, matches: Matches | None, k: int) -> np.ndarray:
+        """Return the nodes to score, in ascending order: at least `2 * k`, or else all that are allowed."""
+        graph, pool = self._graph, matches or self._predictor.sampler.nodes
+        everyone = [pool.of_kind(kind) for kind in allowed.kinds.tolist()]
         widening = max(k / USUAL_K, 1) ** 0.5
         if sum(map(len, everyone)) > SCORED_WHOLE * widening:
-            found = []
-            for nodes, count in candidates.sources(self._graph, node, self._leaders, self._affinities(node, inward)):
-                found.append(candidates.first_allowed(self._graph, nodes, kinds, left_out, int(count * widening)))
+            leaders = matches.leaders if matches else self._leaders
+            lists = candidates.sources(graph, allowed.node, leaders, self._affinities(allowed.node, allowed.inward))
+            lists += [(matches.unlinked, candidates.UNLINKED)] if matches else []
+            found = [allowed.first(graph, nodes, int(count * widening)) for nodes, count in lists]
             distinct = np.sort(np.concatenate(found))
             distinct = distinct[np.diff(distinct, prepend=ABSENT) != 0]  # np.unique would hash first, and then sort
             if len(distinct) >= 2 * k:
                 return distinct
-        return np.setdiff1d(np.concatenate([left_out, *everyone]), left_out)
-
-    def _linked(self, node: int, inward: bool) -> np.ndarray:
-        """Return the nodes that `node` already has a live link to, or from if `inward` is set."""
-        if node == ABSENT:
-            return np.zeros(0, np.int32)
-        others, pairs = candidates.neighbours(self._graph, node)
-        downward = ((node > others) != inward) & (not self._graph.pairs.undirected)
-        return others[self._graph.pairs.arcs.array["live"][2 * pairs + downward]]
+        nodes = np.sort(np.concatenate([NO_NODES, *everyone]))
+        return allowed.first(graph, nodes, len(nodes))
 
     def _affinities(self, node: int, inward: bool) -> np.ndarray:
         model = self._predictor.model
@@ -105,4 +140,5 @@ class Recommender:
 
     @cached_property
     def _leaders(self) -> candidates.Leaders:
-        return candidates.Leaders.of(self._graph, self._shortlist, self._predictor.model)
+        nodes = self._shortlist.with_newcomers(self._graph, self._graph.affected.nodes)
+        return candidates.Leaders.of(self._graph, nodes, self._predictor.model)

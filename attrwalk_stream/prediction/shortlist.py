@@ -23,6 +23,12 @@ def standings(graph: Graph, nodes: np.ndarray) -> np.ndarray:
     return np.where(best < min(len(nodes), LEADERS), best, LEADERS)
 
 
+def leaders_among(graph: Graph, nodes: np.ndarray) -> np.ndarray:
+    """Return those of `nodes` that rank among the first `LEADERS` of them, best first."""
+    places = standings(graph, nodes) if len(nodes) else nodes
+    return nodes[np.argsort(places, kind="stable")[: (places < LEADERS).sum()]]
+
+
 class Shortlist(Stateful):
     """The most active nodes. All counts decay at the same rate, so a node needs a new event to overtake another."""
 
@@ -36,7 +42,4 @@ class Shortlist(Stateful):
 
     def with_newcomers(self, graph: Graph, affected: np.ndarray) -> np.ndarray:
         """Return the leaders among the listed and the affected nodes, best first."""
-        nodes = np.union1d(self.nodes, affected)
-        places = standings(graph, nodes) if len(nodes) else nodes
-        order = np.argsort(places, kind="stable")[: (places < LEADERS).sum()]
-        return nodes[order]
+        return leaders_among(graph, np.union1d(self.nodes, affected))

@@ -1,6 +1,6 @@
 """All queries on a loaded store. The Python API, the commands, HTTP and the writer's socket all use them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby
@@ -45,14 +45,19 @@ class Answers:
     def status(self) -> Values:
         return self.coordinator.status()
 
-    def recommend(self, node: str, kind: str | None, k: int, new_only: bool, explain: bool) -> Values:
+    def recommend(self, node: str, kind: str | None, **options: Any) -> Values:
+        """Return a node's likeliest next links. `options` are the fields of `RecommendOptions`."""
         with self._predicting() as (view, links):
-            best, is_known = links.for_node(node, kind, RecommendOptions(k, new_only, explain))
-            return view.stamp | {"node": node, "known": is_known, "results": best}
+            [answer] = links.for_nodes([node], kind, RecommendOptions(**options))
+            return view.stamp | answer
 
-    def recommend_all(self, kind: str | None, k: int, new_only: bool, explain: bool) -> pa.Table:
+    def recommend_many(self, nodes: Sequence[str], kind: str | None, **options: Any) -> Values:
+        with self._predicting() as (view, links):
+            return view.stamp | {"lists": links.for_nodes(nodes, kind, RecommendOptions(**options))}
+
+    def recommend_all(self, kind: str | None, **options: Any) -> pa.Table:
         with self._predicting() as (_, links):
-            return links.for_all(kind, RecommendOptions(k, new_only, explain))
+            return links.for_all(kind, RecommendOptions(**options))
 
     def score(self, pairs: Any) -> Values:
         """Score a user's table of pairs."""

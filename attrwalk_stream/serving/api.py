@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from attrwalk_stream.errors import AttrwalkError, InputError, StoreError, UnknownError
+from attrwalk_stream.queries.conditions import conditions_of, ids_of, parse_conditions
 from attrwalk_stream.queries.json_values import Values
 from attrwalk_stream.serving import schemas
 from attrwalk_stream.serving.address import Address
 from attrwalk_stream.serving.guard import Guard
 from attrwalk_stream.serving.health import UNHEALTHY, RateSampler, with_state
 from attrwalk_stream.serving.metrics import Metrics
+from attrwalk_stream.serving.unknown_input import refuse_unknown_input
 from attrwalk_stream.store.reports import kept_reports
 
 type Ask = Callable[[str, Values], Values]
@@ -26,6 +28,10 @@ Kind = Annotated[
     str | None, Query(max_length=schemas.LONGEST_ID, description="The node's kind, if several kinds have this id.")
 ]
 HowMany = Annotated[int, Query(ge=1, le=schemas.MOST_RESULTS)]
+Excluded = Annotated[list[str], Query(default_factory=list, description="An id to leave out. It may be repeated.")]
+Where = Annotated[
+    list[str], Query(default_factory=list, description="NAME=VALUE, of an own attribute. It may be repeated.")
+]
 DASHBOARD = Path(__file__).with_name("dashboard")
 PROBLEMS: dict[int | str, Any] = {code: {"model": schemas.Problem} for code in (400, 401, 403, 404, 413, 422, 503)}
 REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -34,7 +40,12 @@ REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src
 def application(ask: Ask, folder: Path, address: Address, sampler: RateSampler) -> FastAPI:
     # FastAPI's documentation pages are off, because they load scripts from other hosts.
     app = FastAPI(
-        title="attrwalk-stream", version=version("attrwalk-stream"), docs_url=None, redoc_url=None, responses=PROBLEMS
+        title="attrwalk-stream",
+        version=version("attrwalk-stream"),
+        docs_url=None,
+        redoc_url=None,
+        responses=PROBLEMS,
+        dependencies=[Depends(refuse_unknown_input)],
     )
     metrics = Metrics(lambda: with_state(ask("status", {})))
     app.include_router(_predictions(ask))
@@ -51,7 +62,8 @@ def application(ask: Ask, folder: Path, address: Address, sampler: RateSampler) 
 
 def _explained(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
+        # A misspelt field is also a missing one, and its spelling is the more useful to name.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         code, detail = 422, f"{'.'.join(map(str, first['loc'][1:] or first['loc']))}: {first['msg']}"
     else:
         code, detail = (
@@ -61,17 +73,38 @@ def _explained(_: Request, error: Exception) -> Response:
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, code)
 
 
+def _with_plain_results(answer: Values) -> Values:
+    return answer | {"results": answer["results"].to_pylist()}
+
+
 def _predictions(ask: Ask) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["predictions"])
 
     @router.get("/recommend", response_model=schemas.Recommendations)
     def recommend(
-        node: NodeId, k: HowMany = 10, kind: Kind = None, new_only: bool = False, explain: bool = False
+        *,
+        node: NodeId,
+        k: HowMany = 10,
+        kind: Kind = None,
+        new_only: bool = False,
+        exclude: Excluded,
+        where: Where,
+        explain: bool = False,
     ) -> Any:
-        """Return a node's likeliest next links. `new_only` leaves out its live links, and `explain` adds reasons."""
-        answer = ask("recommend", {"node": node, "kind": kind, "k": k, "new_only": new_only, "explain": explain})
+        """Return a node's likeliest next links. `new_only` leaves out its earlier links, and `explain` adds reasons."""
+        filters = {"new_only": new_only, "exclude": exclude, "where": parse_conditions(where)}
+        answer = ask("recommend", {"node": node, "kind": kind, "k": k, "explain": explain} | filters)
         # Returning a Response skips model validation, which would cost the busiest route a second thread.
-        return JSONResponse(answer | {"results": answer["results"].to_pylist()})
+        return JSONResponse(_with_plain_results(answer))
+
+    @router.post("/recommend", response_model=schemas.RecommendationLists)
+    def recommend_many(body: schemas.ManyNodes) -> Any:
+        """Return the likeliest next links of each of `nodes`, all as of one commit."""
+        if len(body.nodes) * body.k > schemas.MOST_RESULTS_IN_ALL:
+            raise InputError(f"nodes: their number times k must be at most {schemas.MOST_RESULTS_IN_ALL}")
+        as_text = {"nodes": ids_of(body.nodes), "exclude": ids_of(body.exclude), "where": conditions_of(body.where)}
+        answer = ask("recommend_many", dict(body) | as_text)
+        return JSONResponse(answer | {"lists": list(map(_with_plain_results, answer["lists"]))})
 
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:

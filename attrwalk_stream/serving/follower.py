@@ -56,6 +56,7 @@ class Follower:
                     answers = Answers(Coordinator(store, {}))
                     answers.keep_what_needs_the_store()
                 with suppress(AttrwalkError):
-                    answers.recommend("", None, 1, False, False)  # loads the kernels and the scorer
+                    # This loads the kernels and the scorer.
+                    answers.recommend("", None, k=1, new_only=False, explain=False, exclude=[], where={})
                 self._answers, self._loaded, self._last_status = answers, files, answers.status()
             return self._answers

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from attrwalk_stream.serving.address import TOKEN_VARIABLE, Address
 
 MOST_BODY_BYTES = 2 * 2**20
-TOO_LARGE = f"the body is larger than {MOST_BODY_BYTES // 2**20} MiB; send fewer pairs at once"
+TOO_LARGE = f"the body is larger than {MOST_BODY_BYTES // 2**20} MiB; ask for less at once"
 OPEN_TO_PROBES = "/healthz"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",

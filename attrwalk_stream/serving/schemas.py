@@ -2,15 +2,19 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
 
 MOST_PAIRS, MOST_RESULTS, LONGEST_ID = 10_000, 1_000, 1_024
+MOST_NODES, MOST_RESULTS_IN_ALL, MOST_EXCLUDED = 1_000, 10_000, 10_000
 Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+Value = Annotated[str, Field(max_length=LONGEST_ID)] | StrictBool | StrictInt | StrictFloat
 
 
-class Pair(BaseModel):
+class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+
+class Pair(Body):
     src: Text | StrictInt
     dst: Text | StrictInt
     ts: Text | StrictInt | StrictFloat | None = Field(None, description="Default: just after the newest event.")
@@ -18,10 +22,22 @@ class Pair(BaseModel):
     dst_kind: Text | None = None
 
 
-class Pairs(BaseModel):
+class Pairs(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"src": "alice", "dst": "bob"}]}]})
 
     pairs: list[Pair] = Field(max_length=MOST_PAIRS, fail_fast=True)
+
+
+class ManyNodes(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"nodes": ["alice", "bob"], "k": 3}]})
+
+    nodes: list[Text | StrictInt] = Field(max_length=MOST_NODES, fail_fast=True)
+    k: int = Field(10, ge=1, le=MOST_RESULTS, description=f"Times the number of nodes, at most {MOST_RESULTS_IN_ALL}.")
+    kind: Text | None = Field(None, description="The kind of all `nodes`.")
+    new_only: bool = False
+    exclude: list[Text | StrictInt] = Field([], max_length=MOST_EXCLUDED, fail_fast=True)
+    where: dict[Text, Value | list[Value]] = Field({}, description="By own attribute: a value, or any of several.")
+    explain: bool = False
 
 
 class Problem(BaseModel):
@@ -43,10 +59,17 @@ class Recommendation(Named):
     reasons: list[str] | None = None
 
 
-class Recommendations(Answer):
-    node: str
+class RecommendationList(Named):
     known: bool = Field(description="False if the node has no events. It then gets the results for any new node.")
     results: list[Recommendation]
+
+
+class Recommendations(Answer, RecommendationList):
+    pass
+
+
+class RecommendationLists(Answer):
+    lists: list[RecommendationList] = Field(description="One for each of `nodes`, in their order.")
 
 
 class Scores(Answer):

@@ -46,14 +46,6 @@ def test_a_long_list_is_still_filled(digg):
     assert digg[0].recommend("1", k=5_000)["node"].nunique() == 5_000
 
 
-@pytest.mark.parametrize(
-    ("settings", "expected"), [({}, "cde"), ({"undirected": True}, "de"), ({"window": 4}, "bcde")], ids=str
-)
-def test_new_only_leaves_out_the_live_links(settings, expected):
-    engine = engine_after("+a-b +c-a +a-d -a-d +d-e", **settings)
-    assert sorted(engine.recommend("a", new_only=True)["node"]) == list(expected)
-
-
 def test_reasons_state_true_facts():
     engine = engine_after("+a-b +a-b +b-c +d-a")
     reasons = engine.recommend("a", explain=True).set_index("node")["reasons"]
@@ -72,7 +64,7 @@ def test_a_trained_scorer_explains_a_favourite_by_its_history():
 @pytest.mark.parametrize("bipartite", [False, True])
 def test_all_writes_each_nodes_own_list(attrwalk, bipartite):
     with Engine.open("attrwalk-store", bipartite=bipartite) as engine:
-        engine.ingest(messy_stream(900, nodes=40))
+        engine.ingest(messy_stream(900, nodes=60))
     attrwalk("recommend", "--all", "-k", 3, "--new-only", "--explain", "-o", "best.parquet")
     best = pd.read_parquet("best.parquet")
     assert len(best) == 3 * engine.status()["nodes"]

@@ -90,6 +90,21 @@ def test_what_is_past_a_limit_or_unknown_is_refused_by_name(client):
         assert client.post("v1/score", content=body, headers=as_json).status_code == 413
 
 
+def test_every_route_refuses_an_unknown_parameter_or_field_by_name(client):
+    def refusal(*request, **parts):
+        response = client.request(*request, **parts)
+        assert response.status_code == 422
+        return response.json()["detail"]
+
+    for path, methods in client.get("openapi.json").json()["paths"].items():
+        for method in methods:
+            assert refusal(method, path, params={"genre": "Noir"}).startswith("genre: ")
+            assert refusal(method, path, json={"genre": "Noir"}).startswith("genre: ")
+    assert refusal("POST", "v1/score", json={"pairs": [{"src": 1, "dest": 2}]}).startswith("pairs.0.dest: ")
+    assert "did you mean 'new_only'" in refusal("GET", "v1/recommend?node=a&new-only=true")
+    assert refusal("GET", "v1/recommend?node=a&node=b") == "node: this parameter takes one value"
+
+
 def test_a_foreign_host_or_origin_is_refused(client):
     own = str(client.base_url).rstrip("/")
     for headers in (
