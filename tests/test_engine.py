@@ -192,6 +192,8 @@ def test_kind_fields_restrict_candidates_and_settle_ambiguous_ids():
     assert known > unknown
     with pytest.raises(AttrwalkError, match="give its kind"):
         engine.score({"src": ["1"], "dst": ["7"]})
+    with pytest.raises(AttrwalkError, match="give its kind"):
+        engine.recommend("1")
     with pytest.raises(AttrwalkError, match="did you mean 'user'"):
         engine.recommend("1", kind="users")
 

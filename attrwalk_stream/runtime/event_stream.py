@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from attrwalk_stream.connectors.files.marks import lasting_name
 from attrwalk_stream.connectors.files.source import FileSource
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.purpose import Purpose
@@ -97,7 +98,7 @@ def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENT
             has_times = bool(flags(batch.records["ts_given"]).any())
             events, changes = ingestor.take(batch)
             parts, bad_rows = [events], changes.head.dead_letters
-    name = path.resolve().name if path else "a table of events"
+    name = Path(lasting_name(path)).name if path else "a table of events"
     if ingestor.clock is None or not parts:
         raise InputError(f"{name} holds no events")
     events = Events.joined(parts).in_time_order()
