@@ -175,9 +175,9 @@ def test_new_only_gives_exactly_the_nodes_without_an_add(settings):
     ],
     ids=["bipartite", "undirected", "named kinds"],
 )
-def test_an_unknown_user_gets_items_even_if_an_item_has_that_id(kinds, settings):
+def test_an_unknown_user_gets_items(kinds, settings):
     engine = engine_after(script("+1-1 +1-8 +2-8 +3-9 +2-9 +3-1").assign(**kinds), **settings)
     item = kinds.get("dst_kind", "dst")
-    for user in ("77", "9"):
-        assert sorted(engine.recommend(user)[["kind", "node"]].to_numpy().tolist()) == [[item, node] for node in "189"]
-    assert sorted(engine.recommend("9", kind=item)["node"]) == ["1", "2", "3"]
+    for best in (engine.recommend("77"), engine.recommend("9", kind=kinds.get("src_kind", "src"))):
+        assert sorted(best[["kind", "node"]].to_numpy().tolist()) == [[item, node] for node in "189"]
+    assert sorted(engine.recommend("9")["node"]) == ["1", "2", "3"]

@@ -146,7 +146,7 @@ def test_timing_never_reorders_one_sources_destinations(market):
     engine, _ = market
     nodes = np.arange(len(coordinator_of(engine).pipeline.graph), dtype=np.int32)
     queries = Queries(
-        np.full_like(nodes, 7), nodes, np.full(len(nodes), coordinator_of(engine).pipeline.graph.history.newest + 1)
+        np.full_like(nodes, 7), nodes, np.full(len(nodes), coordinator_of(engine).pipeline.graph.history.present)
     )
     model = coordinator_of(engine).pipeline.model
     features = model.features(

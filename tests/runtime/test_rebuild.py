@@ -132,7 +132,7 @@ def test_a_count_of_one_is_in_the_singular(attrwalk):
     assert "Wrote 1 event to" in attrwalk("export", "events", "-o", "events.csv").err
     assert "Ingested 1 event in" in attrwalk("run", "events.csv", "--store", "again", "--no-prefect").out
     assert "Copied 1 event to" in attrwalk("backup", "copy").out
-    assert "its 1 event." in attrwalk("forget", "a").out
+    assert "its 1 event " in attrwalk("forget", "a").out
 
 
 def test_a_rebuilt_store_goes_on_from_the_sources_positions_and_knows_the_ids(attrwalk, topic):
