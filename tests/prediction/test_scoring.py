@@ -115,7 +115,7 @@ def test_the_past_cannot_be_scored():
 
 
 def test_a_late_event_joins_the_history_and_is_no_example():
-    engine = engine_after("+a-b@5 +c-d@3 +c-d@6")
+    engine = engine_after("+a-b@5000 +c-d@3 +c-d@5001")
     assert examples_of(engine)["forward_count"].tolist() == [0, 1]
     assert engine.status()["late"] == 1
 
