@@ -45,14 +45,16 @@ def uv(tmp_path, monkeypatch):
     return run
 
 
-def test_a_git_url_installs_in_one_step_and_runs_the_demo(uv, tmp_path):
+def test_a_git_url_installs_in_one_step_with_gensim(uv, tmp_path):
+    """The demo runs in the wheel's test: each install would compile the kernels again."""
     git = require_program("git")
     shutil.copytree(ROOT, "origin", ignore=shutil.ignore_patterns(".*", "__pycache__", "uv.lock"))
     for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
         subprocess.run([git, "-C", "origin", *words.split()], check=True, capture_output=True)
     uv("venv", "--python", "3.14")
     uv("pip", "install", f"git+{(tmp_path / 'origin').as_uri()}")
-    assert "Likeliest next links" in subprocess.check_output([".venv/bin/attrwalk", "demo", "--no-prefect"], text=True)
+    assert "demo" in subprocess.check_output([".venv/bin/attrwalk", "--help"], text=True)
+    subprocess.run([".venv/bin/python", "-c", "import gensim.models.word2vec_inner"], check=True)
 
 
 def test_pip_builds_gensim_from_the_recipe(uv):

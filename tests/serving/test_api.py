@@ -161,7 +161,7 @@ def test_readers_during_ingest_never_see_half_a_batch(tmp_path):
     def read(name):
         seen = set()
         while not done.is_set():
-            answer = get(client, name, node="hub")
+            answer = get(client, name) if name == "roles" else get(client, name, node="hub")
             counted = answer["degree"] if name == "node" else sum(role["size"] for role in answer["results"]) - 1
             assert counted == answer["commit"]
             seen.add(counted)
