@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -22,15 +22,16 @@ from attrwalk_stream.cli.output import print_aligned, print_json
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.system.atomic_write import require_place_for
 
+if TYPE_CHECKING:
+    from attrwalk_stream.evaluation.run import Evaluation
+
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    file: Path | None = None,
-    /,
-    *,
+    *files: Path,
     store: str | None = None,
-    protocol: Literal["temporal", "ranking", "static"] = "temporal",
+    protocol: Literal["temporal", "ranking", "recommendation", "static"] = "temporal",
     report: Path | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     keep_report: Flag = False,
@@ -38,6 +39,7 @@ def evaluate(
     seeds: int | None = None,
     split: Literal["test", "validation"] = "test",
     most_ranked: int | None = None,
+    negatives: Path | None = None,
     model: ModelOption = None,
     save_model: Path | None = None,
     prefect: bool = False,
@@ -57,13 +59,15 @@ def evaluate(
 
     Parameters
     ----------
-    file
-        Any file that `run` reads; for the static protocol, any that `embed` reads. Default: the store's event log.
+    files
+        Any file that `run` reads; for the static protocol, any that `embed` reads. Several give one table. Default:
+        the store's event log.
     store
         The store whose log to evaluate. It is not changed.
     protocol
-        temporal compares each event with one negative sample; ranking also ranks it among all destinations; static
-        hides half of a graph's edges, as the role2vec papers do.
+        temporal compares each event with one negative sample; ranking also ranks it among all destinations;
+        recommendation compares top-10 lists of new links with tuned baselines; static hides half of a graph's edges,
+        as the role2vec papers do.
     report
         Write the report to this .html file.
     output
@@ -73,11 +77,13 @@ def evaluate(
     online
         Keep learning during the test, as the live product does. Default: frozen.
     seeds
-        How many seeds to run, to measure the spread. Default: 5, and 10 for static.
+        How many seeds to run, to measure the spread. Default: 5; 1 for recommendation, and 10 for static.
     split
         The split to evaluate. Choose settings on validation, never on test.
     most_ranked
-        Rank a seeded sample of this many events, where there are more. Default: 25,000.
+        Rank a seeded sample of this many events, where there are more. Default: 25,000, and 2,000 for recommendation.
+    negatives
+        For ranking: the Temporal Graph Benchmark's .pkl file of fixed negatives. No code in it is run.
     save_model
         Save the first seed's model to this .npz file.
     prefect
@@ -87,6 +93,7 @@ def evaluate(
     per_node
         For static: also evaluate DeepWalk, node2vec and LINE, which take far longer.
     """
+    import pandas as pd
     import pyarrow as pa
 
     from attrwalk_stream.cli.export import write_latex, write_table
@@ -97,41 +104,59 @@ def evaluate(
     require_place_for(report, ".html", ".htm")
     require_place_for(output, ".csv", ".parquet", ".tex")
     require_place_for(save_model, ".npz")
-    source, settings = graph_or_store(file, store), configured(flags(shaping, reading, checking))[1]
+    sources = [graph_or_store(file, store) for file in dict.fromkeys(files)] or [graph_or_store(None, store)]
+    several, settings = len(sources) > 1, configured(flags(shaping, reading, checking))[1]
     options: dict[str, Any] = {"protocol": protocol, "online": online, "seeds": seeds, "split": split}
-    options |= {"most_ranked": most_ranked, "model": model, **settings}
+    options |= {"most_ranked": most_ranked, "negatives": negatives, "model": model, **settings}
     options |= {"operator": operator, "per_node": per_node, "node_attributes": nodes and str(nodes), **flags(fitting)}
     options = {name: value for name, value in options.items() if value is not None}
-    if keep_report and not source.is_dir():
+    if several and (report or keep_report or save_model or negatives):
+        raise InputError("--report, --keep-report, --save-model and --negatives are for one file at a time")
+    if keep_report and not sources[0].is_dir():
         raise InputError("--keep-report is for a store; for a file, use --report FILE.html")
     if save_model and protocol == "static":
         raise InputError("the static protocol sees half of the graph; save a model with `attrwalk embed`")
 
+    evaluations = dict(zip(map(str, sources), _evaluations(sources, options, prefect), strict=True))
+    evaluation = next(iter(evaluations.values()))
+    if several:
+        table = summary.joint_table({name: one.data for name, one in evaluations.items()})
+        results = pd.concat({name: one.results for name, one in evaluations.items()}, names=["data"])
+        results = results.reset_index("data").reset_index(drop=True)
+        sentences = [f"{name}: {line}" for name, one in evaluations.items() for line in summary.sentences(one.data)]
+    else:
+        table, results, sentences = (
+            summary.table(evaluation.data),
+            evaluation.results,
+            summary.sentences(evaluation.data),
+        )
+
+    # Files first: printing into a pipe that has closed ends the command.
+    for path in filter(None, [report, next_report(sources[0]) if keep_report else None]):
+        evaluation.write_report(path)
+        log.info("Wrote the report to %s", path)
+    if output and output.suffix.lower() == ".tex":
+        write_latex(table, output)
+    elif output:
+        write_table(pa.Table.from_pandas(results), output)
+    if save_model:
+        evaluation.save_model(save_model)
+        log.info("Saved the model to %s", save_model)
+    if as_json:
+        print_json({name: one.data for name, one in evaluations.items()} if several else evaluation.data)
+    else:
+        print(*sentences, "", sep="\n")
+        print_aligned(pa.Table.from_pylist(table))
+
+
+def _evaluations(sources: list[Path], options: dict[str, Any], prefect: bool) -> list[Evaluation]:
     if prefect:
         from attrwalk_stream.orchestration.server import prefect_server
 
         with prefect_server():
             from attrwalk_stream.orchestration.evaluation_flow import evaluate_flow
 
-            evaluation = evaluate_flow(str(source), None, options)
-    else:
-        from attrwalk_stream.evaluation import run
+            return [evaluate_flow(str(source), None, options) for source in sources]
+    from attrwalk_stream.evaluation import run
 
-        evaluation = run.evaluate(source, **options)
-
-    # Files first: printing into a pipe that has closed ends the command.
-    for path in filter(None, [report, next_report(source) if keep_report else None]):
-        evaluation.write_report(path)
-        log.info("Wrote the report to %s", path)
-    if output and output.suffix.lower() == ".tex":
-        write_latex(summary.table(evaluation.data), output)
-    elif output:
-        write_table(pa.Table.from_pandas(evaluation.results), output)
-    if save_model:
-        evaluation.save_model(save_model)
-        log.info("Saved the model to %s", save_model)
-    if as_json:
-        print_json(evaluation.data)
-    else:
-        print(*summary.sentences(evaluation.data), "", sep="\n")
-        print_aligned(pa.Table.from_pylist(summary.table(evaluation.data)))
+    return [run.evaluate(source, **options) for source in sources]

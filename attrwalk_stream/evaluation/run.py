@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.evaluation import measures, static
+from attrwalk_stream.evaluation import measures, recommendation, static
 from attrwalk_stream.evaluation.baselines import Heuristics
+from attrwalk_stream.evaluation.fixed_negatives import FixedRivals
 from attrwalk_stream.evaluation.role_summary import role_summary
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.trial import Scores, Trial
@@ -28,10 +29,10 @@ from attrwalk_stream.system import cluster
 from attrwalk_stream.system.atomic_write import atomic_write
 from attrwalk_stream.system.progress import progress
 
-Protocol = Literal["temporal", "ranking", "static"]
+Protocol = Literal["temporal", "ranking", "recommendation", "static"]
 Part = Literal["test", "validation"]
 MOST_RANKED = 25_000
-USUAL_SEEDS = {"static": 10}
+USUAL_SEEDS = {"static": 10, "recommendation": 1}
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def evaluate(
     online: bool = False,
     seeds: int | None = None,
     split: Part = "test",
-    most_ranked: int = MOST_RANKED,
+    most_ranked: int | None = None,
+    negatives: str | PathLike[str] | None = None,
     model: str | PathLike[str] | None = None,
     run_task: RunTask = run_directly,
     **settings: Any,
@@ -74,10 +76,16 @@ def evaluate(
     """Train on the first 70% of a file, a store's log or a table of events, and test on the last 15%.
 
     An `online` model keeps learning, as the live product does. A saved `model` is not trained at all.
+    The recommendation protocol is always online, and compares top-10 lists of new links with tuned baselines.
+    The ranking protocol takes a file of the Temporal Graph Benchmark's fixed `negatives`.
     The static protocol takes any graph, `operator`, `per_node`, `node_attributes` and `Role2Vec`'s parameters.
     """
     started, seeds = monotonic(), USUAL_SEEDS.get(protocol, 5) if seeds is None else seeds
+    if most_ranked is None:
+        most_ranked = recommendation.USUAL_EVENTS if protocol == "recommendation" else MOST_RANKED
     _check(protocol, split, seeds, most_ranked, online, model)
+    if negatives and protocol != "ranking":
+        raise InputError("fixed negatives belong to the ranking protocol")
     if protocol == "static":
         return Evaluation(static.findings(static.trial_of(source, settings), seeds, run_task) | _stamp(started), None)
     for name in settings.keys() & static.OWN_OPTIONS:
@@ -85,12 +93,26 @@ def evaluate(
     given = SavedModel.read(Path(model)) if model else None
     stream = load(source, given.settings_with(settings) if given else settings)
     given = given or (None if online else stream.kept_model)
-    parts = Split.of(stream, on_validation=split == "validation")
+    how: dict[str, Any] = {
+        "protocol": protocol,
+        "mode": "transfer" if given else "online" if online or protocol == "recommendation" else "frozen",
+        "split": split,
+        "seeds": seeds,
+        "model": Path(model).name if model else "the store" if given else None,
+    }
+    given_model, on_validation = given.model if given else None, split == "validation"
+    if protocol == "recommendation":
+        data, first_model = recommendation.findings(
+            stream, given_model, on_validation=on_validation, seeds=seeds, most=most_ranked, run_task=run_task
+        )
+        return _evaluation(data | how, stream, given, first_model, started)
+    parts = Split.of(stream, on_validation)
     heuristics, first_seed = Heuristics(stream), stream.settings.seed
     # Ranking is the costly part, so each seed ranks its own share of the events.
     ranked = np.random.default_rng(first_seed).permutation(len(parts.tests))[: most_ranked * (protocol == "ranking")]
+    fixed = FixedRivals(Path(negatives), stream, parts.tests[ranked]) if negatives else None
 
-    one_seed = partial(_one_seed, stream, parts, heuristics, given.model if given else None, online, ranked, seeds)
+    one_seed = partial(_one_seed, stream, parts, heuristics, given_model, online, ranked, fixed, seeds)
     with progress("Evaluating", seeds * len(parts.tests), "test events") as advance:
         if cluster.cores():
             outcomes = []
@@ -100,15 +122,14 @@ def evaluate(
         else:
             outcomes = [run_task("evaluate-seed", partial(one_seed, advance, number)) for number in range(seeds)]
     trials, (first_model, roles) = [scores for scores, _ in outcomes], outcomes[0][1]
-    how: dict[str, Any] = {
-        "protocol": protocol,
-        "mode": "transfer" if given else "online" if online else "frozen",
-        "split": split,
-        "seeds": seeds,
-        "model": Path(model).name if model else "the store" if given else None,
-        "ranked_events": len(ranked),
-    }
+    how |= {"ranked_events": len(ranked)} | ({"fixed_negatives": Path(negatives).name} if negatives else {})
     data = _findings(stream, parts, trials, protocol, left_out=["history"] if given else []) | how | {"roles": roles}
+    return _evaluation(data, stream, given, first_model, started)
+
+
+def _evaluation(
+    data: dict[str, Any], stream: Stream, given: SavedModel | None, first_model: Model, started: float
+) -> Evaluation:
     if given and given.origin == origin_of(stream.nodes.ids):
         data["verdict"]["summary"] += (
             " It seems to come from this very network, and may have learned from these events."
@@ -123,6 +144,7 @@ def _one_seed(
     given: Model | None,
     online: bool,
     ranked: np.ndarray,
+    fixed: FixedRivals | None,
     seeds: int,
     advance: Callable[[int], None],
     number: int,
@@ -134,7 +156,7 @@ def _one_seed(
     trial = Trial(stream, parts, heuristics, (stream.settings.seed + number) % 2**31, advance)
     frozen = given or (None if online and number else trial.trained())
     pipeline = trial.frozen(frozen) if frozen and not online else trial.online(with_ablation=True)
-    scores = trial.judged(pipeline, np.sort(ranked[number::seeds]))
+    scores = trial.judged(pipeline, np.sort(ranked[number::seeds]), fixed)
     if number:
         return scores, None
     if frozen and not given:
@@ -157,13 +179,13 @@ def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool
     if seeds < 1 or most_ranked < seeds:
         raise InputError("there must be at least one seed, and at least as many events to rank as seeds")
     if protocol == "static" and (online or model or split != "test"):
-        raise InputError("online, split and a saved model belong to the temporal and ranking protocols")
+        raise InputError("online, split and a saved model belong to the temporal, ranking and recommendation protocols")
     if online and model:
         raise InputError("a saved model is never trained, so it cannot be evaluated online")
 
 
 def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str, left_out: list[str]) -> dict[str, Any]:
-    rows = measures.figures(trials, _are_new_pairs(stream, split), left_out)
+    rows = measures.figures(trials, split.are_new_pairs(stream), left_out)
     # Programs look a result up by model, negatives, nodes and metric, so the finer splits are listed separately.
     is_result = [row["pairs"] == "all" and row["nodes"] != "known" for row in rows]
     middles, series = measures.over_time(trials, left_out)
@@ -191,10 +213,3 @@ def _findings(stream: Stream, split: Split, trials: list[Scores], protocol: str,
         },
         "settings": stream.settings.model_dump(include=set(SHAPING)),
     }
-
-
-def _are_new_pairs(stream: Stream, split: Split) -> np.ndarray:
-    """Return a mask of the test events whose pair has no event with an earlier timestamp."""
-    adds, tests = stream.events.take(stream.adds), stream.events.take(split.tests)
-    keys, first = np.unique(stream.pair_keys(adds.src, adds.dst), return_index=True)
-    return adds.ts[first[np.searchsorted(keys, stream.pair_keys(tests.src, tests.dst))]] == tests.ts

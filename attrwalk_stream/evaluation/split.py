@@ -38,6 +38,12 @@ class Split:
             )
         return Split(cuts[0], start, stop, tests)
 
+    def are_new_pairs(self, stream: Stream) -> np.ndarray:
+        """Return a mask of the test events whose pair has no event with an earlier timestamp."""
+        adds, tests = stream.events.take(stream.adds), stream.events.take(self.tests)
+        keys, first = np.unique(stream.pair_keys(adds.src, adds.dst), return_index=True)
+        return adds.ts[first[np.searchsorted(keys, stream.pair_keys(tests.src, tests.dst))]] == tests.ts
+
     def training(self, stream: Stream, rng: np.random.Generator) -> np.ndarray:
         """Return the indices of the training events: those before the first cut that involve no withheld node.
 

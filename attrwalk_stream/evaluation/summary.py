@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from attrwalk_stream.evaluation import recommendation
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
 from attrwalk_stream.evaluation.static import by_metric
 from attrwalk_stream.evaluation.verdict import by_cell, figure
@@ -16,7 +17,8 @@ COLUMNS = {
 
 def sentences(data: dict[str, Any]) -> list[str]:
     verdict = data["verdict"]
-    return [verdict[part] for part in ("summary", "roles", "weakest") if part in verdict] + verdict["losses"]
+    parts = [verdict[part] for part in ("summary", "roles", "weakest") if part in verdict]
+    return parts + verdict["losses"] + verdict.get("notes", [])
 
 
 def _with_spread(row: dict[str, Any], like: str) -> str:
@@ -31,8 +33,20 @@ def table(data: dict[str, Any]) -> list[dict[str, str]]:
             {"model": model} | {m.upper(): _with_spread(figures[m][model], "mrr") for m in figures}
             for model in figures["auc"]
         ]
+    if data["protocol"] == "recommendation":
+        return [
+            {"model": model} | {name: _with_spread(found[m], "mrr") for m, name in recommendation.METRICS.items()}
+            for model, found in recommendation.by_model(data["results"]).items()
+        ]
     cells, rows = by_cell(data["results"]), dict[str, dict[str, str]]()
     for heading, cell in COLUMNS.items():
         for model, row in cells.get(cell, {}).items():
             rows.setdefault(model, {"model": model})[heading] = _with_spread(row, cell.metric)
     return list(rows.values())
+
+
+def joint_table(by_name: dict[str, dict[str, Any]]) -> list[dict[str, str]]:
+    """A row for each data set and model. A figure that a data set lacks is left empty."""
+    rows = [{"data": name} | row for name, data in by_name.items() for row in table(data)]
+    empty = {heading: "" for row in rows for heading in row}
+    return [empty | row for row in rows]

@@ -11,6 +11,7 @@ import numpy as np
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.ablations import MODELS, Ablations, PipelineWithAblations
 from attrwalk_stream.evaluation.baselines import BASELINES, EdgeBank, Heuristics
+from attrwalk_stream.evaluation.fixed_negatives import FixedRivals
 from attrwalk_stream.evaluation.negatives import Pairs, Rivals, earlier_negatives, random_negatives
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.prediction.features import PairFeatures, Queries
@@ -92,9 +93,9 @@ class Trial:
         self._up_to_the_tests(pipeline)
         return pipeline
 
-    def judged(self, pipeline: Pipeline, ranked: np.ndarray) -> Scores:
+    def judged(self, pipeline: Pipeline, ranked: np.ndarray, fixed: FixedRivals | None = None) -> Scores:
         """Return every model's and baseline's scores, and their ranks for the test events in `ranked`."""
-        rivals, tests = Rivals(self.stream), self.split.tests
+        rivals, tests = fixed or Rivals(self.stream), self.split.tests
         tables: dict[str, list[np.ndarray]] = {name: [] for name in self.questions}
         found = [np.zeros((0, len(COLUMNS)))]
         cuts = np.unique([*range(0, len(tests), TESTS_AT_ONCE), *ranked[::RANKED_AT_ONCE], len(tests)])
