@@ -25,6 +25,12 @@ class _NumberType:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
+def _numbers(raw: bytes, kind: object) -> np.ndarray:
+    if not isinstance(kind, _NumberType):
+        raise pickle.UnpicklingError("an array has no type")
+    return np.frombuffer(raw, kind.dtype)
+
+
 class _Array:
     """Stands in for a pickled array. `np.asarray` gives its values, flattened."""
 
@@ -33,7 +39,7 @@ class _Array:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *_, kind, _, raw = state
-        self._values = np.frombuffer(raw, kind.dtype)
+        self._values = _numbers(raw, kind)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._values, dtype, copy=copy)
@@ -48,7 +54,7 @@ class _Unpickler(pickle.Unpickler):
             case ("numpy", "ndarray") | ("numpy._core.multiarray", "_reconstruct"):
                 return _Array
             case "numpy._core.multiarray", "scalar":
-                return lambda kind, raw: np.frombuffer(raw, kind.dtype).item()
+                return lambda kind, raw: _numbers(raw, kind).item()
             case "numpy._core.numeric", "_frombuffer":
                 return lambda raw, kind, *_: _viewed(raw, kind)
         raise pickle.UnpicklingError(f"it asks to run {module}.{name}")

@@ -139,7 +139,8 @@ def verdict(results: list[Row], hits: dict[str, np.ndarray], sources: np.ndarray
         "summary": f"The model {standing} the best baseline, {NAMES[rival]}: "
         f"hits@10 {hits['full'].mean():.3f} against {hits[rival].mean():.3f}.",
         "losses": [
-            f"In {heading}, {NAMES[best]} has {rows[best][metric]['value']:.3f} and the model {ours[metric]['value']:.3f}."
+            f"In {heading}, {NAMES[best]} has {rows[best][metric]['value']:.3f} "
+            f"and the model {ours[metric]['value']:.3f}."
             for metric, heading in METRICS.items()
             for best in [max(rows, key=lambda name: rows[name][metric]["value"])]
             if rows[best][metric]["value"] > ours[metric]["value"]
@@ -148,7 +149,7 @@ def verdict(results: list[Row], hits: dict[str, np.ndarray], sources: np.ndarray
 
 
 def standard_error(values: np.ndarray, sources: np.ndarray) -> float:
-    """Return the standard error of the mean, clustered by source, since one source's events are far from independent."""
+    """Return the standard error of the mean, clustered by source, since one source's events are not independent."""
     return float(np.linalg.norm(np.bincount(pd.factorize(sources)[0], values - values.mean()))) / len(values)
 
 

@@ -1,5 +1,6 @@
 """The recommender baselines that are fitted to a matrix of links, and the parameters that each is tuned over."""
 
+import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from itertools import pairwise, product
@@ -9,9 +10,12 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 
+from attrwalk_stream.numeric.kernels import thread_count
+
 MOST_INVERTED = 4_000
 """EASE inverts a dense table, in cubic time. Its side is the number of sources or of items, whichever is less."""
-MOST_ITEMS = 50_000
+MOST_ITEMS = 20_000
+"""Item-kNN compares every two items that share a source, so one busy source makes its time quadratic."""
 SIMILARITIES_AT_ONCE = 2**23
 ALS_ITERATIONS = 10
 
@@ -20,21 +24,29 @@ type Score = Callable[[sparse.csr_matrix], np.ndarray]
 
 
 def item_knn(links: sparse.csr_matrix, seed: int, *, neighbours: int) -> Score:
-    """Each item in a history votes for its nearest `neighbours`, by the cosine of their columns. Ties all count."""
+    """Each item in a history votes for its nearest `neighbours`, by cosine. A tie goes to the earlier column."""
     unit = normalize(links, axis=0).tocsr()
     by_item, count = unit.T.tocsr(), links.shape[1]
     step, blocks = max(SIMILARITIES_AT_ONCE // count, 1), []
     for start in range(0, count, step):
         block = by_item[start : start + step] @ unit
         for item, (first, stop) in enumerate(pairwise(block.indptr.tolist()), start):
-            cosines = block.data[first:stop]
-            cosines[block.indices[first:stop] == item] = 0
-            if len(cosines) > neighbours:
-                cosines[cosines < np.partition(cosines, -neighbours)[-neighbours]] = 0
+            cosines, others = block.data[first:stop], block.indices[first:stop]
+            cosines[others == item] = 0
+            _keep_largest(cosines, others, neighbours)
         block.eliminate_zeros()
         blocks.append(block.copy())  # frees the room of the zeros
     similarity = sparse.vstack(blocks, "csr")
     return lambda histories: (histories @ similarity).toarray()
+
+
+def _keep_largest(values: np.ndarray, columns: np.ndarray, count: int) -> None:
+    """Set all but the `count` largest values to 0, in place."""
+    if len(values) > count:
+        least = np.partition(values, -count)[-count]
+        tied, room = np.flatnonzero(values == least), count - np.count_nonzero(values > least)
+        values[values < least] = 0
+        values[tied[np.argpartition(columns[tied], room - 1)[room:]]] = 0
 
 
 def ease(links: sparse.csr_matrix, seed: int, *, l2: float) -> Score:
@@ -72,7 +84,9 @@ def als(links: sparse.csr_matrix, seed: int, *, factors: int, l2: float, alpha: 
 
     # The library has threads of its own, and is far slower if BLAS has them too.
     with threadpool_limits(1, "blas"):
-        model = AlternatingLeastSquares(factors, l2, alpha, iterations=ALS_ITERATIONS, random_state=seed)
+        model = AlternatingLeastSquares(
+            factors, l2, alpha, iterations=ALS_ITERATIONS, num_threads=thread_count(), random_state=seed
+        )
         model.fit(links, show_progress=False)
 
     def score(histories: sparse.csr_matrix) -> np.ndarray:
@@ -89,7 +103,7 @@ class Family(NamedTuple):
     fit: Callable[..., Score]
     grid: dict[str, tuple[float, ...]]
     decays: dict[str, tuple[float, ...]]  # by baseline
-    most_items: Callable[[int], int] = lambda sources: MOST_ITEMS  # a fit keeps the most popular
+    most_items: Callable[[int], int]  # given the number of sources; a fit keeps the most popular
 
     @property
     def parameters(self) -> list[dict[str, Any]]:
@@ -97,14 +111,14 @@ class Family(NamedTuple):
 
 
 DECAYS = (0.5, 0.8, 0.95)
-ITEM_KNN = Family(item_knn, {"neighbours": (20, 100, 500)}, {"item_knn": (1, *DECAYS)})
+ITEM_KNN = Family(item_knn, {"neighbours": (20, 100, 500)}, {"item_knn": (1, *DECAYS)}, lambda sources: MOST_ITEMS)
 EASE = Family(
     ease,
     {"l2": (10, 30, 100, 300, 1_000, 3_000)},
     {"ease": (1,), "ease_recency": DECAYS},
     lambda sources: MOST_ITEMS if sources <= MOST_INVERTED else MOST_INVERTED,
 )
-ALS = Family(als, {"factors": (16, 64), "l2": (1, 30), "alpha": (1, 10)}, {"als": (1,)})
+ALS = Family(als, {"factors": (16, 64), "l2": (1, 30), "alpha": (1, 10)}, {"als": (1,)}, lambda sources: sys.maxsize)
 
 
 def families() -> list[Family]:
