@@ -98,6 +98,7 @@ def evaluate(
 
     from attrwalk_stream.cli.export import write_latex, write_table
     from attrwalk_stream.evaluation import summary
+    from attrwalk_stream.formats.opening import files_of
     from attrwalk_stream.settings import configured
     from attrwalk_stream.store.reports import next_report
 
@@ -116,8 +117,12 @@ def evaluate(
         raise InputError("--keep-report is for a store; for a file, use --report FILE.html")
     if save_model and protocol == "static":
         raise InputError("the static protocol sees half of the graph; save a model with `attrwalk embed`")
+    for source in sources[1:]:
+        files_of(source)  # report a mistyped name before the long work on the earlier files
 
-    evaluations = dict(zip(map(str, sources), _evaluations(sources, options, prefect), strict=True))
+    names = [source.name for source in sources]
+    names = names if len(set(names)) == len(names) else list(map(str, sources))
+    evaluations = dict(zip(names, _evaluations(sources, options, prefect), strict=True))
     evaluation = next(iter(evaluations.values()))
     if several:
         table = summary.joint_table({name: one.data for name, one in evaluations.items()})

@@ -111,7 +111,9 @@ class Family(NamedTuple):
 
 
 DECAYS = (0.5, 0.8, 0.95)
-ITEM_KNN = Family(item_knn, {"neighbours": (20, 100, 500)}, {"item_knn": (1, *DECAYS)}, lambda sources: MOST_ITEMS)
+ITEM_KNN = Family(
+    item_knn, {"neighbours": (20, 100, 500, 2_000)}, {"item_knn": (1, *DECAYS)}, lambda sources: MOST_ITEMS
+)
 EASE = Family(
     ease,
     {"l2": (10, 30, 100, 300, 1_000, 3_000)},

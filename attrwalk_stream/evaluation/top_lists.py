@@ -45,14 +45,15 @@ def served(stream: Stream, pipeline: Pipeline, events: np.ndarray, advance: Call
     """Return the product's list of new links for each event's source, from strictly earlier timestamps."""
     lists, filters = [], Filters(new_only=True, excluded=NO_NODES, matches=None)
     for before, same_time in groupby(events, lambda event: np.searchsorted(stream.events.ts, stream.events.ts[event])):
-        pipeline.apply(stream.events.between(pipeline.position, int(before)), stream.frame)
+        earlier = stream.events.between(pipeline.position, int(before))
+        pipeline.apply(earlier, stream.frame)
+        advance(earlier.size)
         graph, sources = pipeline.graph, stream.events.src[list(same_time)]
         requesters = list(
             map(Requester, graph.index_of(sources).tolist(), stream.frame.kinds[sources].tolist(), strict=True)
         )
-        for best in pipeline.recommender(stream.frame.ticks_per_second).best(requesters, K, filters):
-            lists.append(_padded(graph.numbers.array[best.nodes]))
-            advance(1)
+        found = pipeline.recommender(stream.frame.ticks_per_second).best(requesters, K, filters)
+        lists += [_padded(graph.numbers.array[best.nodes]) for best in found]
     return np.array(lists)
 
 

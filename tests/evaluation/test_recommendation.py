@@ -207,3 +207,4 @@ def test_several_files_give_one_table_with_each_ones_own_figures(attrwalk, monke
     written = pd.read_csv("figures.csv").query("data == 'b.csv'")
     assert written["value"].tolist() == pytest.approx([row["value"] for row in alone])
     assert "one file at a time" in attrwalk.refusal("evaluate", *files, "--report", "report.html")
+    assert "no file c.csv" in attrwalk.refusal("evaluate", "a.csv", "c.csv", "--seeds", 0)
