@@ -51,7 +51,7 @@ BREAKAGES = {
         "prediction/metrics.py", "0.5 * (rivals ==", "0.0 * (rivals ==", "evaluation/test_protocols.py"
     ),
     "Day or month first": Breakage(
-        "formats/dates.py", '"dmy" if is_day_first else "mdy"', '"dmy"', "formats/test_spellings.py"
+        "formats/dates.py", '.any() else "mdy"', '.any() else "dmy"', "formats/test_spellings.py"
     ),
     "Formulas are defused": Breakage("cli/export.py", '0, 0, "\'"', '0, 0, ""', "cli -k spreadsheet"),
     "The token is checked": Breakage(

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from attrwalk_stream.cli.output import count_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.system.atomic_write import atomic_write, require_place_for
 
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FORMULA = r"(?s)^[=\t\r]|^[+\-@].*[(|!\[]"
-"""Without a call or a reference to another file, text such as @ann or -7 can run nothing, so it stays as it is."""
+_FORMULA = r"(?s)^[=\t\r]|^[+\-@].*[(|!\[]|^[+\-].*[+\-*/^&%<=>]"
+"""Without a call, a reference to another file or an operator, text such as @ann or -x computes nothing."""
+_NUMBER_OR_PHONE = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$|^\+([ ()./-]{0,3}\d){7,15}$"
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -31,7 +33,7 @@ def write_table(table: pa.Table, path: Path) -> None:
             writers[path.suffix.lower()](table, file)
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be written: {error}") from None
-    log.info("Wrote %s rows to %s", f"{len(table):,}", path)
+    log.info("Wrote %s to %s", count_of(len(table), "row"), path)
 
 
 def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
@@ -44,7 +46,7 @@ def write_word2vec(vectors: pd.DataFrame, path: Path) -> None:
     with atomic_write(path) as file:
         file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
         file.writelines(f"{word} {texts[place]}\n".encode() for word, place in zip(words, places.tolist(), strict=True))
-    log.info("Wrote %s rows to %s", f"{len(words):,}", path)
+    log.info("Wrote %s to %s", count_of(len(words), "row"), path)
 
 
 def write_latex(rows: list[dict[str, str]], path: Path) -> None:
@@ -71,7 +73,7 @@ def write_csv(table: pa.Table, file: IO[bytes]) -> None:
         columns.append(column)
     pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), file)
     if defused:
-        log.warning("%d values that look like formulas got a leading '; Parquet and JSON keep them exactly", defused)
+        log.warning("Values that look like formulas (%d) got a leading '; Parquet and JSON keep them exactly", defused)
 
 
 def with_spreadsheet_times(table: pa.Table) -> pa.Table:
@@ -85,8 +87,8 @@ def with_spreadsheet_times(table: pa.Table) -> pa.Table:
 
 
 def are_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a mask of the strings that a spreadsheet would run as formulas."""
-    return pc.match_substring_regex(column, _FORMULA)
+    """Return a mask of the strings that a spreadsheet would run as formulas, other than numbers and phone numbers."""
+    return pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER_OR_PHONE))
 
 
 def _as_text(value: object) -> str | None:

@@ -66,6 +66,16 @@ def test_ids_stay_text_in_a_spreadsheet_and_exact_in_parquet(attrwalk):
     assert len(attrwalk.json("recommend", "-5")) == 3
 
 
+def test_a_spreadsheet_gets_sums_as_text_and_numbers_as_they_are(attrwalk):
+    sums = ["-2+3", "+1+1", "-2-3", "+1-1", "-2*3", "-A1&B1", "+1 / 2", "-5%", "@SUM(A1)", "+15550100199+cmd|x"]
+    kept = ["-7", "+1.5", "-1e-5", "+31612345678", "+1-555-010-0199", "+1 (555) 010-0199", "-x", "@a-b", "2+3"]
+    with Engine.open(STORE) as engine:
+        engine.ingest({"src": sums + kept, "dst": "hub"})
+    attrwalk("export", "edges", "-o", "edges.csv")
+    assert set(pd.read_csv("edges.csv")["src"]) == {*(f"'{text}" for text in sums), *kept}
+    assert "Wrote 1 row to" in attrwalk("sql", "SELECT 1", "-o", "one.csv").err
+
+
 def test_pairs_to_score_need_not_be_laid_out_like_the_events(attrwalk):
     Path("attrwalk.toml").write_text('fields = { src = "payer.id", dst = "payee.id", ts = "when" }')
     Path("events.jsonl").write_text('{"payer": {"id": "a"}, "payee": {"id": "b"}, "when": 1}')
