@@ -1,4 +1,4 @@
-"""A batch of a table's cells, as every format gives it, and what one cell looks like."""
+"""The batches that formats give, of a table's cells or of JSON objects, and what one cell looks like."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,14 @@ class Cells(NamedTuple):
     origin: dict[str, Any]  # `position`, and perhaps `problem` and `raw`
     layout: str | None = None  # in words, for text and workbooks, whose columns may also be named by position
     banner: str = ""  # a text's first line
+
+
+class Objects(NamedTuple):
+    """A batch of records that should each be a JSON object."""
+
+    values: Sequence[bytes]
+    positions: Sequence[int]
+    is_stream: bool = False
 
 
 def is_number(text: str) -> bool:

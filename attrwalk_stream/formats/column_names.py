@@ -24,19 +24,8 @@ ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
 TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "unix", "unixtime", "epoch", "when", "at", "created"}
 TIME_WORDS |= {"day", "year", "clicked", "viewed", "sent"}
 SRC_WORDS = {"src", "source", "from", "sender", "payer", "orig", "origin", "caller", "buyer", "user", "customer"}
-DST_WORDS = {
-    "dst",
-    "target",
-    "to",
-    "receiver",
-    "recipient",
-    "payee",
-    "dest",
-    "destination",
-    "callee",
-    "seller",
-    *ITEMS,
-}
+DST_WORDS = {"dst", "target", "to", "receiver", "recipient", "payee", "dest", "destination", "callee", "seller"} | ITEMS
+_NAME_OF_IDS = r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$"
 _REPEAT = r"\.\d+$"
 
 
@@ -121,10 +110,5 @@ def node_column(names: Sequence[str], is_first_enough: bool = True) -> str | Non
     """Return the column of a table of nodes whose name says that it holds their ids."""
     plain = {plain_name(name): name for name in reversed(names)}
     wanted = [plain[name] for name in ("node", "nodeid", "id") if name in plain]
-    if (
-        is_first_enough
-        and names
-        and re.search(r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$", names[0])
-    ):
-        wanted.append(names[0])
+    wanted += [name for name in names[:1] if is_first_enough and re.search(_NAME_OF_IDS, name)]
     return wanted[0] if wanted else None

@@ -22,6 +22,7 @@ type Samples = Sequence[list[str]]
 
 MIDNIGHT = r"[T ]0?0:00(:00(\.0+)?)?$"
 """Spreadsheets may write a day as its midnight."""
+AMOUNT_WORDS = {"amount", "weight", "rating", "value"}
 _BY_POSITION = {2: ("src", "dst"), 3: ("src", "dst", "ts"), 4: ("src", "dst", "weight", "ts")}
 _USE_COLUMNS = "name the columns in order with --columns, such as"
 
@@ -64,9 +65,8 @@ def find_columns(
     elif not {"src", "dst"} <= fields.keys():
         raise InputError(
             f"{source}: the header {', '.join(map(repr, names[:12]))} is not known; name its columns, as in "
-            f"{_likeliest_option(names, values, fields)}"
-            + ", or give --no-header if it is an event"
-            * (settings.header is None)
+            + _likeliest_option(names, values, fields)
+            + (", or give --no-header if it is an event" if settings.header is None else "")
         )
     if "ts" not in fields and "ts" not in settings.fields and purpose != Purpose.PAIRS:
         free = {at: samples[at] for at in range(len(shown)) if at not in fields.values() and values[at]}
@@ -76,16 +76,12 @@ def find_columns(
         elif (possible or (settings.date_format and free)) and purpose != Purpose.GRAPH:
             listed = " or ".join(repr(shown[at]) for at in possible or free)
             raise InputError(f"{source}: {listed} may be the time; say so with --fields ts=NAME, or else ts=none")
-    if (
-        "ts" in fields
-        and not (settings.date_format or settings.time_unit)
-        and _all(_is_serial_day, values[fields["ts"]])
-    ):
+    times = values[fields["ts"]] if "ts" in fields else []
+    if not (settings.date_format or settings.time_unit) and _all(_is_serial_day, times):
         log.warning(
             "%s: the times are read as numbers; if they are a spreadsheet's days, add --date-format serial", source
         )
-    has_days = "ts" in fields and _all(_is_day, values[fields["ts"]])
-    return Columns(fields, clocks[0] if clocks and has_days else None, is_by_name=True)
+    return Columns(fields, clocks[0] if clocks and _all(_is_day, times) else None, is_by_name=True)
 
 
 def _all(holds: Callable[[str], bool], values: list[str]) -> bool:
@@ -122,11 +118,7 @@ def _likeliest_option(names: list[str], values: Samples, known: dict[str, int]) 
     sure, possible = _times_among(names, dict(enumerate(values[: len(names)])))
     times = [known["ts"]] if "ts" in known else sure or possible
     words, distinct = list(map(words_of, names)), list(map(set, values))
-    amounts = [
-        at
-        for at in range(len(names))
-        if words[at] & {"amount", "weight", "rating", "value"} and _all(is_number, values[at])
-    ]
+    amounts = [at for at, some in enumerate(words) if some & AMOUNT_WORDS and _all(is_number, values[at])]
     others = [at for at in range(len(names)) if names[at] and at not in (*times, *amounts, *possible)][:50]
 
     def likelihood(ends: tuple[int, ...]) -> tuple[int, ...]:
@@ -138,9 +130,7 @@ def _likeliest_option(names: list[str], values: Samples, known: dict[str, int]) 
     if len(others) < 2:
         return "--fields src=NAME,dst=NAME"
     src, dst = max(permutations(others, 2), key=likelihood)
-    chosen = (
-        {"src": src, "dst": dst} | dict(zip(["ts"], times, strict=False)) | dict(zip(["weight"], amounts, strict=False))
-    )
+    chosen = {"src": src, "dst": dst} | {field: some[0] for field, some in (("ts", times), ("weight", amounts)) if some}
     if any(re.search(r"^$|[,|?]", names[at]) for at in chosen.values()):
         return "--header --" + Columns(chosen).described(None).removesuffix(" by position")
     return "--fields " + shlex.quote(",".join(f"{field}={names[at]}" for field, at in chosen.items()))

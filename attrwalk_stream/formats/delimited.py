@@ -50,13 +50,10 @@ class DelimitedReader:
             is_odd = [bool(NOT_TEXT.search(decoded(record))) for record in records.to_pylist()]
             problems.note(np.array(is_odd, bool), f"it {not_text(self._settings.encoding)}")
         problems.note(is_unpaired, "its quotes do not pair up")
-        first_bytes = (
-            letters[ends[lines] + (letters[ends[lines]] == ord('"'))] if b'"' in block else letters[ends[lines]]
-        )
-        is_row = ~self._are_no_rows(block, records, first_bytes, problems)
+        starts = ends[lines] + (letters[ends[lines]] == ord('"')) if b'"' in block else ends[lines]
+        is_row = ~self._are_no_rows(block, records, letters[starts], problems)
         columns = self._columns(records, is_row & ~problems.bad, problems)
-        raw = pc.binary_slice(records, 0, -1)
-        origin = [pa.array(lines + first_line), problems.column(), raw]
+        origin = [pa.array(lines + first_line), problems.column(), pc.binary_slice(records, 0, -1)]
         if not is_row.all():
             columns, origin = ([column.filter(is_row) for column in some] for some in (columns, origin))
         layout = f", separated by {NAMES.get(self._dialect.delimiter, repr(self._dialect.delimiter))}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import batched, count
+from itertools import batched
 from pathlib import Path
 from typing import IO
 
@@ -10,33 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import GraphFileError, InputError
-from attrwalk_stream.formats.cells import ROWS_AT_ONCE
+from attrwalk_stream.formats.cells import ROWS_AT_ONCE, Cells, Objects
 from attrwalk_stream.formats.frames import parquet_cells
-from attrwalk_stream.formats.json_files import JsonFileReader, is_document, objects_of
-from attrwalk_stream.formats.lines import LineReader
+from attrwalk_stream.formats.header import Nodes
+from attrwalk_stream.formats.json_files import is_document, objects_of
+from attrwalk_stream.formats.lines import LineSplitter
 from attrwalk_stream.formats.opening import PARQUET, Address, files_of, name_of, opened, suffix_of
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import RAW, concatenated, with_columns
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.spelling import Speller
-from attrwalk_stream.formats.text import BYTES_AT_ONCE, LineCutter, blocks_of_lines
+from attrwalk_stream.formats.text import BYTES_AT_ONCE, blocks_of_lines, whole_text
 from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import Settings
-
-__all__ = [
-    "files_of",
-    "is_parquet",
-    "place_in",
-    "read_file",
-    "record_batches",
-    "speller",
-    "text_batches",
-    "written_batches",
-]
-
-
-def is_parquet(file: Address) -> bool:
-    return suffix_of(file) in PARQUET
 
 
 def place_in(source: Address) -> str:
@@ -68,12 +54,8 @@ def written_batches(
         with opened(address) as (file, suffix):
             if suffix in (".graphml", ".gexf"):  # XML may be in an encoding of its own
                 raise GraphFileError(name, "GEXF" if suffix == ".gexf" else "GraphML")
-            if suffix in PARQUET + WORKBOOKS:
-                cells = workbook_cells if suffix in WORKBOOKS else parquet_cells
-                batches: Iterator[pa.Table] = map(records.read, cells(file, settings, name))
-            else:
-                batches = text_batches(file, records)
-            for raw in filter(len, batches):
+            read = parquet_cells if suffix in PARQUET else workbook_cells if suffix in WORKBOOKS else text_batches
+            for raw in filter(len, map(records.read, read(file, settings, name))):
                 first = first or records
                 if first.columns and records.columns and first.columns.is_by_name != records.columns.is_by_name:
                     raise InputError(f"of {first.source} and {name}, only one has a header; give --columns for both")
@@ -86,20 +68,19 @@ def speller(source: Address, settings: Settings, purpose: Purpose) -> Callable[[
     return Speller(settings, list if is_pipe else lambda: written_batches(source, settings, purpose, is_quiet=True))
 
 
-def text_batches(file: IO[bytes], records: RecordReader) -> Iterator[pa.Table]:
-    """Yield the records of delimited text, JSON Lines or a JSON document, as they were written."""
-    start, encoding = file.read(BYTES_AT_ONCE), records.settings.encoding
-    if is_document(start[:300_000].decode(encoding, "replace")):
-        document = LineCutter(encoding, records.source, limit=2**62).lines(start + file.read(), is_last=True)
-        objects, key = JsonFileReader(records), re.split(r"[.|]", records.settings.fields.get("src", "src"))[0]
-        for first, values in zip(
-            count(1, ROWS_AT_ONCE), batched(objects_of(document, key, records.source), ROWS_AT_ONCE, strict=False)
-        ):
-            yield objects.read(values, range(first, first + len(values)))
+def text_batches(file: IO[bytes], settings: Settings, source: str, nodes: Nodes = None) -> Iterator[Cells | Objects]:
+    """Yield the rows of delimited text, or the objects of JSON Lines or a JSON document."""
+    start = file.read(BYTES_AT_ONCE)
+    if is_document(start[:300_000].decode(settings.encoding, "replace")):
+        key = re.split(r"[.|]", settings.fields.get("src", "src"))[0] if nodes is None else "node"
+        objects = objects_of(whole_text(start + file.read(), settings.encoding, source), key, source)
+        for rows in batched(range(1, len(objects) + 1), ROWS_AT_ONCE, strict=False):
+            yield Objects([objects[row - 1] for row in rows], rows)
     else:
-        lines = LineReader(records, is_stream=False)
-        for block, is_last in blocks_of_lines(file, LineCutter(encoding, records.source), start):
-            yield lines.read(block, may_go_on=not is_last)
+        lines = LineSplitter(settings, source, nodes)
+        for block, is_last in blocks_of_lines(file, settings.encoding, source, start):
+            if batch := lines.split(block, may_go_on=not is_last):
+                yield batch
 
 
 def read_file(source: Address, settings: Settings, purpose: Purpose = Purpose.EVENTS) -> pa.Table:

@@ -15,7 +15,7 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.node_tables import file_table
 from attrwalk_stream.formats.numbers import mark_shown, plain_numbers
 from attrwalk_stream.formats.opening import files_of, name_of, opened
-from attrwalk_stream.formats.text import LineCutter
+from attrwalk_stream.formats.text import whole_text
 from attrwalk_stream.formats.values import texts_of
 from attrwalk_stream.settings import Settings
 
@@ -35,7 +35,7 @@ def read_graph(source: Any, form: str, settings: Settings) -> Any:
             data = file.read()
         if form in ("GraphML", "GEXF"):
             return _graphml(data) if form == "GraphML" else nx.read_gexf(BytesIO(data))
-        lines = LineCutter(settings.encoding, name, limit=2**62).lines(data, is_last=True).decode().split("\n")
+        lines = whole_text(data, settings.encoding, name).decode().split("\n")
         rows = [line for line in lines if line.strip() and not line.lstrip().startswith(("#", "%"))]
         if form == "Matrix Market":
             return _matrix(next(filter(str.strip, lines)), rows, name)
@@ -54,24 +54,20 @@ def _graphml(data: bytes) -> Any:
         for inner in node.findall("{*}graph"):
             node.remove(inner)
             top.extend([*inner.findall("{*}node"), *inner.findall("{*}edge")])
-    graph = nx.read_graphml(BytesIO(ElementTree.tostring(root) if root.tag.startswith("{") else _in_namespace(root)))
+    if not root.tag.startswith("{"):
+        root.set("xmlns", nx.GraphMLReader.NS_GRAPHML)
+    graph = nx.read_graphml(BytesIO(ElementTree.tostring(root)))
     for kind, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):
         for *_, values in items:
             values |= graph.graph.get(f"{kind}_default", {}) | values
     return graph
 
 
-def _in_namespace(root: ElementTree.Element) -> bytes:
-    root.set("xmlns", nx.GraphMLReader.NS_GRAPHML)
-    return ElementTree.tostring(root)
-
-
 def _gml(lines: list[str]) -> Any:
     """Labels are the ids, where every node has its own. Files repeat edges without saying `multigraph`."""
     text = "\n".join(lines)
-    graph = nx.parse_gml(
-        text if "multigraph" in text else re.sub(r"graph\s*\[", "graph [ multigraph 1", text, count=1), None
-    )
+    text = text if "multigraph" in text else re.sub(r"graph\s*\[", "graph [ multigraph 1", text, count=1)
+    graph = nx.parse_gml(text, label=None)
     labels = nx.get_node_attributes(graph, "label")
     for *_, values in graph.edges(data=True):
         values.setdefault("weight", values.get("value", 1))

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from attrwalk_stream.formats.column_names import FieldPaths
 from attrwalk_stream.formats.node_events import NOT_AN_OBJECT, attrs_text, flat
-from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, flags, raw_table
+from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, Problems, raw_table
 from attrwalk_stream.formats.text import NOT_TEXT, decoded, not_text
-from attrwalk_stream.formats.values import text_of_values, with_unusable
+from attrwalk_stream.formats.values import field_of
 from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class JsonReader:
         objects, reasons = parsed(values)
         present = set().union(*objects)
         attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
-        fields, unusable = {}, {}
+        given = {}
         for field, wanted in self._paths.items():
             paths = [path for path in wanted.paths if path in present or path.split(".")[0] in present]
             if not paths and not wanted.required and not attrs:
@@ -55,25 +55,19 @@ class JsonReader:
             found = _first_of(objects, paths)
             for row in attrs if field not in ("ts", "id", "op") else ():
                 found[row] = _first_of([objects[row]], self._node_paths.get(_AS_IN_NODE_EVENTS.get(field), []))[0]
-            if field == "op":
-                found = [str(value).lower() if isinstance(value, bool) else value for value in found]
-            fields[field], unusable[field] = text_of_values(found)
-            for row in np.flatnonzero(flags(fields[field].is_null()) & ~unusable[field] & wanted.required).tolist():
-                if (
-                    not reasons[row]
-                    and row not in attrs
-                    and (field in ("src", "dst", "ts") or not _has_any(objects[row], paths))
-                ):
+            given[field] = [str(v).lower() if isinstance(v, bool) else v for v in found] if field == "op" else found
+            for row in (row for row, value in enumerate(found) if value is None) if wanted.required else ():
+                may_be_null = field not in ("src", "dst", "ts") and _has_any(objects[row], paths)
+                if not (reasons[row] or row in attrs or may_be_null):
                     keys = ", ".join(map(repr, [name for name, _ in islice(flat(objects[row]), 12)]))[:200] or "nothing"
                     reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
-        problems = pa.array(reasons, TEXT)
-        for field, rows in unusable.items():
-            problems = with_unusable(problems, rows, field)
-        if not self._has_reported and problems.null_count:
+        problems = Problems(pa.array(reasons, TEXT))
+        fields = {field: field_of(found, field, problems) for field, found in given.items()}
+        if not self._has_reported and not problems.bad.all():
             self._report(present)
         if attrs:
             fields["attrs"] = [attrs.get(row) for row in range(len(values))]
-        return raw_table(len(values), fields | origin | {"problem": problems, "raw": values})
+        return raw_table(len(values), fields | origin | {"problem": problems.column(), "raw": values})
 
     def _node_events(
         self, objects: list[dict[str, Any]], values: Sequence[Any], reasons: list[str | None]
@@ -83,13 +77,11 @@ class JsonReader:
         for row, node in enumerate(_first_of(objects, self._node_paths["node"])):
             if node is not None and sources[row] is None:
                 try:
-                    [given] = _first_of(
-                        [msgspec.json.decode(values[row])], self._node_paths["attrs"]
-                    )  # numbers as such
+                    record = msgspec.json.decode(values[row])  # with its fractions as numbers
                 except msgspec.DecodeError as error:
-                    given, reasons[row] = None, f"its attrs cannot be read ({error})"
-                if isinstance(given, dict):
-                    attrs[row] = attrs_text(given)
+                    record, reasons[row] = {}, f"its attrs cannot be read ({error})"
+                if text := attrs_text(_first_of([record], self._node_paths["attrs"])[0]):
+                    attrs[row] = text
                 else:
                     reasons[row] = reasons[row] or NOT_AN_OBJECT
         return attrs

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import GraphFileError, InputError
-from attrwalk_stream.formats.cells import SAMPLE_ROWS
+from attrwalk_stream.formats.cells import SAMPLE_ROWS, Cells, Objects
 from attrwalk_stream.formats.delimited import DelimitedReader
-from attrwalk_stream.formats.json_files import ARRAY_OR_LAID_OUT, JsonFileReader
-from attrwalk_stream.formats.raw import RAW
+from attrwalk_stream.formats.header import Nodes
+from attrwalk_stream.formats.json_files import ARRAY_OR_LAID_OUT
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.text import not_text
+from attrwalk_stream.settings import Settings
 
 GRAPH_FORMS = {
     "Matrix Market": rb"(?i)%+ ?MatrixMarket",
@@ -24,7 +25,7 @@ GRAPH_FORMS = {
 """How each kind of file starts."""
 
 
-def is_json(block: bytes, encoding: str, source: str) -> bool:
+def _is_json(block: bytes, encoding: str, source: str) -> bool:
     """Return whether a text's first lines are JSON Lines, and refuse those that are no table at all."""
     lines = block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
     if re.match(rb'\{"[^"]+":\{"0":', block):
@@ -38,34 +39,39 @@ def is_json(block: bytes, encoding: str, source: str) -> bool:
     return bool(starts) and 2 * starts.count(b"{") >= len(starts)
 
 
-class LineReader:
-    """Turns successive blocks of lines into `RAW` tables. The first rows decide the format."""
+class LineSplitter:
+    """Turns successive blocks of lines into `Cells` or `Objects`. The first rows decide which."""
 
-    def __init__(self, records: RecordReader, *, is_stream: bool) -> None:
-        self._records, self._is_stream = records, is_stream
-        self._json: JsonFileReader | None = None
-        self._delimited = DelimitedReader(records.settings, records.source, is_stream=is_stream)
-        self._lines_read, self._has_rows = 0, False
+    def __init__(self, settings: Settings, source: str, nodes: Nodes = None, *, is_stream: bool = False) -> None:
+        self._encoding, self._source, self._is_stream = settings.encoding, source, is_stream
+        self._delimited = DelimitedReader(settings, source, nodes, is_stream=is_stream)
+        self._lines_read, self._is_json, self._has_rows = 0, False, False
 
-    def read(self, block: bytes, may_go_on: bool = False) -> pa.Table:
-        """Read a block. If the text `may_go_on`, a quoted field that is open at its end waits for the next."""
-        first, settings, source = self._lines_read + 1, self._records.settings, self._records.source
+    def split(self, block: bytes, may_go_on: bool = False) -> Cells | Objects | None:
+        """Split a block. If the text `may_go_on`, a quoted field that is open at its end waits for the next."""
+        first = self._lines_read + 1
         self._lines_read += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than count()
-        if (
-            self._is_stream
-            and not (self._json or self._has_rows)
-            and re.match(ARRAY_OR_LAID_OUT.encode(), block.lstrip())
-        ):
-            raise InputError(f"{source} looks like one JSON document; name a file, or write one event per line")
-        if not self._json and not self._has_rows and is_json(block, settings.encoding, source):
-            self._json = JsonFileReader(self._records, self._is_stream)
-        elif not self._json and self._is_stream and 2 * (b"\n" + block).count(b'\n{"') > block.count(b"\n"):
-            self._json = JsonFileReader(
-                self._records, self._is_stream
-            )  # a stray line came ahead of the JSON, and alone
-        if self._json:
+        if not (self._is_json or self._has_rows):
+            if self._is_stream and re.match(ARRAY_OR_LAID_OUT.encode(), block.lstrip()):
+                raise InputError(
+                    f"{self._source} looks like one JSON document; name a file, or write one event per line"
+                )
+            self._is_json = _is_json(block, self._encoding, self._source)
+        if self._is_stream and not self._is_json:  # a stray line may have come ahead of the JSON, and alone
+            self._is_json = 2 * (b"\n" + block).count(b'\n{"') > block.count(b"\n")
+        if self._is_json:
             numbered = {number: line for number, line in enumerate(block.split(b"\n"), first) if line.strip()}
-            return self._json.read(list(numbered.values()), list(numbered))
+            return Objects(list(numbered.values()), list(numbered), self._is_stream)
         cells = self._delimited.read(block, first, may_go_on)
         self._has_rows = cells is not None
-        return self._records.read(cells) if cells else RAW.empty_table()
+        return cells
+
+
+class LineReader:
+    """Turns successive blocks of lines into `RAW` tables."""
+
+    def __init__(self, records: RecordReader, *, is_stream: bool) -> None:
+        self._records, self._splitter = records, LineSplitter(records.settings, records.source, is_stream=is_stream)
+
+    def read(self, block: bytes) -> pa.Table:
+        return self._records.read(self._splitter.split(block))

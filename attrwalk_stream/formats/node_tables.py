@@ -14,17 +14,14 @@ import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats import numbers
-from attrwalk_stream.formats.cells import Cells
+from attrwalk_stream.formats.cells import Cells, Objects
 from attrwalk_stream.formats.column_names import node_column
-from attrwalk_stream.formats.delimited import COMMENT_MARKS, DelimitedReader
+from attrwalk_stream.formats.delimited import COMMENT_MARKS
+from attrwalk_stream.formats.files import place_in, text_batches
 from attrwalk_stream.formats.ids import require_one_spelling
-from attrwalk_stream.formats.json_files import is_document, objects_of
-from attrwalk_stream.formats.lines import is_json
-from attrwalk_stream.formats.numbers import NUMBER
 from attrwalk_stream.formats.opening import PARQUET, files_of, name_of, opened
 from attrwalk_stream.formats.raw import TEXT
 from attrwalk_stream.formats.spelling import POINT_ZERO
-from attrwalk_stream.formats.text import LineCutter, blocks_of_lines
 from attrwalk_stream.formats.values import text_of_values, texts_of
 from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import DecimalMark, Settings
@@ -69,7 +66,7 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
 
 
 def _as_ids(column: pd.Series) -> list[str | None]:
-    return text_of_values([str(v) if isinstance(v, tuple) else v for v in column.tolist()], is_id=True)[0].to_pylist()
+    return text_of_values([str(v) if isinstance(v, tuple) else v for v in column.tolist()], is_id=True).to_pylist()
 
 
 def _with_node_column(table: pd.DataFrame, nodes: Collection[str], name: str) -> pd.DataFrame:
@@ -127,42 +124,32 @@ def file_table(address: str, nodes: Collection[str], settings: Settings) -> tupl
     with opened(address) as (file, suffix):
         if suffix in PARQUET:
             return pq.read_table(file).to_pandas(), False
-        if suffix in WORKBOOKS:
-            table = _text_frame(list(workbook_cells(file, settings, name, nodes)), f"{name}, row")
-        elif is_document((start := file.read(300_000)).decode(settings.encoding, "replace")):
-            document = LineCutter(settings.encoding, name, limit=2**62).lines(start + file.read(), is_last=True)
-            return _json_frame(objects_of(document, "node", name), f"{name}, record"), False
-        else:
-            text = b"".join(block for block, _ in blocks_of_lines(file, LineCutter(settings.encoding, name), start))
-            if is_json(text, settings.encoding, name):
-                return _json_frame(text.split(b"\n"), f"{name}, line"), False
-            cells = DelimitedReader(settings, name, nodes).read(text, 1, may_go_on=False)
-            table = _text_frame([cells] if cells else [], f"{name}, line")
-    return table, True
+        batches = list((workbook_cells if suffix in WORKBOOKS else text_batches)(file, settings, name, nodes))
+    if objects := [batch for batch in batches if isinstance(batch, Objects)]:
+        return _json_frame(objects, address), False
+    return _text_frame([batch for batch in batches if isinstance(batch, Cells)], address), True
 
 
-def _json_frame(values: list[bytes], place: str) -> pd.DataFrame:
+def _json_frame(batches: list[Objects], address: str) -> pd.DataFrame:
     records = []
-    for number, value in enumerate(values, 1):
+    for value, position in (pair for batch in batches for pair in zip(batch.values, batch.positions, strict=True)):
         try:
-            records += [msgspec.json.decode(value, type=dict)] if value.strip() else []
+            records.append(msgspec.json.decode(value, type=dict))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise InputError(f"{place} {number}: not a JSON object ({error})") from None
-    return pd.json_normalize(records).rename(columns=lambda name: name.removeprefix("attrs."))
+            raise InputError(f"{place_in(address)} {position}: not a JSON object ({error})") from None
+    return pd.json_normalize(records).rename(columns=lambda name: re.sub(r"(?i)^attrs\.", "", name))
 
 
-def _text_frame(batches: list[Cells], place: str) -> pd.DataFrame:
+def _text_frame(batches: list[Cells], address: str) -> pd.DataFrame:
     """Return cells as text. The first row that has a problem is refused."""
     for cells in batches:
         for position, problem in zip(cells.origin["position"], cells.origin.get("problem", ()), strict=False):
             if problem.is_valid:
-                raise InputError(f"{place} {position}: {problem}")
-    parts = [
-        pd.DataFrame({at: texts_of(c).to_pylist() for at, c in enumerate(cells.columns)}, dtype=object)
-        for cells in batches
-    ]
+                raise InputError(f"{place_in(address)} {position}: {problem}")
+    texts = ({at: texts_of(column).to_pylist() for at, column in enumerate(cells.columns)} for cells in batches)
+    parts = [pd.DataFrame(columns, dtype=object) for columns in texts]
     if not sum(map(len, parts)):
-        raise InputError(f"{place.rpartition(',')[0]} has no rows with a node and a value")
+        raise InputError(f"{name_of(address)} has no rows with a node and a value")
     table = pd.concat(parts, ignore_index=True)
     names = batches[0].names or ["node"]
     table.columns = [*names, *(f"column_{at + 1}" for at in table.columns[len(names) :])]
@@ -177,7 +164,7 @@ def _typed(cells: pd.Series, decimal: DecimalMark | None, is_text: bool, source:
     distinct = sorted(set(cells) - MISSING)
     text = pc.utf8_trim_whitespace(pa.array(distinct, pa.string()))
     plain, doubtful = numbers.plain_numbers(text, decimal or numbers.mark_shown(text))
-    is_number = numbers.matches(plain, NUMBER) | doubtful
+    is_number = numbers.matches(plain, numbers.NUMBER) | doubtful
     if is_number.sum() > 4 * (~is_number).sum() > 0:
         log.warning(
             "%s: %r is read as categories, since %r is no number", source, cells.name, distinct[is_number.argmin()]

@@ -51,9 +51,14 @@ class LineCutter:
         return text.removeprefix(_MARK).replace(f"\n{_MARK}", "\n").encode("utf-8", KEEP_BAD_BYTES)
 
 
-def blocks_of_lines(file: IO[bytes], cutter: LineCutter, start: bytes = b"") -> Iterator[tuple[bytes, bool]]:
+def whole_text(data: bytes, encoding: str, source: str) -> bytes:
+    """Return a text as UTF-8, however long its lines are."""
+    return LineCutter(encoding, source, limit=2**62).lines(data, is_last=True)
+
+
+def blocks_of_lines(file: IO[bytes], encoding: str, source: str, start: bytes = b"") -> Iterator[tuple[bytes, bool]]:
     """Yield a file's lines in blocks, and whether each is the last. `start` is what has been read of it already."""
-    data = start or file.read(BYTES_AT_ONCE)
+    cutter, data = LineCutter(encoding, source), start or file.read(BYTES_AT_ONCE)
     while data:
         following = file.read(BYTES_AT_ONCE)
         yield cutter.lines(data, is_last=not following), not following

@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from attrwalk_stream.errors import InputError, SourceError
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE, SAMPLE_ROWS, Cells
 from attrwalk_stream.formats.header import Nodes, find_header, is_known
-from attrwalk_stream.formats.values import text_of_values
+from attrwalk_stream.formats.values import texts_of
 from attrwalk_stream.settings import Settings
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -25,10 +25,7 @@ def workbook_cells(file: IO[bytes], settings: Settings, source: str, nodes: Node
         sheets = {name: rows for name in book.sheet_names if (rows := _rows(book, name))}
     except CalamineError as error:
         raise SourceError(f"{source} cannot be read: {error}") from None
-    samples = {
-        name: {at: text_of_values(row)[0].fill_null("").to_pylist() for at, row in rows[:SAMPLE_ROWS]}
-        for name, rows in sheets.items()
-    }
+    samples = {name: {at: texts_of(row).to_pylist() for at, row in rows[:SAMPLE_ROWS]} for name, rows in sheets.items()}
     tables = [name for name, rows in samples.items() if any(sum(map(bool, row)) > 1 for row in rows.values())]
     headed = [name for name in tables if any(is_known(row, settings, nodes) for row in samples[name].values())]
     chosen = [settings.sheet] if settings.sheet in sheets else headed or tables or list(sheets)
@@ -47,11 +44,9 @@ def workbook_cells(file: IO[bytes], settings: Settings, source: str, nodes: Node
 def _rows(book: CalamineWorkbook, name: str) -> list[tuple[int, list[Any]]]:
     """Return a sheet's rows that are not empty, with their places."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    return [
-        (
-            at,
-            [str(cell).lower() if isinstance(cell, bool | timedelta) else None if cell == "" else cell for cell in row],
-        )
-        for at, row in enumerate(sheet.to_python(), (sheet.start or (0, 0))[0])
-        if any(cell != "" for cell in row)
-    ]
+    rows = enumerate(sheet.to_python(), (sheet.start or (0, 0))[0])
+    return [(at, list(map(_value, row))) for at, row in rows if any(cell != "" for cell in row)]
+
+
+def _value(cell: Any) -> Any:
+    return str(cell).lower() if isinstance(cell, bool | timedelta) else None if cell == "" else cell

@@ -20,7 +20,7 @@ from attrwalk_stream.graph.events import DELETE, Events
 from attrwalk_stream.runtime import tables
 from attrwalk_stream.runtime.event_stream import load
 from attrwalk_stream.runtime.handles import coordinator_of, is_engine_or_store
-from attrwalk_stream.settings import StaticSettings, settings_for_store
+from attrwalk_stream.settings import Settings, StaticSettings, settings_for_store
 from attrwalk_stream.static.network import Network, node_index
 from attrwalk_stream.store.files import is_store
 
@@ -36,6 +36,10 @@ def network_of(graph: Any, node_attributes: Any = None, settings: Mapping[str, A
     if not len(network):
         raise InputError(f"{network.name} has no nodes")
     return network if node_attributes is None else _with_attributes(network, node_attributes, settings or {})
+
+
+def _for_reading(settings: Mapping[str, Any]) -> Settings:
+    return settings_for_store(settings, {}, StaticSettings)
 
 
 def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
@@ -63,7 +67,7 @@ def _read(graph: Any, settings: Mapping[str, Any]) -> Network:
 def _of_graph_file(source: Any, form: str, settings: Mapping[str, Any]) -> Network:
     from attrwalk_stream.formats.graphs import read_graph
 
-    graph, name = read_graph(source, form, settings_for_store(settings, {}, StaticSettings)), Path(name_of(source)).name
+    graph, name = read_graph(source, form, _for_reading(settings)), Path(name_of(source)).name
     is_two_sided = scipy.sparse.issparse(graph) and graph.shape[0] != graph.shape[1]
     if (settings.get("bipartite") or settings.get("kinds")) and not is_two_sided:
         raise InputError(f"{name_of(source)} names each node once, so --bipartite is not for it")
@@ -74,10 +78,7 @@ def is_list_of_events(graph: Any, settings: Mapping[str, Any]) -> bool:
     """Return whether the graph is in a format that can hold timestamps."""
     if isinstance(graph, str | PathLike):
         try:
-            next(
-                written_batches(graph, settings_for_store(settings, {}, StaticSettings), Purpose.GRAPH, is_quiet=True),
-                None,
-            )
+            next(written_batches(graph, _for_reading(settings), Purpose.GRAPH, is_quiet=True), None)
         except GraphFileError:
             return False
     return not (
@@ -118,10 +119,7 @@ def _of_matrix(matrix: Any, name: str, first_id: int, settings: Mapping[str, Any
     ids: dict[str, Any] = {"node": (first_id + np.arange(rows)).astype(str)}
     if rows != columns:
         ids = {"node": np.append(ids["node"], (first_id + np.arange(columns)).astype(str))}
-        ids["kind"], dst = (
-            np.repeat(settings_for_store(settings, {}, StaticSettings).kind_names, [rows, columns]),
-            dst + rows,
-        )
+        ids["kind"], dst = np.repeat(_for_reading(settings).kind_names, [rows, columns]), dst + rows
     return Network(name, node_index(ids), _edges(src, dst, weights, name), undirected=is_symmetric)
 
 
@@ -168,7 +166,7 @@ def _with_attributes(network: Network, given: Any, settings: Mapping[str, Any]) 
 def by_node(source: Any, index: pd.Index, settings: Mapping[str, Any], as_written: bool = False) -> pd.DataFrame:
     """Read a table of nodes, and index it by the same levels as `index`."""
     ids = index.get_level_values("node")
-    table = node_table(source, set(ids), settings_for_store(settings, {}, StaticSettings), as_written=as_written)
+    table = node_table(source, set(ids), _for_reading(settings), as_written=as_written)
     if not len(table):
         raise InputError("the table of nodes has no rows")
     if index.nlevels > 1 and "kind" not in table:

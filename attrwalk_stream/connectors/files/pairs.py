@@ -15,7 +15,7 @@ from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import RAW, concatenated
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.spelling import plainly_spelled
-from attrwalk_stream.formats.text import LineCutter, blocks_of_lines
+from attrwalk_stream.formats.text import blocks_of_lines
 from attrwalk_stream.ingest.batch import STANDARD_INPUT
 from attrwalk_stream.settings import Settings
 
@@ -39,19 +39,16 @@ def read_pairs(path: Path, settings: Settings, flags: Mapping[str, Any]) -> tupl
 
     The label prefixes a position in error messages. Format options in the command's `flags` apply to this file.
     """
-    piped = None
-    if path == Path("-"):
-        piped = b"".join(
-            block for block, _ in blocks_of_lines(sys.stdin.buffer, LineCutter(settings.encoding, STANDARD_INPUT))
-        )
+    blocks = blocks_of_lines(sys.stdin.buffer, settings.encoding, STANDARD_INPUT) if path == Path("-") else None
+    piped = b"".join(block for block, _ in blocks) if blocks else None
     place = place_in(path) if piped is None else f"{STANDARD_INPUT}, line"
 
     def read(chosen: Settings) -> pa.Table:
         if piped is None:
             return read_file(path, chosen, Purpose.PAIRS)
         records = RecordReader(chosen.model_copy(update={"encoding": "utf-8"}), Purpose.PAIRS, STANDARD_INPUT)
-        raw = concatenated([RAW.empty_table(), *text_batches(BytesIO(piped), records)])
-        return plainly_spelled(raw, chosen, is_stream=False)
+        parts = map(records.read, text_batches(BytesIO(piped), records.settings, STANDARD_INPUT))
+        return plainly_spelled(concatenated([RAW.empty_table(), *parts]), chosen, is_stream=False)
 
     settings = settings.model_copy(update={name: None for name in OF_THE_EVENTS_FILE if flags.get(name) is None})
     return read(settings) if flags.get("fields") else with_either_names(read, settings), place
