@@ -114,6 +114,24 @@ def test_a_file_that_was_read_is_still_known(attrwalk):
     assert attrwalk.run("events.jsonl", "--store", STORE)["new_events"] == 0
 
 
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_of_a_text_file_that_was_read_only_appended_rows_are_new(attrwalk, has_moved):
+    with tarfile.open(FIXTURES / "text_files.tar.xz") as archive:
+        archive.extractall()
+    with duckdb.connect(STORE / "store.duckdb") as connection:  # the test's folder stands in for the original one
+        head = json.loads(connection.sql("SELECT head FROM internal.head").fetchall()[0][0])
+        for mark in () if has_moved else head["positions"].values():
+            mark["path"] = str(Path("files", Path(mark["path"]).name).resolve())
+        connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
+    for file in sorted(Path("files").iterdir()):
+        assert attrwalk.run(file, "--store", STORE)["new_events"] == 0, file
+        # The first of the two rows repeats an earlier one, and is a duplicate only where it has an id.
+        file.write_bytes(file.read_bytes() + Path("more", file.name).read_bytes())
+        status = attrwalk.run(file, "--store", STORE)
+        assert (status["new_events"], status["known"]) == ((1, 5) if file.suffix == ".jsonl" else (2, 4)), file
+    assert status["events"] == 23 + 11
+
+
 def test_a_topic_goes_on_from_the_stored_offsets(attrwalk, topic):
     ingested, later = unpack("kafka")
     send(topic, [*(event(**row) for row in ingested), b"{broken", b"held", *(event(**row) for row in later)])
