@@ -1,11 +1,12 @@
 """Which named column holds which field of an event."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.settings import NODE_FIELDS
 
 _SYNONYMS = {
     "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid id.origh",
@@ -24,7 +25,9 @@ ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
 TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "unix", "unixtime", "epoch", "when", "at", "created"}
 TIME_WORDS |= {"day", "year", "clicked", "viewed", "sent"}
 SRC_WORDS = {"src", "source", "from", "sender", "payer", "orig", "origin", "caller", "buyer", "user", "customer"}
-DST_WORDS = {"dst", "target", "to", "receiver", "recipient", "payee", "dest", "destination", "callee", "seller"} | ITEMS
+SRC_WORDS |= {"follower", "parent", "citing"}
+DST_WORDS = {"dst", "target", "to", "receiver", "recipient", "payee", "dest", "destination", "callee", "seller"}
+DST_WORDS |= {"followee", "followed", "following", "child", "cited", *ITEMS}
 _NAME_OF_IDS = r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$"
 _REPEAT = r"\.\d+$"
 
@@ -104,6 +107,11 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
                 f"name it with --fields {field}=NAME"
             )
     return columns
+
+
+def node_fields(names: Collection[str]) -> dict[str, str]:
+    """Return how `node`, `kind` and `attrs` are spelled among the names, in any case. Lower case comes first."""
+    return {field: name for field in NODE_FIELDS for name in sorted(names) if name.lower() == field}
 
 
 def node_column(names: Sequence[str], is_first_enough: bool = True) -> str | None:

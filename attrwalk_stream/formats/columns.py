@@ -9,11 +9,19 @@ from typing import NamedTuple
 
 from attrwalk_stream.errors import GraphFileError, InputError
 from attrwalk_stream.formats.cells import is_date, is_number, is_time, is_time_of_day
-from attrwalk_stream.formats.column_names import DST_WORDS, SRC_WORDS, TIME_WORDS, field_columns, is_header, words_of
+from attrwalk_stream.formats.column_names import (
+    DST_WORDS,
+    SRC_WORDS,
+    TIME_WORDS,
+    field_columns,
+    is_header,
+    node_fields,
+    words_of,
+)
 from attrwalk_stream.formats.dates import is_written_date
 from attrwalk_stream.formats.numbers import NUMBER
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.settings import EVENT_FIELDS, NODE_FIELDS, Settings
+from attrwalk_stream.settings import EVENT_FIELDS, Settings
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +66,8 @@ def find_columns(
     clocks = [at for at, name in enumerate(shown) if "time" in words_of(name) and _all(is_time_of_day, values[at])]
     usable = ["" if at in clocks else name for at, name in enumerate(shown)]
     fields = field_columns(usable, settings.fields, source) if names or settings.fields else {}
-    if names and {"node", "attrs"} <= set(names):
-        fields |= {name: names.index(name) for name in NODE_FIELDS if name in names}
+    if names and {"node", "attrs"} <= (of_nodes := node_fields(names)).keys():
+        fields |= {field: names.index(name) for field, name in of_nodes.items()}
     elif not names or (settings.header and not {"src", "dst"} <= fields.keys()):
         return _by_position(samples, konect, settings, purpose, source)
     elif not {"src", "dst"} <= fields.keys():
@@ -166,6 +174,8 @@ def _by_position(samples: Samples, konect: str | None, settings: Settings, purpo
         return _in_order(_BY_POSITION[3])._replace(time_of_day=3)
     if width == 4 and are_dates and not all(map(is_date, samples[3])):
         raise InputError(f"{source}: the third column looks like the time; {_USE_COLUMNS} src,dst,ts{fourth}")
+    if width == 3 and len(samples[2]) > 1 and not re.search(r"\d", "".join(samples[2])):
+        raise InputError(f"{source}: the third column holds no times; {_USE_COLUMNS} src,dst,_ (_ skips one)")
     if konect == "dynamic" and width > 2:
         return _in_order(("src", "dst", "op", "ts")[:width])
     is_graph = purpose == Purpose.GRAPH

@@ -16,7 +16,7 @@ SERIAL_DAYS = "serial"
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
 TIME_OF_DAY = (
     r"(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?"
+    r" ?(?:z|utc|gmt)? ?(?:(?P<offset>[+-]\d\d(?::?\d\d)?)(?: \([^)]*\))?)?"
 )
 DOUBT = "does not show which part is the day; say so with --date-order dmy, mdy or ymd"
 

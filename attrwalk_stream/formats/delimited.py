@@ -77,7 +77,7 @@ class DelimitedReader:
             return False
         if len(data[at := min(data)]) == MAX_RECORD_BYTES and len(data) == 1:
             raise InputError(f"{self._source}, line {at + 1}: {TOO_LARGE}")
-        self._dialect = dialect = find_dialect(list(data.values()), self._settings, self._source)
+        self._dialect = dialect = find_dialect(list(data.values()), self._settings, self._nodes, self._source)
         rows = {at: row for at, row in zip(data, dialect.rows(list(data.values())), strict=True) if any(row)}
         if not rows:
             return False
@@ -110,10 +110,10 @@ class DelimitedReader:
         return _between(block, ends[np.append(lines, stop)]), lines, is_unpaired
 
     def _are_no_rows(self, block: bytes, records: pa.Array, first_bytes: np.ndarray, problems: Problems) -> np.ndarray:
-        """Flag blank rows, comments, and the header where files that were joined repeat it."""
+        """Flag blank rows, rules of dashes, comments, and the header where files that were joined repeat it."""
         blanks, is_no_row = f' \t\n"{self._dialect.delimiter}', np.zeros(len(records), bool)
-        if len(rows := np.flatnonzero(np.any([first_bytes == mark for mark in f"{blanks}#%".encode()], axis=0))):
-            is_no_row[rows] = matches(some := records.take(rows), f"^[{re.escape(blanks)}]*$")
+        if len(rows := np.flatnonzero(np.any([first_bytes == mark for mark in f"{blanks}#%-".encode()], axis=0))):
+            is_no_row[rows] = matches(some := records.take(rows), "^[{0}]*(---[-+{0}]*)?$".format(re.escape(blanks)))
             rows = rows[matches(some, "^[ \t]*[#%]") & bool(self._marks)]
         lines = [record.decode(errors="replace")[:-1][:MAX_RECORD_BYTES] for record in records.take(rows).to_pylist()]
         doubtful = {mark: np.zeros(len(records), bool) for mark in COMMENT_MARKS}

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.column_names import is_header
-from attrwalk_stream.formats.header import LINES_ABOVE_HEADER, Row
+from attrwalk_stream.formats.header import LINES_ABOVE_HEADER, Nodes, Row
 from attrwalk_stream.formats.raw import TEXT, ends_and_bytes
 from attrwalk_stream.settings import Settings
 
@@ -92,9 +92,15 @@ class Dialect(NamedTuple):
         return rows
 
 
-def find_dialect(lines: list[str], settings: Settings, source: str) -> Dialect:
+def find_dialect(lines: list[str], settings: Settings, nodes: Nodes, source: str) -> Dialect:
     """Judge by a text's first lines, without its comments."""
-    delimiter = settings.delimiter or _find_delimiter(lines, settings, source)
+    if not (delimiter := settings.delimiter or _find_delimiter(lines, settings)):
+        line = repr(lines[-100:][0][:60])
+        if nodes is not None:
+            raise InputError(f"{source}: {line} is one column; give each node a value, after a comma or a tab")
+        raise InputError(
+            f"{source} does not look like events: {line} has no src and dst to tell apart (see --delimiter)"
+        )
     mark, bare = re.escape(delimiter), [re.sub('"[^"]*"', "_", line) for line in lines[:1] + lines[1:][-99:]]
     padded = [bool(re.search(f"^ | $| {mark}|{mark} ", line)) for line in bare]
     # A space that only some ids have is part of them. Layout shows in the first line too, or after every delimiter.
@@ -102,7 +108,7 @@ def find_dialect(lines: list[str], settings: Settings, source: str) -> Dialect:
     return Dialect(delimiter, delimiter == BLANKS or is_padded)
 
 
-def _find_delimiter(lines: list[str], settings: Settings, source: str) -> str:
+def _find_delimiter(lines: list[str], settings: Settings) -> str | None:
     top, last = lines[:LINES_ABOVE_HEADER], lines[-100:]  # the end of the sample is past any title
     marks = [mark for mark in NAMES if 2 * sum(len(row) > 1 for row in Dialect(mark).rows(last)) >= len(last)]
     headed = [mark for mark in marks if any(is_header(row, settings.fields) for row in Dialect(mark).rows(top))]
@@ -114,6 +120,4 @@ def _find_delimiter(lines: list[str], settings: Settings, source: str) -> str:
         if mark == "," and all(_SPACES_AND_DECIMAL_COMMAS.fullmatch(line) for line in last if "," in line):
             return BLANKS
         return mark
-    raise InputError(
-        f"{source} does not look like events: {last[0][:60]!r} has no src and dst to tell apart (see --delimiter)"
-    )
+    return None

@@ -71,7 +71,7 @@ def speller(source: Address, settings: Settings, purpose: Purpose) -> Callable[[
 def text_batches(file: IO[bytes], settings: Settings, source: str, nodes: Nodes = None) -> Iterator[Cells | Objects]:
     """Yield the rows of delimited text, or the objects of JSON Lines or a JSON document."""
     start = file.read(BYTES_AT_ONCE)
-    if is_document(start[:300_000].decode(settings.encoding, "replace")):
+    if is_document(start[:300_000].decode(settings.encoding, "replace"), source):
         key = re.split(r"[.|]", settings.fields.get("src", "src"))[0] if nodes is None else "node"
         objects = objects_of(whole_text(start + file.read(), settings.encoding, source), key, source)
         for rows in batched(range(1, len(objects) + 1), ROWS_AT_ONCE, strict=False):

@@ -65,7 +65,7 @@ def _cells(frame: Any, first: int, source: str) -> Cells:
 
 def _flat(name: str, column: Any) -> Iterator[tuple[str, Any]]:
     """Nested fields become columns with dotted names."""
-    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type) and name != "attrs":
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type) and name.lower() != "attrs":
         for field, part in zip(column.type, column.flatten(), strict=True):
             yield from _flat(f"{name}.{field.name}", part)
     else:

@@ -1,12 +1,13 @@
 """Finds the header among the first rows of a text or a sheet, for events and for tables of nodes."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.cells import is_date, is_number, is_time
-from attrwalk_stream.formats.column_names import are_like_names, is_header, node_column
+from attrwalk_stream.formats.column_names import are_like_names, is_header, node_column, node_fields
 from attrwalk_stream.settings import Settings
 
 type Row = list[str]
@@ -63,7 +64,7 @@ def find_header(
 def is_known(names: Row, settings: Settings, nodes: Nodes) -> bool:
     """Return whether a row's names say which column is which."""
     if nodes is None:
-        return is_header(names, settings.fields) or {"node", "attrs"} <= set(names)
+        return is_header(names, settings.fields) or {"node", "attrs"} <= node_fields(names).keys()
     return len(names) > 1 and names[0] not in nodes and node_column(names, is_first_enough=False) is not None
 
 
@@ -96,6 +97,7 @@ def _are_names(first: Row, below: list[Row], settings: Settings, nodes: Nodes, s
     cells, names = {cell for row in below for cell in row}, [first[at] for at in used if at < len(first)]
     stand_out = all(name[:1].isupper() for name in names) and not any(cell[:1].isupper() for cell in cells)
     stand_out |= all(map(is_number, cells))
+    stand_out |= len(below) > 1 and all(re.search(r"\d", cell) for cell in cells) and "".join(names).isalpha()
     are_names = stand_out or are_like_names([name for name in names if name not in cells])
     if are_names and settings.columns:
         raise InputError(f"{source}: {', '.join(map(repr, first))} may be a header; give --header or --no-header")

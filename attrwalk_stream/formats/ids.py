@@ -34,6 +34,8 @@ def require_one_spelling(first: pa.Array, second: pa.Array, settings: Settings, 
         look = looks[int(pd.Index(looks).duplicated().argmax())]
         one, other, *_ = distinct.filter(pc.equal(looks, look)).to_pylist()
         log.warning("%s: ids are kept exactly, so %a and %a are two nodes", source, one, other)
+    if rounded := distinct.filter(matches(distinct, r"^\d[.,]\d+E\+\d\d$")):
+        log.warning("%s: a spreadsheet has rounded ids such as %s, which may have merged nodes", source, rounded[0])
     floats = ids.filter(flags(pc.ends_with(ids, ".0")))
     floats = floats.filter(matches(floats, POINT_ZERO))
     twins = floats.filter(pc.is_in(pc.utf8_slice_codeunits(floats, 0, -2), ids))

@@ -7,10 +7,14 @@ import msgspec
 from attrwalk_stream.errors import InputError
 
 ARRAY_OR_LAID_OUT = r'\[\s*(\{|\[\s*["\d]|\]\s*\Z)|\{\s*\n\s*"'
+_AS_PANDAS_WRITES = r'\{"[^"]+":\{"0":|\{"columns":\[[^]]*\],"(index|data)":'
 _ONE_LINE_AROUND_AN_ARRAY = r'\{(?![^\[]*"src")[^\[\n]*: ?\[ ?\{[^\n]*+\s*\Z'
 
 
-def is_document(start: str) -> bool:
+def is_document(start: str, source: str) -> bool:
+    """Return whether a text that starts so is one JSON document. pandas' tables without records are refused."""
+    if re.match(_AS_PANDAS_WRITES, re.sub(r"\s", "", start[:1_000])):
+        raise InputError(f"{source} is pandas' JSON by columns; write it with orient='records'")
     return bool(re.match(rf"\ufeff?\s*({ARRAY_OR_LAID_OUT}|{_ONE_LINE_AROUND_AN_ARRAY})", start))
 
 

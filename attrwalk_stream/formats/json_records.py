@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.formats.column_names import FieldPaths
-from attrwalk_stream.formats.node_events import NOT_AN_OBJECT, attrs_text, flat
+from attrwalk_stream.formats.node_events import attrs_in, flat, with_node_rows
 from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, Problems, raw_table
 from attrwalk_stream.formats.text import NOT_TEXT, decoded, not_text
 from attrwalk_stream.formats.values import field_of
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 MAX_NESTING = 64
 _USUAL = {field: FieldPaths((field,), field in ("src", "dst")) for field in EVENT_FIELDS}
 _USUAL["ts"] = FieldPaths(("ts", "timestamp", "time"), required=False)
-_AS_IN_NODE_EVENTS = {"src": "node", "dst": "node", "src_kind": "kind", "dst_kind": "kind"}
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]|\A\n.[^\s{]", re.DOTALL)
 _USE_JSON = "only JSON is read, so give the producer a plain JSON serializer"
@@ -36,9 +35,7 @@ class JsonReader:
     def __init__(self, renamed: Mapping[str, str]) -> None:
         given = {field: FieldPaths.parse(text) for field, text in renamed.items()}
         self._paths = _USUAL | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
-        self._node_paths: dict[str | None, list[str]] = {
-            field: list(given[field].paths) if field in given else [field] for field in NODE_FIELDS
-        }
+        self._node_paths = {field: given[field].paths if field in given else (field,) for field in NODE_FIELDS}
         self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
         self._has_reported = False
 
@@ -46,45 +43,29 @@ class JsonReader:
         """A `RAW` table, with any further columns in `origin`."""
         objects, reasons = parsed(values)
         present = set().union(*objects)
-        attrs = self._node_events(objects, values, reasons) if self._node_keys & present else {}
-        given = {}
+        nodes = _first_of(objects, self._node_paths["node"]) if self._node_keys & present else []
+        given: dict[str, list[Any]] = {}
         for field, wanted in self._paths.items():
             paths = [path for path in wanted.paths if path in present or path.split(".")[0] in present]
-            if not paths and not wanted.required and not attrs:
+            if not paths and not wanted.required:
                 continue
             found = _first_of(objects, paths)
-            for row in attrs if field not in ("ts", "id", "op") else ():
-                found[row] = _first_of([objects[row]], self._node_paths.get(_AS_IN_NODE_EVENTS.get(field), []))[0]
             given[field] = [str(v).lower() if isinstance(v, bool) else v for v in found] if field == "op" else found
             for row in (row for row, value in enumerate(found) if value is None) if wanted.required else ():
+                is_node_event = nodes and nodes[row] is not None and given["src"][row] is None
                 may_be_null = field not in ("src", "dst", "ts") and _has_any(objects[row], paths)
-                if not (reasons[row] or row in attrs or may_be_null):
+                if not (reasons[row] or is_node_event or may_be_null):
                     keys = ", ".join(map(repr, [name for name, _ in islice(flat(objects[row]), 12)]))[:200] or "nothing"
                     reasons[row] = f"{'|'.join(wanted.paths)} is missing from a record with {keys} (see --fields)"
         problems = Problems(pa.array(reasons, TEXT))
         fields = {field: field_of(found, field, problems) for field, found in given.items()}
+        if nodes:  # their records are decoded again, since attributes keep their fractions as numbers
+            again = [{} if node is None else attrs_in(values[row]) or {} for row, node in enumerate(nodes)]
+            kinds, attrs = _first_of(objects, self._node_paths["kind"]), _first_of(again, self._node_paths["attrs"])
+            fields = with_node_rows(fields, {"node": nodes, "kind": kinds, "attrs": attrs}, problems)
         if not self._has_reported and not problems.bad.all():
             self._report(present)
-        if attrs:
-            fields["attrs"] = [attrs.get(row) for row in range(len(values))]
         return raw_table(len(values), fields | origin | {"problem": problems.column(), "raw": values})
-
-    def _node_events(
-        self, objects: list[dict[str, Any]], values: Sequence[Any], reasons: list[str | None]
-    ) -> dict[int, str]:
-        """By row, the attributes of the records that name a node and no source."""
-        sources, attrs = _first_of(objects, self._paths["src"].paths), {}
-        for row, node in enumerate(_first_of(objects, self._node_paths["node"])):
-            if node is not None and sources[row] is None:
-                try:
-                    record = msgspec.json.decode(values[row])  # with its fractions as numbers
-                except msgspec.DecodeError as error:
-                    record, reasons[row] = {}, f"its attrs cannot be read ({error})"
-                if text := attrs_text(_first_of([record], self._node_paths["attrs"])[0]):
-                    attrs[row] = text
-                else:
-                    reasons[row] = reasons[row] or NOT_AN_OBJECT
-        return attrs
 
     def _report(self, present: set[str]) -> None:
         self._has_reported = True

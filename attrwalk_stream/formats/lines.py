@@ -28,8 +28,6 @@ GRAPH_FORMS = {
 def _is_json(block: bytes, encoding: str, source: str) -> bool:
     """Return whether a text's first lines are JSON Lines, and refuse those that are no table at all."""
     lines = block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    if re.match(rb'\{"[^"]+":\{"0":', block):
-        raise InputError(f"{source} is pandas' JSON by columns; write it with orient='records'")
     if block.startswith(b"PAR1\x15") or (b"\0" in lines[0] and not lines[0].startswith(b"{")):
         raise InputError(f"{source} {not_text(encoding)}, or name it by its format, as in .gz or .parquet")
     for form, start in GRAPH_FORMS.items():

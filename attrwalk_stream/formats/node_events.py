@@ -19,15 +19,16 @@ from attrwalk_stream.formats.values import field_of, is_missing
 NOT_AN_OBJECT = 'attrs must be an object, such as {"age": 31}'
 
 
-def attrs_text(attrs: Any) -> str | None:
-    """Return a mapping as JSON, with dotted names in place of nested objects. Anything else is None."""
+def _attrs_text(cell: Any) -> str | None:
+    """Return a cell's object as JSON, with dotted names in place of nested objects. Anything else is None."""
+    attrs = attrs_in(cell)
     return msgspec.json.encode(dict(flat(attrs)), enc_hook=_plain).decode() if isinstance(attrs, Mapping) else None
 
 
 def attrs_in(cell: Any) -> Any:
     """Return what a table's cell holds, which may be JSON as text."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-        return msgspec.json.decode(cell) if isinstance(cell, str) else cell
+        return msgspec.json.decode(cell) if isinstance(cell, str | bytes) else cell
 
 
 def flat(attrs: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -55,8 +56,8 @@ def with_node_rows(columns: dict[str, Any], given: dict[str, Any], problems: Pro
     node = field_of(given["node"], "node", problems, has_no_source)
     is_node = has_no_source & (flags(blank_as_null(node).is_valid()) | ("src" not in columns))
     kind = field_of(given.get("kind", nulls), "kind", problems, is_node)
-    cells = given["attrs"].tolist() if isinstance(given["attrs"], pd.Series) else given["attrs"].to_pylist()
-    attrs = pa.array([attrs_text(attrs_in(cell)) if is_node[row] else None for row, cell in enumerate(cells)], TEXT)
+    cells = given["attrs"] if isinstance(given["attrs"], list | pd.Series) else given["attrs"].to_pylist()
+    attrs = pa.array([_attrs_text(cell) if is_node[row] else None for row, cell in enumerate(cells)], TEXT)
     problems.note(is_node & flags(attrs.is_null()), NOT_AN_OBJECT)
     ends = {"src": node, "dst": node, "src_kind": kind, "dst_kind": kind}
     ends = {name: pc.if_else(is_node, column, columns.get(name, nulls)) for name, column in ends.items()}

@@ -15,14 +15,15 @@ import pyarrow.parquet as pq
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats import numbers
 from attrwalk_stream.formats.cells import Cells, Objects
-from attrwalk_stream.formats.column_names import node_column
+from attrwalk_stream.formats.column_names import node_column, node_fields
 from attrwalk_stream.formats.delimited import COMMENT_MARKS
 from attrwalk_stream.formats.files import place_in, text_batches
 from attrwalk_stream.formats.ids import require_one_spelling
+from attrwalk_stream.formats.node_events import NOT_AN_OBJECT, attrs_in
 from attrwalk_stream.formats.opening import PARQUET, files_of, name_of, opened
 from attrwalk_stream.formats.raw import TEXT
 from attrwalk_stream.formats.spelling import POINT_ZERO
-from attrwalk_stream.formats.values import text_of_values, texts_of
+from attrwalk_stream.formats.values import is_missing, text_of_values, texts_of
 from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import DecimalMark, Settings
 
@@ -46,6 +47,7 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
     if table.columns.has_duplicates:
         raise InputError(f"{name} has the column {table.columns[table.columns.duplicated()][0]!r} twice")
     table = _with_node_column(table, nodes, name)
+    table = table.rename(columns={spelled: field for field, spelled in node_fields(table.columns).items()})
     ids = _as_ids(table["node"])
     if not all(ids):
         raise InputError(f"{name}, row {1 + list(map(bool, ids)).index(False)}: it has no usable id")
@@ -57,12 +59,20 @@ def node_table(source: Any, nodes: Collection[str], settings: Settings, *, as_wr
         decimal = settings.decimal
         typed = (_typed(table[column], decimal, as_written or column in ("node", "kind"), name) for column in table)
         table = pd.concat([column for column in typed if column.name or column.notna().any()], axis=1)
-    table = table.assign(node=ids)
+    table = (_with_attrs_as_columns(table, name) if "attrs" in table else table).assign(node=ids)
     key = [column for column in ("kind", "node") if column in table]
     for _, rows in table[table.duplicated(key, keep=False)].groupby(key, dropna=False):
         if len(rows.astype(str).drop_duplicates()) > 1:
             raise InputError(f"{name} has rows that differ for node {rows['node'].iloc[0]!r}")
     return table.drop_duplicates(key)
+
+
+def _with_attrs_as_columns(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Give each attribute a column, where `attrs` holds objects as it does in node events."""
+    objects: list[Any] = [{} if is_missing(cell) else attrs_in(cell) for cell in table["attrs"]]
+    if not all(isinstance(found, dict) for found in objects):
+        raise InputError(f"{name}: {NOT_AN_OBJECT}")
+    return table.drop(columns="attrs").join(pd.json_normalize(objects).set_axis(table.index), suffixes=("", ".1"))
 
 
 def _as_ids(column: pd.Series) -> list[str | None]:
@@ -137,6 +147,8 @@ def _json_frame(batches: list[Objects], address: str) -> pd.DataFrame:
             records.append(msgspec.json.decode(value, type=dict))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"{place_in(address)} {position}: not a JSON object ({error})") from None
+    if len(records) == 1 and not node_column(list(records[0])):  # one object, by node
+        return _as_frame(records[0])
     return pd.json_normalize(records).rename(columns=lambda name: re.sub(r"(?i)^attrs\.", "", name))
 
 

@@ -23,7 +23,7 @@ COMPRESSED, PARQUET = (".gz", ".bz2", ".xz", ".zst"), (".parquet", ".pq")
 HTTP_TIMEOUT_SECONDS = 60
 _REMOTE = re.compile(r"^(https?|s3)://?")  # a `Path` drops one of the slashes
 _SECRETS = re.compile(r"(?<=//)[^/]*@|\?.*")
-_HIDDEN = re.compile(r"(^|/)[._]")  # such as Spark's _SUCCESS, and macOS's __MACOSX
+_HIDDEN = re.compile(r"(^|/)([._]|~\$)")  # such as Spark's _SUCCESS, macOS's __MACOSX and Excel's lock files
 
 
 def is_remote(address: Address) -> bool:

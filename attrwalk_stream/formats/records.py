@@ -7,8 +7,9 @@ from itertools import chain, repeat
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.cells import SAMPLE_ROWS, Cells, Objects
-from attrwalk_stream.formats.column_names import FieldPaths, distinct_names
+from attrwalk_stream.formats.column_names import FieldPaths, distinct_names, is_header, node_fields
 from attrwalk_stream.formats.columns import MIDNIGHT, Columns, find_columns
 from attrwalk_stream.formats.ids import Others, require_known_kinds, require_one_spelling
 from attrwalk_stream.formats.json_records import JsonReader, parsed
@@ -62,19 +63,26 @@ class RecordReader:
 
     def _first_objects(self, batch: Objects) -> pa.Table:
         """Judge a file's keys as a header's names are. On a stream, they must be the standard ones or be mapped."""
-        objects = [dict(flat(found)) for found in parsed(batch.values[:SAMPLE_ROWS])[0] if found]
+        records = [found for found in parsed(batch.values[:SAMPLE_ROWS])[0] if found]
+        if len(records) == 1 and not batch.is_stream and isinstance(records[0].get("0"), dict):
+            raise InputError(f"{self.source} is pandas' JSON by index; write it with orient='records'")
+        fields, reading = self.settings.fields, "JSON"
+        of_nodes = {} if batch.is_stream else node_fields(set().union(*records))
+        node = of_nodes.get("node")
+        objects = [dict(flat(found)) for found in records if node not in found or is_header(list(found), fields)]
         keys = list(dict.fromkeys(key for found in objects for key in found))[:200]
         samples = [texts_of([found.get(key) for found in objects]).to_pylist() for key in keys]
-        fields, reading = self.settings.fields, "JSON"
         known = {*keys, *fields}
         is_complete = {"src", "dst"} <= known and known & {"ts", "timestamp", "time"}
-        if len(keys) > 1 and not (is_complete or batch.is_stream or "node" in known):
+        if len(keys) > 1 and not (is_complete or batch.is_stream or "node" in fields):
             present = {name: [p for p in FieldPaths.parse(text).paths if p in keys] for name, text in fields.items()}
             chosen = {name: paths[0] if paths else fields[name] for name, paths in present.items()}
             columns = find_columns(keys, samples, None, self._by_name(chosen), self.purpose, self.source)
-            found = {name: keys[at] + "?" * (name not in ("src", "dst")) for name, at in columns.fields.items()}
+            # Node events may give their time and id under the standard keys.
+            rest = {name: "" if name in ("src", "dst") else f"|{name}?" for name in columns.fields}
+            found = {name: keys[at] + rest[name] for name, at in columns.fields.items()}
             fields, reading = found | fields, f"JSON with the {columns.described(keys)}"
-        self._json = JsonReader(fields)
+        self._json = JsonReader(of_nodes | fields)
         raw, ends = self.read(batch), [fields.get(end, end) for end in ("src", "dst")]
         self._require_clear_ids(raw, ends, [pair for pair in zip(keys, samples, strict=True) if pair[0] not in ends])
         self._tell(reading)

@@ -53,7 +53,7 @@ def with_a_note():
 
 def in_parts():
     Path("out").mkdir()
-    written("", "out/_SUCCESS"), written("x", "out/.part-2.parquet.crc")
+    written("", "out/_SUCCESS"), written("x", "out/.part-2.parquet.crc"), written("x", "out/~$notes.xlsx")
     TABLE[:2].to_parquet("out/part-2.parquet"), TABLE[2:].to_parquet("out/part-10.parquet")
     return "out"
 
@@ -118,7 +118,11 @@ def test_the_files_of_a_folder_are_read_alike(attrwalk):
 
 @pytest.mark.parametrize(
     ("content", "warning"),
-    [("src,dst\nann,bob\nbob ,cy\n", "are two nodes"), ("src,dst,Date\na,b,46035.42\n", "--date-format serial")],
+    [
+        ("src,dst\nann,bob\nbob ,cy\n", "are two nodes"),
+        ("src,dst,Date\na,b,46035.42\n", "--date-format serial"),
+        ("src,dst\n1.23457E+15,b\n", "has rounded ids"),
+    ],
 )
 def test_what_is_read_as_written_but_may_not_be_meant_gets_a_warning(attrwalk, content, warning):
     assert warning in attrwalk("preview", written(content)).err
@@ -158,6 +162,20 @@ def test_node_columns_are_not_said_to_be_ignored(attrwalk):
     file = written('src,dst,ts,node,attrs\na,b,1,,\n,,2,a,"{""age"": 3}"\n')
     assert "ignoring" not in attrwalk("run", file, "--no-prefect").err
     assert attrwalk.rows("SELECT node FROM node_attributes WHERE age = 3") == [("a",)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'FROM,TO,CREATED_AT,NODE,KIND,ATTRS\na,b,2026-01-01,,,\n,,2026-01-02,a,src,"{""age"":3}"\n',
+        '{"from":"a","to":"b","created_at":"2026-01-01"}\n{"node":"a","kind":"src","ts":"2026-01-02","attrs":{"age":3}}',
+        '{"SRC":"a","DST":"b","TS":"2026-01-01"}\n{"NODE":"a","KIND":"src","TS":"2026-01-02","ATTRS":{"age":3}}',
+    ],
+)
+def test_node_events_stand_among_edges_under_any_names(attrwalk, content):
+    edge, node = read_file(written(content), Settings()).to_pylist()
+    assert (edge["src"], edge["dst"], edge["ts"]) == ("a", "b", datetime(2026, 1, 1))
+    assert (node["src"], node["src_kind"], node["ts"], node["attrs"]) == ("a", "src", datetime(2026, 1, 2), '{"age":3}')
 
 
 @pytest.mark.parametrize("size", [61, 64, 97])

@@ -27,6 +27,7 @@ def read(field, texts, is_stream=False, **settings):
         *("%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d %H:%M", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %H:%M:%S,000", "%Y.%-m.%-d %-H:%M"),
         *("%d/%m/%Y %H:%M", "%-m/%-d/%Y %-I:%M:%S %p", "%-m/%-d/%y %-H:%M", "%d.%m.%Y, %H:%M", "%d-%m-%Y %H:%M"),
         *("%d-%b-%y %H:%M", "%-d %B %Y %H:%M", "%b %-d, %Y, %-I:%M\N{NARROW NO-BREAK SPACE}%p"),
+        *("%a, %-d %b %Y %H:%M:%S %z (%Z)", "%a %b %d %Y %H:%M:%S GMT%z (Coordinated Universal Time)"),
         *("%A, %B %d, %Y at %I:%M%P", "%a, %d %b %Y %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z", "%a %b %e %H:%M:%S %Z %Y"),
     ],
 )
