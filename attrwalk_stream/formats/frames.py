@@ -53,9 +53,10 @@ def _cells(frame: Any, first: int, source: str) -> Cells:
     except ValueError as error:
         raise InputError(f"{source} is not a table: {error}") from None
     names = list(map(str, frame.columns)) if isinstance(frame, pd.DataFrame) else frame.column_names
-    if "node" in names and not {"attrs", "src", "dst"} & set(names) and not is_header(names, {}):
+    lowered = set(map(str.lower, names))
+    if "node" in lowered and not {"attrs", "src", "dst"} & lowered and not is_header(names, {}):
         frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
-        own = [name for name in ("node", "kind", "ts") if name in names]
+        own = [name for name in names if name.lower() in ("node", "kind", "ts")]
         frame, names = frame[own].assign(attrs=attrs_by_row(frame.drop(columns=own))), [*own, "attrs"]
     columns = [column for _, column in frame.items()] if isinstance(frame, pd.DataFrame) else frame.columns
     named = [part for name, column in zip(names, columns, strict=True) for part in _flat(name, column)]

@@ -136,19 +136,19 @@ def file_table(address: str, nodes: Collection[str], settings: Settings) -> tupl
             return pq.read_table(file).to_pandas(), False
         batches = list((workbook_cells if suffix in WORKBOOKS else text_batches)(file, settings, name, nodes))
     if objects := [batch for batch in batches if isinstance(batch, Objects)]:
-        return _json_frame(objects, address), False
+        return _json_frame(objects, nodes, address), False
     return _text_frame([batch for batch in batches if isinstance(batch, Cells)], address), True
 
 
-def _json_frame(batches: list[Objects], address: str) -> pd.DataFrame:
+def _json_frame(batches: list[Objects], nodes: Collection[str], address: str) -> pd.DataFrame:
     records = []
     for value, position in (pair for batch in batches for pair in zip(batch.values, batch.positions, strict=True)):
         try:
             records.append(msgspec.json.decode(value, type=dict))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"{place_in(address)} {position}: not a JSON object ({error})") from None
-    if len(records) == 1 and not node_column(list(records[0])):  # one object, by node
-        return _as_frame(records[0])
+    if len(records) == 1 and not node_column(list(records[0])) and any(key in nodes for key in records[0]):
+        return _as_frame(records[0])  # one object, by node
     return pd.json_normalize(records).rename(columns=lambda name: re.sub(r"(?i)^attrs\.", "", name))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from attrwalk_stream import AttrwalkError
+from attrwalk_stream import AttrwalkError, Engine
 from attrwalk_stream.formats.node_tables import node_table
 from attrwalk_stream.settings import Settings
 
@@ -38,6 +38,12 @@ def test_tables_as_people_save_them(tmp_path, content):
 )
 def test_node_kind_and_attrs_may_be_in_any_case(tmp_path, content):
     assert read(tmp_path, content) == {"node": ["ann", "ann"], "kind": ["user", "item"], "age": [31, 4]}
+
+
+def test_a_table_of_nodes_in_upper_case_can_be_ingested():
+    (engine := Engine.open()).ingest({"src": ["ann"], "dst": ["bob"]})
+    engine.ingest({"NODE": ["ann"], "age": [31]})
+    assert engine.attributes().loc["ann", "age"] == 31
 
 
 def test_a_first_row_need_not_be_a_node_of_the_graph(tmp_path):
