@@ -1,11 +1,12 @@
 """Which named column holds which field of an event."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
 from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.settings import NODE_FIELDS
 
 _SYNONYMS = {
     "src": "source from u sender srcid sourceid fromid fromnodeid node1 user userid id.origh",
@@ -24,19 +25,10 @@ ITEMS |= {"article", "video", "game", "course", "forum", "business", "venue"}
 TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "unix", "unixtime", "epoch", "when", "at", "created"}
 TIME_WORDS |= {"day", "year", "clicked", "viewed", "sent"}
 SRC_WORDS = {"src", "source", "from", "sender", "payer", "orig", "origin", "caller", "buyer", "user", "customer"}
-DST_WORDS = {
-    "dst",
-    "target",
-    "to",
-    "receiver",
-    "recipient",
-    "payee",
-    "dest",
-    "destination",
-    "callee",
-    "seller",
-    *ITEMS,
-}
+SRC_WORDS |= {"follower", "parent", "citing"}
+DST_WORDS = {"dst", "target", "to", "receiver", "recipient", "payee", "dest", "destination", "callee", "seller"}
+DST_WORDS |= {"followee", "followed", "following", "child", "cited", *ITEMS}
+_NAME_OF_IDS = r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$"
 _REPEAT = r"\.\d+$"
 
 
@@ -117,14 +109,14 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
     return columns
 
 
+def node_fields(names: Collection[str]) -> dict[str, str]:
+    """Return how `node`, `kind` and `attrs` are spelled among the names, in any case. Lower case comes first."""
+    return {field: name for field in NODE_FIELDS for name in sorted(names) if name.lower() == field}
+
+
 def node_column(names: Sequence[str], is_first_enough: bool = True) -> str | None:
     """Return the column of a table of nodes whose name says that it holds their ids."""
     plain = {plain_name(name): name for name in reversed(names)}
     wanted = [plain[name] for name in ("node", "nodeid", "id") if name in plain]
-    if (
-        is_first_enough
-        and names
-        and re.search(r"(?i:^(name|user|item|account|vertex)$|[\s_-]id$)|[a-z]I[Dd]$", names[0])
-    ):
-        wanted.append(names[0])
+    wanted += [name for name in names[:1] if is_first_enough and re.search(_NAME_OF_IDS, name)]
     return wanted[0] if wanted else None

@@ -50,13 +50,10 @@ class DelimitedReader:
             is_odd = [bool(NOT_TEXT.search(decoded(record))) for record in records.to_pylist()]
             problems.note(np.array(is_odd, bool), f"it {not_text(self._settings.encoding)}")
         problems.note(is_unpaired, "its quotes do not pair up")
-        first_bytes = (
-            letters[ends[lines] + (letters[ends[lines]] == ord('"'))] if b'"' in block else letters[ends[lines]]
-        )
-        is_row = ~self._are_no_rows(block, records, first_bytes, problems)
+        starts = ends[lines] + (letters[ends[lines]] == ord('"')) if b'"' in block else ends[lines]
+        is_row = ~self._are_no_rows(block, records, letters[starts], problems)
         columns = self._columns(records, is_row & ~problems.bad, problems)
-        raw = pc.binary_slice(records, 0, -1)
-        origin = [pa.array(lines + first_line), problems.column(), raw]
+        origin = [pa.array(lines + first_line), problems.column(), pc.binary_slice(records, 0, -1)]
         if not is_row.all():
             columns, origin = ([column.filter(is_row) for column in some] for some in (columns, origin))
         layout = f", separated by {NAMES.get(self._dialect.delimiter, repr(self._dialect.delimiter))}"
@@ -80,7 +77,7 @@ class DelimitedReader:
             return False
         if len(data[at := min(data)]) == MAX_RECORD_BYTES and len(data) == 1:
             raise InputError(f"{self._source}, line {at + 1}: {TOO_LARGE}")
-        self._dialect = dialect = find_dialect(list(data.values()), self._settings, self._source)
+        self._dialect = dialect = find_dialect(list(data.values()), self._settings, self._nodes, self._source)
         rows = {at: row for at, row in zip(data, dialect.rows(list(data.values())), strict=True) if any(row)}
         if not rows:
             return False
@@ -113,10 +110,10 @@ class DelimitedReader:
         return _between(block, ends[np.append(lines, stop)]), lines, is_unpaired
 
     def _are_no_rows(self, block: bytes, records: pa.Array, first_bytes: np.ndarray, problems: Problems) -> np.ndarray:
-        """Flag blank rows, comments, and the header where files that were joined repeat it."""
+        """Flag blank rows, rules of dashes, comments, and the header where files that were joined repeat it."""
         blanks, is_no_row = f' \t\n"{self._dialect.delimiter}', np.zeros(len(records), bool)
-        if len(rows := np.flatnonzero(np.any([first_bytes == mark for mark in f"{blanks}#%".encode()], axis=0))):
-            is_no_row[rows] = matches(some := records.take(rows), f"^[{re.escape(blanks)}]*$")
+        if len(rows := np.flatnonzero(np.any([first_bytes == mark for mark in f"{blanks}#%-".encode()], axis=0))):
+            is_no_row[rows] = matches(some := records.take(rows), "^[{0}]*(---[-+{0}]*)?$".format(re.escape(blanks)))
             rows = rows[matches(some, "^[ \t]*[#%]") & bool(self._marks)]
         lines = [record.decode(errors="replace")[:-1][:MAX_RECORD_BYTES] for record in records.take(rows).to_pylist()]
         doubtful = {mark: np.zeros(len(records), bool) for mark in COMMENT_MARKS}

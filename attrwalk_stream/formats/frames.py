@@ -53,9 +53,10 @@ def _cells(frame: Any, first: int, source: str) -> Cells:
     except ValueError as error:
         raise InputError(f"{source} is not a table: {error}") from None
     names = list(map(str, frame.columns)) if isinstance(frame, pd.DataFrame) else frame.column_names
-    if "node" in names and not {"attrs", "src", "dst"} & set(names) and not is_header(names, {}):
+    lowered = set(map(str.lower, names))
+    if "node" in lowered and not {"attrs", "src", "dst"} & lowered and not is_header(names, {}):
         frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
-        own = [name for name in ("node", "kind", "ts") if name in names]
+        own = [name for name in names if name.lower() in ("node", "kind", "ts")]
         frame, names = frame[own].assign(attrs=attrs_by_row(frame.drop(columns=own))), [*own, "attrs"]
     columns = [column for _, column in frame.items()] if isinstance(frame, pd.DataFrame) else frame.columns
     named = [part for name, column in zip(names, columns, strict=True) for part in _flat(name, column)]
@@ -65,7 +66,7 @@ def _cells(frame: Any, first: int, source: str) -> Cells:
 
 def _flat(name: str, column: Any) -> Iterator[tuple[str, Any]]:
     """Nested fields become columns with dotted names."""
-    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type) and name != "attrs":
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_struct(column.type) and name.lower() != "attrs":
         for field, part in zip(column.type, column.flatten(), strict=True):
             yield from _flat(f"{name}.{field.name}", part)
     else:
