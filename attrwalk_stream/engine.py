@@ -98,15 +98,17 @@ class Engine(Handle):
         new_only: bool = False,
         exclude: Iterable[str | int] | str | int | None = None,
         where: Mapping[str, Any] | None = None,
+        type: str | None = None,
         explain: bool = False,
     ) -> pd.DataFrame:
         """Return the `k` likeliest next partners of a node, best first, as columns `node` and `score`.
 
         `new_only` leaves out those that it has linked to in the retained history, and `exclude` the given ids. `where`
         keeps those whose own attributes have the given values, as in `{"year": 1995, "genres": ["Comedy", "Drama"]}`,
-        where a list means any of its values. `explain` adds a column of `reasons`.
+        where a list means any of its values. `type` ranks for an event of that type, such as "purchase". `explain` adds
+        a column of `reasons`.
         """
-        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where)}
+        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where), "type": type}
         answer = self._answers.recommend(str(node), kind, k=k, explain=explain, **filters)
         if not answer["known"]:
             log.warning(newcomer_warning(answer))
@@ -120,10 +122,11 @@ class Engine(Handle):
         new_only: bool = False,
         exclude: Iterable[str | int] | str | int | None = None,
         where: Mapping[str, Any] | None = None,
+        type: str | None = None,
         explain: bool = False,
     ) -> pd.DataFrame:
         """Run `recommend` for all nodes, or all of one kind. Returns columns `node`, `rank`, `partner` and `score`."""
-        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where)}
+        filters = {"new_only": new_only, "exclude": ids_of(exclude), "where": conditions_of(where), "type": type}
         return self._answers.recommend_all(kind, k=k, explain=explain, **filters).to_pandas()
 
     def attributes(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from attrwalk_stream.errors import REBUILD_ADVICE, InputError, suggestion
 
 SETTINGS_FILE, PREFIX = Path("attrwalk.toml"), "ATTRWALK_"
-EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind")
+EVENT_FIELDS = ("src", "dst", "ts", "op", "weight", "id", "src_kind", "dst_kind", "type")
 NODE_FIELDS = ("node", "kind", "attrs")
 SECONDS_IN: dict[str, Fraction | int] = {
     "ms": Fraction(1, 1000),

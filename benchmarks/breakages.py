@@ -44,7 +44,10 @@ BREAKAGES = {
         "ingest/fingerprints.py", "seen.second_halves[number] == second", "False", "test_engine.py"
     ),
     "Replaying the log": Breakage(
-        "runtime/recovery.py", "logged_events(store, pipeline.position, position)", "()", "store/test_commits.py"
+        "runtime/recovery.py",
+        "logged_events(store, pipeline.position, position, head.types)",
+        "()",
+        "store/test_commits.py",
     ),
     "Roles keep their ids": Breakage("roles/phi.py", "maximize=True", "maximize=False", "roles/test_assignment.py"),
     "Ties rank in the middle": Breakage(

@@ -49,19 +49,29 @@ def similar(
     model: Role2Vec | None = None,
     node_attributes: Any = None,
 ) -> pd.DataFrame:
-    """Return the `k` nodes of the same kind nearest to `node`, by `role_distance` and then `attribute_distance`."""
+    """Return the `k` nodes of the same kind nearest to `node`, and then by `attribute_distance`.
+
+    In a store, nearest is by the `vector_distance` of the nodes' own vectors, which is 1 less their cosine. Where nodes
+    have only their roles' vectors, it is by `role_distance`.
+    """
     require_some(k)
     profiles = profiles_of(graph, model, node_attributes)
     place = profiles.place_of(str(node), kind)
     by_role = np.linalg.norm(profiles.vectors - profiles.vectors[profiles.roles[place]], axis=1)[profiles.roles].astype(
         float
     )
+    by_vector = (
+        (1 - np.einsum("nd,d->n", profiles.directions, profiles.directions[place])).astype(float).round(6).clip(0)
+    )
+    distances = by_role if profiles.offsets is None else by_vector
     others = np.flatnonzero(np.arange(len(by_role)) != place)
     if profiles.index.nlevels > 1:
         others = others[profiles.index.codes[0][others] == profiles.index.codes[0][place]]
     if len(others) > k:
-        others = others[by_role[others] <= np.partition(by_role[others], k)[k]]
+        others = others[distances[others] <= np.partition(distances[others], k)[k]]
     by_attributes = np.linalg.norm(profiles.standard[others] - profiles.standard[place], axis=1).astype(float)
-    best = np.lexsort([by_attributes, by_role[others]])[:k]
+    best = np.lexsort([by_attributes, distances[others]])[:k]
     found = {"role": profiles.roles[others[best]], "role_distance": by_role[others[best]]}
-    return profiles.names(others[best]).assign(**found, attribute_distance=by_attributes[best])
+    return profiles.names(others[best]).assign(
+        **found, attribute_distance=by_attributes[best], vector_distance=by_vector[others[best]]
+    )

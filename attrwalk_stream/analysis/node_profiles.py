@@ -37,11 +37,18 @@ class NodeProfiles:
     links: tuple[np.ndarray, np.ndarray]  # the live arcs' ends; each edge both ways where there is no direction
     transitions: np.ndarray | None  # [from role, to role], if the graph has a history
     directed: bool
+    offsets: np.ndarray | None = None  # by node, in a store that has learned some
 
     @cached_property
     def standard(self) -> np.ndarray:
         """X standardised by column. A column whose standard deviation is below 1 is only centred."""
         return ((self.x - self.x.mean(axis=0)) / np.maximum(self.x.std(axis=0), 1.0)).astype(np.float32)
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """Each node's vector, scaled to length 1."""
+        vectors = self.vectors[self.roles] + (0 if self.offsets is None else self.offsets)
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
     def names(self, places: Any) -> pd.DataFrame:
         """Return the `node` column, and `kind` if there are kinds, for the nodes at these positions."""
@@ -131,4 +138,6 @@ def profiles_of_view(view: View) -> NodeProfiles:
     src, dst = (np.searchsorted(shown, end) for end in _links(graph.structure, directed))
     model, transitions = pipeline.model, pipeline.assignment.history.transitions.copy()
     x = _orbits(facts) if settings.label else bins.astype(np.float32)
-    return NodeProfiles(index, facts, own, x, model.phi(bins), model.roles.vectors, (src, dst), transitions, directed)
+    offsets = pipeline.predictor.offsets.of(shown) if len(pipeline.predictor.offsets.seats) else None
+    roles = model.phi(bins), model.roles.vectors
+    return NodeProfiles(index, facts, own, x, *roles, (src, dst), transitions, directed, offsets)

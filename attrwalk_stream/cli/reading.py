@@ -45,6 +45,7 @@ def recommend(
     new_only: Flag = False,
     exclude: Annotated[list[str] | None, Parameter(consume_multiple=True, negative="")] = None,
     where: Annotated[list[str] | None, Parameter(consume_multiple=True, negative="")] = None,
+    type: str | None = None,
     explain: Flag = False,
     every_node: Annotated[bool, Parameter(name="--all", negative="")] = False,
     ray: RayOption = None,
@@ -71,6 +72,8 @@ def recommend(
     where
         Keep only the nodes whose own attribute has a value, such as genre=Comedy. Of several values for one name,
         any will do; different names must all match.
+    type
+        Rank for an event of this type, such as purchase, where events have a `type`.
     explain
         Give each result's main reasons.
     every_node
@@ -87,7 +90,7 @@ def recommend(
         raise InputError("give either a node or --all")
     require_place_for(output, ".csv", ".parquet")
     options: dict[str, Any] = {"k": min(k, 2**31), "kind": kind, "new_only": new_only, "explain": explain}
-    options |= {"exclude": exclude or [], "where": parse_conditions(where or [])}
+    options |= {"exclude": exclude or [], "where": parse_conditions(where or []), "type": type}
     if node is None:
         best = Engine.open(store_folder(store), read_only=True).recommend_all(**options)
     else:

@@ -42,6 +42,7 @@ def _shown(records: pa.Table, clock: Clock) -> pa.Table:
     columns["op"] = pc.if_else(is_bad, None, pa.array(ops))
     columns |= {
         "weight": pc.if_else(is_bad, None, records["weight"]),
+        "type": records["type"],
         "id": records["id"],
         "attrs": records["attrs"],
         "problem": records["problem"],

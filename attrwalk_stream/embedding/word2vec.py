@@ -80,8 +80,10 @@ def skip_gram(
         model.create_binary_tree()
         model.syn1 = contexts
     else:
-        model.make_cum_table()
+        running = np.cumsum(counts.astype(float) ** model.ns_exponent)  # `make_cum_table` loops in Python
+        model.cum_table = (running / running[-1] * (2**31 - 1)).round().astype(np.uint32)
         model.syn1neg = contexts
+    model._raw_word_count = lambda job: sum(map(len, job))  # gensim's own is slower than training a short sentence
     trained, given = model.train(_OnePass(sentences), total_words=size, epochs=1)
     if trained != given and not model.sample:
         raise RuntimeError(f"gensim trained on {trained} of {given} tokens")

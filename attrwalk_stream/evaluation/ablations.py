@@ -16,6 +16,7 @@ from attrwalk_stream.settings import Settings
 from attrwalk_stream.system.stopwatch import Stopwatch
 
 MODELS = ("full", "history", "roles", "roles_untrained")
+WITHOUT_VECTORS = [name for name in HISTORY_FEATURES if not name.startswith("offset_")]  # those come last
 SCRATCH_PASSES = 8
 """The number of training passes, each the size of one step, for vectors that are trained from scratch."""
 
@@ -25,7 +26,7 @@ class Ablations:
 
     def __init__(self, settings: Settings) -> None:
         self.without_roles: dict[Scorer, Scorer] = {}
-        """Maps each production scorer to one trained at the same time on the history features alone."""
+        """Maps each production scorer to one trained at the same time without role vectors and offsets."""
         self._untrained = RoleVectors(settings.max_roles, settings.dimensions, settings.seed).affinity()
 
     def __call__(self, model: Model, pairs: PairFeatures) -> np.ndarray:
@@ -45,14 +46,15 @@ class PipelineWithAblations(Pipeline):
         self.starts_cold = False
         self._rival = Scorer()
 
-    def challenge(self, model: Model, seed: int) -> Callable[[int], Scorer]:
-        winner, examples, ablations = super().challenge(model, seed), self.predictor.examples, self.ablations
+    def challenge(self, model: Model, seed: int, rows: np.ndarray) -> Callable[[int], Scorer]:
+        winner, examples, ablations = super().challenge(model, seed, rows), self.predictor.examples, self.ablations
         if (
             not ablations
             or self.next_scorer + EVENTS_DURING_TRAINING * (self.position >= YOUNG_UNTIL // 2) < self._judged_from
         ):
             return winner
-        rival = challenge(self._rival, examples.pairs.history, examples, seed, HISTORY_FEATURES)
+        history = examples.pairs(rows).history[:, : len(WITHOUT_VECTORS)].copy()
+        rival = challenge(self._rival, history, examples.draws(rows), seed, WITHOUT_VECTORS)
 
         def both(threads: int) -> Scorer:
             scorer = copy(winner(threads))  # a distinct dict key, even if the previous scorer won

@@ -11,7 +11,7 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation import interactions, recommenders
 from attrwalk_stream.evaluation.measures import Row
 from attrwalk_stream.evaluation.split import Split
-from attrwalk_stream.evaluation.top_lists import BaselineLists, gains, served
+from attrwalk_stream.evaluation.top_lists import BaselineLists, Served, gains, served
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.runtime.event_stream import Stream
 from attrwalk_stream.runtime.pipeline import Pipeline, RunTask
@@ -89,7 +89,7 @@ def findings(
         one_seed = partial(_one_seed, stream, given, events, advance)
         ours, models = zip(*(run_task("evaluate-seed", partial(one_seed, n)) for n in range(seeds)), strict=True)
 
-    lists = {"full": list(ours)} | {name: [found] for name, found in rivals.lists.items()}
+    lists = {"full": [run.lists for run in ours]} | {name: [found] for name, found in rivals.lists.items()}
     true, text = stream.events.dst[events], stream.clock.text
     destinations = stream.ends_of(stream.adds[stream.adds < split.stop], "dst")
     by_seed = {
@@ -100,10 +100,13 @@ def findings(
         _row(name, metric, [run[metric] for run in by_seed[name]], len(events)) for name in lists for metric in METRICS
     ]
     hits = {name: np.mean([run["hits@10"] for run in runs], axis=0) for name, runs in by_seed.items()}
+    recall = float(np.mean([run.candidate_recall for run in ours]))
+    notes = [f"The true destination was among the model's candidates for {recall:.1%} of the events.", *rivals.notes]
     return {
+        "candidate_recall": recall,
         "results": results,
         "splits": [],
-        "verdict": verdict(results, hits, stream.events.src[events]) | {"notes": rivals.notes},
+        "verdict": verdict(results, hits, stream.events.src[events]) | {"notes": notes},
         "parameters": rivals.parameters,
         "ranked_events": len(events),
         "tuning_events": len(tuning),
@@ -168,7 +171,7 @@ def _row(model: str, metric: str, runs: list[Any], events: int) -> Row:
 
 def _one_seed(
     stream: Stream, given: Model | None, events: np.ndarray, advance: Callable[[int], None], number: int
-) -> tuple[np.ndarray, Model]:
+) -> tuple[Served, Model]:
     settings = stream.settings.model_copy(update={"seed": (stream.settings.seed + number) % 2**31})
     pipeline = Pipeline(settings, Stopwatch(), given)
     return served(stream, pipeline, events, advance), pipeline.model

@@ -91,7 +91,7 @@ def evaluate(
     for name in settings.keys() & static.OWN_OPTIONS:
         raise InputError(f"{name} belongs to the static protocol")
     given = SavedModel.read(Path(model)) if model else None
-    stream = load(source, given.settings_with(settings) if given else settings)
+    stream = load(source, given.settings_with(settings), types=given.types) if given else load(source, settings)
     given = given or (None if online else stream.kept_model)
     how: dict[str, Any] = {
         "protocol": protocol,
@@ -134,7 +134,9 @@ def _evaluation(
         data["verdict"]["summary"] += (
             " It seems to come from this very network, and may have learned from these events."
         )
-    return Evaluation(data | _stamp(started), SavedModel.of(first_model, stream.settings, stream.nodes.ids))
+    return Evaluation(
+        data | _stamp(started), SavedModel.of(first_model, stream.settings, stream.nodes.ids, stream.types)
+    )
 
 
 def _one_seed(

@@ -27,6 +27,11 @@ class Choice(NamedTuple):
     decay: float
 
 
+class Served(NamedTuple):
+    lists: np.ndarray  # [event, K]
+    candidate_recall: float  # the share of the events whose destination was among the nodes that were scored
+
+
 def gains(lists: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
     """Return each event's hit and NDCG. `lists` is [event, K], padded with ABSENT, and `true` the destinations."""
     found = lists == true[:, None]
@@ -41,20 +46,23 @@ def _padded(nodes: np.ndarray) -> np.ndarray:
     return np.append(nodes, np.full(K, ABSENT))[:K]
 
 
-def served(stream: Stream, pipeline: Pipeline, events: np.ndarray, advance: Callable[[int], None]) -> np.ndarray:
+def served(stream: Stream, pipeline: Pipeline, events: np.ndarray, advance: Callable[[int], None]) -> Served:
     """Return the product's list of new links for each event's source, from strictly earlier timestamps."""
-    lists, filters = [], Filters(new_only=True, excluded=NO_NODES, matches=None)
+    lists, among_candidates, filters = [], 0, Filters(new_only=True, excluded=NO_NODES, matches=None)
     for before, same_time in groupby(events, lambda event: np.searchsorted(stream.events.ts, stream.events.ts[event])):
         earlier = stream.events.between(pipeline.position, int(before))
         pipeline.apply(earlier, stream.frame)
         advance(earlier.size)
-        graph, sources = pipeline.graph, stream.events.src[list(same_time)]
+        graph, asked = pipeline.graph, stream.events.take(np.array(list(same_time)))
+        sources = asked.src
         requesters = list(
             map(Requester, graph.index_of(sources).tolist(), stream.frame.kinds[sources].tolist(), strict=True)
         )
         found = pipeline.recommender(stream.frame.ticks_per_second).best(requesters, K, filters)
-        lists += [_padded(graph.numbers.array[best.nodes]) for best in found]
-    return np.array(lists)
+        for best, true in zip(found, graph.index_of(asked.dst), strict=True):
+            lists.append(_padded(graph.numbers.array[best.nodes]))
+            among_candidates += int(true in best.candidates)
+    return Served(np.array(lists), among_candidates / len(events))
 
 
 class BaselineLists:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attrwalk_stream.embedding.offsets import Offsets
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.ablations import MODELS, Ablations, PipelineWithAblations
 from attrwalk_stream.evaluation.baselines import BASELINES, EdgeBank, Heuristics
@@ -25,7 +26,7 @@ from attrwalk_stream.system.stopwatch import Stopwatch
 
 COLUMNS = (*MODELS, *BASELINES)
 TESTS_AT_ONCE, RANKED_AT_ONCE = 4_096, 48
-LEARNING_STAGES = ("refit", "walks", "skip-gram")
+LEARNING_STAGES = ("refit", "walks", "skip-gram", "offsets")
 NEVER_DUE = 2**62
 
 
@@ -56,6 +57,7 @@ class Trial:
         self.stream, self.split, self._advance = stream, split, advance
         self.settings = stream.settings.model_copy(update={"seed": seed})
         self._ablations = Ablations(self.settings)
+        self._trained: tuple[Model, Offsets, np.ndarray] | None = None  # with the numbers of the offsets' nodes
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
         self.training = split.training(stream, training_rng)
         seen = stream.events.take(np.intersect1d(self.training, stream.adds))
@@ -83,10 +85,17 @@ class Trial:
         learner.next_scorer = NEVER_DUE
         learner.apply(self.stream.events.take(self.training), self.stream.frame)
         learner.step(retrain=True)
-        return learner.model.for_another_stream()
+        learner.train_offsets()
+        self._trained = learner.model.for_another_stream(), learner.predictor.offsets, learner.graph.numbers.array
+        return self._trained[0]
 
     def frozen(self, model: Model) -> Pipeline:
-        return self._up_to_the_tests(Pipeline(self.settings, Stopwatch(), model))
+        """Return a pipeline that does not learn. With the `trained` model it has the offsets of that training too."""
+        pipeline = self._up_to_the_tests(Pipeline(self.settings, Stopwatch(), model))
+        if self._trained and model is self._trained[0]:
+            _, offsets, numbers = self._trained
+            pipeline.predictor.offsets = offsets.moved(pipeline.graph.index_of(numbers), len(pipeline.graph))
+        return pipeline
 
     def online(self, with_ablation: bool) -> PipelineWithAblations:
         pipeline = PipelineWithAblations(self.settings, self._ablations if with_ablation else None, self.split.start)
@@ -143,7 +152,7 @@ class Trial:
         """Apply the events up to `stop`, and return each group's scores. A pair is scored just before its event."""
         src, dst, events = (np.concatenate(columns) for columns in zip(*groups, strict=True))
         order = np.argsort(events, kind="stable")
-        queries = Queries(src, dst, self.stream.events.ts[events]).take(order)
+        queries = Queries.of(src, dst, self.stream.events.ts[events]).take(order)
         asked = Asked(queries, events[order] - pipeline.position, judge)
         in_order = pipeline.apply(self.stream.events.between(pipeline.position, stop), self.stream.frame, asked)
         answers = np.empty_like(in_order)

@@ -17,6 +17,7 @@ _SYNONYMS = {
     "id": "eventid",
     "src_kind": "",
     "dst_kind": "",
+    "type": "eventtype",
 }
 _LAST_RESORT = {"src": "customer customerid visitor visitorid", "dst": "product productid movieid sku"}
 """These may also be further columns, beside one that has a usual name, unless both are there."""

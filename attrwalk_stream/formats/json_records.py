@@ -34,7 +34,9 @@ _decode = msgspec.json.Decoder(dict, float_hook=str).decode
 class JsonReader:
     def __init__(self, renamed: Mapping[str, str]) -> None:
         given = {field: FieldPaths.parse(text) for field, text in renamed.items()}
-        self._paths = _USUAL | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
+        is_taken = any("type" in wanted.paths for wanted in given.values())
+        usual = {field: wanted for field, wanted in _USUAL.items() if field != "type" or not is_taken}
+        self._paths = usual | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
         self._node_paths = {field: given[field].paths if field in given else (field,) for field in NODE_FIELDS}
         self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
         self._has_reported = False

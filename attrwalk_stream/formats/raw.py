@@ -85,9 +85,9 @@ def blank_as_null(column: pa.Array) -> pa.Array:
 
 
 def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
-    """Return each record's fields as one text."""
+    """Return each record's fields as one text. Stores know files by its hash, so it cannot take in `type`."""
     parts: list[Any] = []
-    for name in RAW_FIELDS:
+    for name in (name for name in RAW_FIELDS if name != "type"):
         if raw[name].null_count < len(raw) or not parts:
             parts.append(whole(raw[name]).cast(TEXT))
         elif isinstance(parts[-1], str):  # a run of empty fields costs one constant

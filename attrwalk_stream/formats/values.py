@@ -26,7 +26,7 @@ def is_missing(value: Any) -> bool:
 def field_of(column: Column, field: str, problems: Problems, rows: np.ndarray | bool = True) -> pa.Array:
     """Return a column as that field of a `RAW` table. A value that is not usable is a problem, in the given `rows`."""
     array = _converted(column, field)
-    if array.null_count:
+    if array.null_count and field != "type":  # records often have a `type` that means something else
         is_arrow = isinstance(column, pa.Array | pa.ChunkedArray)
         is_empty = flags(pc.is_null(column, nan_is_null=True)) if is_arrow else pd.Series(column, dtype=object).isna()
         expected = "a number" if field in TYPED_FIELDS else "an exact whole number"

@@ -6,6 +6,8 @@ import numpy as np
 
 ADD, DELETE, SET = range(3)
 """What an event does: add an edge, delete one, or set a node's attributes. The log stores these numbers."""
+UNTYPED_EVENT, TYPE_SLOTS = 0, 8
+"""The stages know an event's type as a number below `TYPE_SLOTS`. Types that come too late share the last."""
 SKETCH_COLUMNS = 16
 TRAITS = np.dtype([("is_given", np.bool_), ("label", np.uint8), ("sketch", np.uint8, SKETCH_COLUMNS)])
 """All of a node's own attributes, as φ reads them."""
@@ -22,12 +24,14 @@ class Events(NamedTuple):
     traits: np.ndarray  # TRAITS
     watermark: np.ndarray  # int64: the stream's time just after the event
     is_late: np.ndarray  # bool: far behind the watermark
+    type: np.ndarray  # uint8
 
     @staticmethod
     def adding(src: np.ndarray, dst: np.ndarray, ts: np.ndarray | int = 0, weight: np.ndarray | float = 1) -> Events:
         given = (src, np.int32), (dst, np.int32), (ts, np.int64), (ADD, np.uint8), (weight, np.float64)
         columns = [np.full(len(src), values, kind) for values, kind in given]
-        return Events._make([*columns, np.zeros(len(src), TRAITS), columns[2].copy(), np.zeros(len(src), bool)])
+        traits, is_late, types = (np.zeros(len(src), kind) for kind in (TRAITS, bool, np.uint8))
+        return Events._make([*columns, traits, columns[2].copy(), is_late, types])
 
     @staticmethod
     def joined(parts: list[Events]) -> Events:

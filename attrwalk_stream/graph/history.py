@@ -13,16 +13,18 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from attrwalk_stream.graph.derived import BESIDE
+from attrwalk_stream.graph.event_details import ARC_DETAILS, NODE_DETAILS, note_details
 from attrwalk_stream.graph.events import ADD, SET, TRAITS, Step
 from attrwalk_stream.graph.journal import Journaled, JournaledRows, edit, read
 from attrwalk_stream.graph.orbits import LOCAL_ORBITS
 from attrwalk_stream.graph.renumbering import Kept, Renumbering
 from attrwalk_stream.graph.running_shares import RECENCY, SHARES, update_shares
-from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed
+from attrwalk_stream.graph.sequences import Sequences, Tables, note_sequence
+from attrwalk_stream.graph.tally import HALF_LIVES, TALLY, add_event, decayed, fading
 from attrwalk_stream.numeric.arrays import NEVER, Rows
 from attrwalk_stream.numeric.hash_index import ABSENT
-from attrwalk_stream.numeric.kernels import kernel, wide
-from attrwalk_stream.numeric.state import Stateful
+from attrwalk_stream.numeric.kernels import kernel, scramble, wide
+from attrwalk_stream.numeric.state import AS_NEW, Stateful
 
 RECENT_PARTNERS = 16
 SLOW_BINS = len(LOCAL_ORBITS) + len(BESIDE.names or ())
@@ -46,10 +48,13 @@ NODE = np.dtype(
         ("twin", np.int32),
         ("slow_bins", np.uint8, SLOW_BINS),  # as of the node's last role assignment
         ("traits", TRAITS),
+        ("details", NODE_DETAILS),
     ],
     align=True,
 )
-ARC = np.dtype([("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_)])
+ARC = np.dtype(
+    [("tally", TALLY), ("recency", RECENCY), ("twin", np.int32), ("live", np.bool_), ("details", ARC_DETAILS)]
+)
 """One direction of a pair. Its record is created by its first add, since many pairs use only one direction."""
 
 NOW = np.dtype(
@@ -60,8 +65,11 @@ NOW = np.dtype(
         ("ordinal", np.int64),  # the number of adds before the latest moment
         ("adds", np.int64),
         ("out_of_order", np.float64),  # the share of recent events that were behind the watermark
+        ("is_sequenced", np.int64),  # whether the latest moment's events are in the sequences yet
+        ("recent_adds", np.float64),  # the decayed count of all adds, as of `ordinal`
     ]
 )
+DESTINATIONS_KEPT, RECENT = 2**15, HALF_LIVES.index(1_000)
 COMMON_DISORDER, EVENTS_REMEMBERED = 0.15, 256
 
 
@@ -71,6 +79,8 @@ class Past(NamedTuple):
     places: np.ndarray  # [pair, 2]: the rows in `arcs` of lower → higher node index and of the reverse, or ABSENT
     now: np.ndarray
     undirected: bool
+    sequences: Tables
+    destinations: np.ndarray  # of the latest adds, by their number modulo its length; shuffled within each moment
 
 
 @kernel
@@ -115,8 +125,38 @@ def _note_sent(sender: Any, receiver: Any, arc: Any, reverse: Any, ts: int, ordi
 
 
 @kernel
-def _note_add(past: Past, src: int, dst: int, pair: int, ts: int, is_backdated: bool) -> None:
+def _note_destination(past: Past, src: int, dst: int) -> None:
+    now, bits = past.now[0], wide(scramble(past.now[0].adds) >> np.uint64(1))
+    place = now.adds - (bits >> 1) % min(now.adds - now.ordinal + 1, DESTINATIONS_KEPT)
+    past.destinations[now.adds % DESTINATIONS_KEPT] = past.destinations[place % DESTINATIONS_KEPT]
+    past.destinations[place % DESTINATIONS_KEPT] = src if past.undirected and bits & 1 else dst
+
+
+@kernel
+def recent_adds(past: Past, ordinal: int) -> float:
+    """Return all nodes' received events, decayed by the `RECENT` half-life, as of the moment's start or end."""
+    added = ordinal - past.now[0].ordinal
+    return (past.now[0].recent_adds + added * (1 + past.undirected)) * fading(added, RECENT)
+
+
+@kernel
+def end_moment(past: Past) -> None:
+    """Add the latest moment's events to the sequences. Those have no journal, so they must wait until it is over."""
     now = past.now[0]
+    for row in range(1, 1 if now.is_sequenced else past.nodes.size[0]):
+        node = past.nodes.records[past.nodes.journal[row].twin]
+        if node.sent.count > past.nodes.journal[row].sent.count:
+            for rank in range(node.partner_count):
+                if node.partner_ordinals[rank] >= now.ordinal:
+                    note_sequence(past.sequences, node, rank)
+    now.is_sequenced = True
+
+
+@kernel
+def _note_add(past: Past, step: Step, event: int, is_backdated: bool) -> None:
+    events, now = step.events, past.now[0]
+    src, dst, pair, ts = wide(events.src[event]), wide(events.dst[event]), wide(step.pairs[event]), events.ts[event]
+    weight, event_type = events.weight[event], wide(events.type[event])
     ordinal = now.ordinal
     if is_backdated:
         # The ordinals of past times are not stored, so estimate a late event's from the stream's average rate.
@@ -130,8 +170,12 @@ def _note_add(past: Past, src: int, dst: int, pair: int, ts: int, is_backdated: 
             _note_partner(node, other, wide(past.nodes.records[other].degree), ordinal)
     nodes, forward = past.nodes.records, edit(past.arcs, arc_of(past, pair, src, dst))
     _note_sent(nodes[src], nodes[dst], forward, read(past.arcs, arc_of(past, pair, dst, src), False), ts, ordinal)
+    note_details(nodes[src].details, nodes[dst].details, forward.details, weight, event_type)
     if past.undirected and src != dst:
-        _note_sent(nodes[dst], nodes[src], edit(past.arcs, arc_of(past, pair, dst, src)), forward, ts, ordinal)
+        backward = edit(past.arcs, arc_of(past, pair, dst, src))
+        _note_sent(nodes[dst], nodes[src], backward, forward, ts, ordinal)
+        note_details(nodes[dst].details, nodes[src].details, backward.details, weight, event_type)
+    _note_destination(past, src, dst)
     now.adds += 1
 
 
@@ -162,12 +206,15 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         is_behind = events.ts[i] < now.watermark
         now.out_of_order += (is_behind - now.out_of_order) / EVENTS_REMEMBERED
         is_backdated = events.is_late[i] or (is_behind and now.out_of_order < COMMON_DISORDER)
-        if events.ts[i] != now.moment and not is_backdated:
-            now.moment, now.ordinal = events.ts[i], now.adds
+        begins_moment = events.ts[i] != now.moment and not is_backdated
+        if begins_moment or events.ts[i] > now.moment:
+            end_moment(past)
+        if begins_moment:
+            now.recent_adds = recent_adds(past, now.adds)
+            now.moment, now.ordinal, now.is_sequenced = events.ts[i], now.adds, False
             past.nodes.size[0] = past.arcs.size[0] = 1
         if events.op[i] == ADD:
-            src, dst, pair = wide(events.src[i]), wide(events.dst[i]), wide(step.pairs[i])
-            _note_add(past, src, dst, pair, events.ts[i], is_backdated)
+            _note_add(past, step, i, is_backdated)
         elif events.op[i] == SET:
             edit(past.nodes, wide(events.src[i])).traits = events.traits[i]
         while change < len(step.changes) and step.changes[change].event == i:
@@ -225,8 +272,11 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
 
 
 class History(Stateful):
-    SAVED = ("nodes", "arcs", "places", "now")
-    STARTS: ClassVar = {"now.out_of_order": 0.0}
+    SAVED = ("nodes", "arcs", "places", "now", "sequences", "destinations")
+    STARTS: ClassVar = {
+        **dict.fromkeys(("now.out_of_order", "now.is_sequenced", "now.recent_adds", "*.details"), 0),
+        **dict.fromkeys(("sequences", "destinations"), AS_NEW),
+    }
 
     def __init__(self, undirected: bool) -> None:
         self.undirected = undirected
@@ -234,10 +284,12 @@ class History(Stateful):
         self.arcs, self.places = JournaledRows(ARC), Rows(np.dtype((np.int32, 2)), blank=ABSENT)
         self.now = np.zeros(1, NOW)
         self.now["moment"] = self.now["watermark"] = NEVER
+        self.sequences, self.destinations = Sequences(), np.full(DESTINATIONS_KEPT, ABSENT, np.int32)
 
     @property
     def past(self) -> Past:
-        return Past(self.nodes.table, self.arcs.table, self.places.array, self.now, self.undirected)
+        tables = self.nodes.table, self.arcs.table, self.places.array
+        return Past(*tables, self.now, self.undirected, self.sequences.tables, self.destinations)
 
     @property
     def moment(self) -> int:
@@ -260,6 +312,7 @@ class History(Stateful):
         """Prepare for `advance` over a step."""
         edits = step.events.size + len(step.changes)
         self.nodes.make_room(nodes, 2 * edits)
+        self.sequences.make_room(nodes)
         self.places.grow_to(pairs)
         self.arcs.make_room(_give_places(self.places.array, step, self.undirected, len(self.arcs.records)), 2 * edits)
 
@@ -271,6 +324,8 @@ class History(Stateful):
         self.nodes.keep(kept.nodes)
         for rows in (self.nodes.records, self.nodes.journal):
             _renumber_partners(rows.array, kept.nodes.new)
+        self.sequences.keep(kept.nodes)
+        self.destinations[:] = np.append(kept.nodes.new, ABSENT)[self.destinations]
 
     def set_slow_bins(self, nodes: np.ndarray, bins: np.ndarray) -> None:
         self.nodes.make_room(len(self.nodes.records), len(nodes))

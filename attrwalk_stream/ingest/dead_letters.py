@@ -23,7 +23,7 @@ def bytes_of(rejected: pa.Table, clock: Clock | None) -> pa.Array:
     texts = rejected["raw"].to_pylist()
     lacking = np.flatnonzero(flags(rejected["raw"].is_null()))
     for place, row in zip(lacking.tolist(), rejected.take(lacking).to_pylist(), strict=True):
-        event = {name: row[name] for name in ("src", "dst", "src_kind", "dst_kind", "weight", "id")}
+        event = {name: row[name] for name in ("src", "dst", "src_kind", "dst_kind", "weight", "id", "type")}
         if row["attrs"]:
             event = {"node": row["src"], "kind": row["src_kind"], "id": row["id"], "attrs": msgspec.Raw(row["attrs"])}
         event["op"] = "delete" if row["is_delete"] else None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from attrwalk_stream.graph.pairs import NO_WINDOW
 from attrwalk_stream.ingest.admission import HORIZON, Admission
 from attrwalk_stream.ingest.batch import Batch, Positions, Progress, frame_batch
 from attrwalk_stream.ingest.clock import MAX_TICKS, Clock, with_unit
+from attrwalk_stream.ingest.event_types import type_numbers, with_new_types
 from attrwalk_stream.ingest.failing_streams import FailingStream, proven_topics
 from attrwalk_stream.ingest.fingerprints import SeenIds
 from attrwalk_stream.ingest.known_rows import are_known
@@ -53,7 +55,9 @@ def held_records(head: Head) -> pa.Table:
 class Ingestor:
     """Owns the state that every commit saves in full: the clock, nodes, seen event ids and source positions."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, first_types: Sequence[str] = ()) -> None:
+        """`first_types` are those of a saved model, which must keep their numbers."""
+        self.first_types = first_types
         self._store, self._settings, head = store, settings, store.head
         self.clock = with_unit(stored_clock(head), settings.time_unit)
         self.nodes = NodeIndex()
@@ -159,8 +163,10 @@ class Ingestor:
         )
         columns = [ends[0::2], ends[1::2], records["ts"].to_numpy(), operations(records), records["weight"].to_numpy()]
         traits, own = self.own.take(columns[0], columns[2], records["attrs"])
+        types = with_new_types(before.types or self.first_types, records["type"])
         # Copy, because kernels are compiled for writable arrays.
-        events = Events._make(column.copy() for column in [*columns, traits, admitted.watermarks, admitted.is_late])
+        columns += [traits, admitted.watermarks, admitted.is_late, type_numbers(types, records["type"])]
+        events = Events._make(column.copy() for column in columns)
 
         head = replace(
             before,
@@ -169,6 +175,7 @@ class Ingestor:
             watermark=admitted.watermark_state,
             proven_topics=proven_topics(batch, before),
             kinds=self.nodes.kind_names,
+            types=types,
             labels=list(self.own.labels),
             horizon=admitted.horizon,
             result_topics=self._settings.model_dump(include=set(RESULT_TOPICS), exclude_none=True),

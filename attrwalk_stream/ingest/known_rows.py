@@ -16,7 +16,7 @@ from attrwalk_stream.ingest.records import operations
 from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.log import count_equal_events
 
-FIELDS = ["src", "dst", "src_kind", "dst_kind", "ts", "is_delete", "weight", "attrs"]
+FIELDS = ["src", "dst", "src_kind", "dst_kind", "ts", "is_delete", "weight", "attrs", "type"]
 NOT_COMPARED, IN_AN_EARLIER_FILE = -1, -2
 
 
@@ -56,7 +56,7 @@ def are_known(records: pa.Table, earlier: np.ndarray, store: Store, nodes: NodeI
     if len(compared):
         rows = records.take(compared).combine_chunks()
         ends = {end: nodes.look_up_exactly(rows[end].chunk(0), rows[f"{end}_kind"].chunk(0)) for end in ("src", "dst")}
-        fields = {name: rows[name] for name in ("ts", "weight", "attrs")}
+        fields = {name: rows[name] for name in ("ts", "weight", "attrs", "type")}
         copies[compared] = count_equal_events(store, pa.table(ends | fields | {"op": operations(rows)}))
         if len(held):
             waiting = held.select(FIELDS).to_pandas().value_counts(dropna=False).reset_index()

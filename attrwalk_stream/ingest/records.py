@@ -26,7 +26,7 @@ from attrwalk_stream.settings import Settings
 
 CHECKED = pa.schema(
     [
-        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")),
+        *((name, TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs", "type")),
         ("ts", pa.int64()),  # ticks; null means just after the newest event
         ("ts_given", pa.bool_()),
         ("is_delete", pa.bool_()),
@@ -98,6 +98,9 @@ def checked(
 
     for name, default in zip(KIND_FIELDS, settings.kind_names, strict=True):
         fields[name] = fields[name].fill_null(default) if settings.bipartite else fields[name]
+    if "type" in given:
+        is_usable = is_edge & ~is_delete & flags(pc.less_equal(pc.utf8_length(given["type"]), MAX_ID_LENGTH))
+        fields["type"] = blank_as_null(pc.utf8_trim_whitespace(pc.if_else(is_usable, given["type"], None)))
     columns = {
         **fields,
         **{name: raw[name] for name in ("raw", "partition", "position", "arrived")},

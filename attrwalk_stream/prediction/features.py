@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.graph.history import Past, arc_of, excludes_latest_moment
+from attrwalk_stream.embedding.offsets import OffsetTable
+from attrwalk_stream.graph.events import UNTYPED_EVENT
+from attrwalk_stream.graph.history import Past, arc_of, excludes_latest_moment, recent_adds
 from attrwalk_stream.graph.journal import read
 from attrwalk_stream.graph.pairs import find_pair
 from attrwalk_stream.graph.running_shares import MEDIUM, OWN_HALF_LIVES, SLOW, left_after, share, since
@@ -14,32 +16,42 @@ from attrwalk_stream.graph.tally import HALF_LIVES, decayed
 from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable
 from attrwalk_stream.numeric.kernels import kernel, wide
 from attrwalk_stream.prediction.paths import PATHS, spread, write_paths
+from attrwalk_stream.prediction.proposals import drawn
+from attrwalk_stream.prediction.taste import (
+    LIKENESS,
+    OFFSET,
+    SEQUENCE,
+    Taste,
+    numbers,
+    sum_up,
+    write_likeness,
+    write_offsets,
+    write_sequence,
+)
 from attrwalk_stream.roles.bins import write_bins
 
-
-def _numbers(names: str) -> list[tuple[str, Any]]:
-    return [(name, np.float32) for name in names.split()]
-
-
-_TALLY = [*_numbers("events_since time_since"), ("decayed", np.float32, len(HALF_LIVES))]
-_NODE = [*_numbers("degree in_degree age idle repeat_rate replying"), ("sent", _TALLY), ("received", _TALLY)]
-_ARC = [*_numbers("count live received_since share_of_receiver"), ("tally", _TALLY)]
+_TALLY = [*numbers("events_since time_since"), ("decayed", np.float32, len(HALF_LIVES))]
+_SIDE = [*_TALLY, *numbers("mean_weight last_weight negative last_type")]
+_NODE = [*numbers("degree in_degree age idle repeat_rate replying"), ("sent", _SIDE), ("received", _SIDE)]
+_ARC = [*numbers("count live received_since share_of_receiver last_weight last_type types"), ("tally", _TALLY)]
 ROW = np.dtype(
     [
         (
             "src",
-            [*_NODE, *_numbers("out_degree recent_partners loyalty"), ("novelty", np.float32, len(OWN_HALF_LIVES))],
+            [*_NODE, *numbers("out_degree recent_partners loyalty type"), ("novelty", np.float32, len(OWN_HALF_LIVES))],
         ),
-        ("dst", [*_NODE, *_numbers("attraction"), ("met", _TALLY)]),
-        ("forward", [*_ARC, *_numbers("moments_since lag partner_rank recent_share lasting_share")]),
-        ("backward", [*_ARC, *_numbers("lead partner_rank")]),
+        ("dst", [*_NODE, *numbers("attraction recent_share type_share"), ("met", _TALLY)]),
+        ("forward", [*_ARC, *numbers("moments_since lag partner_rank recent_share lasting_share has_type burst")]),
+        ("backward", [*_ARC, *numbers("lead partner_rank")]),
         ("share_of_sender", np.float32, len(OWN_HALF_LIVES)),
         ("is_self_loop", np.float32),
         ("paths", PATHS),
+        ("sequence", SEQUENCE),
+        ("likeness", LIKENESS),
+        ("offset", OFFSET),
     ]
 )
 _RECENT, _LASTING = HALF_LIVES.index(1_000), HALF_LIVES.index(100_000)
-_PARTNER_DRAWS = 2**24
 
 
 def _names(dtype: np.dtype, path: str) -> Iterator[str]:
@@ -55,18 +67,15 @@ def _names(dtype: np.dtype, path: str) -> Iterator[str]:
 HISTORY_FEATURES = [name.lstrip("_") for name in _names(ROW, "")]
 
 
-def any_partner(chances: np.ndarray) -> np.ndarray:
-    """Encode random numbers in [0, 1) as placeholder destinations, which are below ABSENT.
-
-    `write_features` replaces each with one of the source's recent partners as of the query's time.
-    """
-    return (ABSENT - 1 - chances * _PARTNER_DRAWS).astype(np.int32)
-
-
 class Queries(NamedTuple):
     src: np.ndarray  # int32; ABSENT for a node never seen
     dst: np.ndarray
     ts: np.ndarray  # int64
+    type: np.ndarray  # uint8: of the event that is asked about, or UNTYPED_EVENT for any
+
+    @staticmethod
+    def of(src: np.ndarray, dst: np.ndarray, ts: np.ndarray, types: np.ndarray | int = UNTYPED_EVENT) -> Queries:
+        return Queries(src, dst, ts, np.full(len(src), types, np.uint8))
 
     def take(self, rows: np.ndarray | slice) -> Queries:
         return Queries(*(column[rows] for column in self))
@@ -100,10 +109,28 @@ def _write_tally(tally: Any, at: Moment, out: Any) -> None:
 
 
 @kernel
+def _write_side(side: Any, out: Any) -> None:
+    out.mean_weight = out.last_weight = out.negative = np.nan
+    if side.averaged:
+        out.mean_weight, out.last_weight, out.negative = side.mean_weight, side.last_weight, side.negative
+    out.last_type = side.last_type
+
+
+@kernel
+def _write_type(src: Any, dst: Any, arc: Any, asked: int, out: Any) -> None:
+    """Write how usual the type is for the destination and the pair. If none is asked, it is the source's last."""
+    event_type = wide(src.details.sent.last_type) if asked == UNTYPED_EVENT else asked
+    out.src.type, out.dst.type_share = asked, dst.details.types_received[event_type]
+    out.forward.has_type = arc.details.types >> event_type & 1
+
+
+@kernel
 def _write_node(node: Any, at: Moment, out: Any) -> None:
     events = node.sent.count + node.received.count
     _write_tally(node.sent, at, out.sent)
     _write_tally(node.received, at, out.received)
+    _write_side(node.details.sent, out.sent)
+    _write_side(node.details.received, out.received)
     out.degree, out.in_degree = node.degree, node.in_degree
     out.age = at.ordinal - node.first_ordinal if events else np.nan
     out.idle = np.fmin(out.sent.events_since, out.received.events_since)
@@ -131,6 +158,8 @@ def _write_destination(node: Any, at: Moment, out: Any) -> None:
 def _write_arc(arc: Any, sender: Any, receiver: Any, receiver_index: int, at: Moment, out: Any) -> None:
     _write_tally(arc.tally, at, out.tally)
     out.count, out.live = arc.tally.count, arc.live
+    out.last_weight = arc.details.last_weight if arc.details.types else np.nan
+    out.last_type, out.types = arc.details.last_type, arc.details.types
     received = since(receiver.received.count, arc.recency.received)
     out.received_since = received if arc.tally.count else np.nan
     out.share_of_receiver = arc.recency.of_receiver * left_after(received, SLOW) if arc.tally.count else 0.0
@@ -145,6 +174,7 @@ def _write_standing(arc: Any, src: Any, out: Any) -> None:
     """Write how recent and how frequent the pair is among the events that the source has sent."""
     forward, known = out.forward, arc.tally.count > 0
     forward.moments_since = since(src.sent.moments, arc.recency.sent_moments) if known else np.nan
+    forward.burst = arc.tally.count / (1 + arc.tally.moments)
     forward.lag = forward.tally.events_since - out.src.sent.events_since
     out.backward.lead = out.src.sent.events_since - out.backward.tally.events_since
     forward.recent_share = forward.tally.decayed[_RECENT] / (out.src.sent.decayed[_RECENT] + 1e-9)
@@ -161,6 +191,8 @@ class Workspace(NamedTuple):
     rows: np.ndarray  # by query, of ROW
     src_bins: np.ndarray
     dst_bins: np.ndarray
+    offsets: OffsetTable
+    taste: Taste
 
 
 @kernel
@@ -178,7 +210,7 @@ def write_features(
         at = Moment(ts, past.now[0].ordinal if before_moment else past.now[0].adds, before_moment, per_second)
         src = read(past.nodes, src_index, at.before_moment)
         if dst_index < ABSENT:
-            dst_index = wide(src.partners[-dst_index % src.partner_count]) if src.partner_count else ABSENT
+            dst_index = drawn(past, src, at.ordinal, dst_index)
         dst = read(past.nodes, dst_index, at.before_moment)
         pair = wide(find_pair(table, src_index, dst_index))
         row = work.rows[i]
@@ -191,8 +223,10 @@ def write_features(
             first, stamp = i, stamp + 1
             _write_source(src, at, row.src)
             write_bins(src, at.ordinal, work.columns, work.src_bins[i])
+            sum_up(past, work.offsets, src_index, at.before_moment, work.taste)
             spread(past.nodes, src_index, at.ordinal, at.before_moment, work.reach, stamp)
         _write_destination(dst, at, row.dst)
+        row.dst.recent_share = row.dst.received.decayed[_RECENT] / (recent_adds(past, at.ordinal) + 1e-30)
         write_bins(dst, at.ordinal, work.columns, work.dst_bins[i])
 
         forward = read(past.arcs, arc_of(past, pair, src_index, dst_index), at.before_moment)
@@ -202,3 +236,7 @@ def write_features(
         _write_standing(forward, src, row)
         row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # unseen nodes all share ABSENT
         write_paths(dst, at.ordinal, work.reach, stamp, row.paths)
+        _write_type(src, dst, forward, wide(queries.type[i]), row)
+        write_sequence(past, work.taste.summary[0], src, dst, dst_index, row.sequence)
+        write_likeness(past, work.taste.summary[0], src, dst, row.likeness)
+        write_offsets(work.offsets, work.taste, dst_index, row.offset)

@@ -7,13 +7,16 @@ import numpy as np
 from attrwalk_stream.embedding.skipgram import RoleVectors
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.state import Stateful
+from attrwalk_stream.prediction.examples import SLOTS, Examples
 from attrwalk_stream.prediction.features import PairFeatures
 from attrwalk_stream.prediction.role_features import role_feature_table
-from attrwalk_stream.prediction.scorer import Scorer
+from attrwalk_stream.prediction.scorer import FEATURES, Scorer
 from attrwalk_stream.roles.columns import ALL_NAMES, chosen_columns
 from attrwalk_stream.roles.factory import unfitted_phi
 from attrwalk_stream.roles.phi import Phi
 from attrwalk_stream.settings import Settings
+
+EXAMPLES_AT_ONCE = 1_024
 
 
 class Model(Stateful):
@@ -47,6 +50,14 @@ class Model(Stateful):
     def features(self, pairs: PairFeatures, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
         """Return the scorer's input: each pair's history features, followed by its role features."""
         return np.hstack([pairs.history, self._role_features[roles or self.roles_of(pairs)]])
+
+    def features_of(self, examples: Examples, rows: np.ndarray) -> np.ndarray:
+        """Return the scorer's input for the pairs of these examples. It is made in parts, to spare memory."""
+        features = np.empty((SLOTS * len(rows), len(FEATURES)), np.float32)
+        for first in range(0, len(rows), EXAMPLES_AT_ONCE):
+            part = self.features(examples.pairs(rows[first : first + EXAMPLES_AT_ONCE]))
+            features[SLOTS * first : SLOTS * first + len(part)] = part
+        return features
 
     def roles_of(self, pairs: PairFeatures) -> tuple[np.ndarray, np.ndarray]:
         """Return the roles of the sources and destinations. They are computed here, so unseen nodes have one too."""

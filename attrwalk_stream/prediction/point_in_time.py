@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from attrwalk_stream.embedding.offsets import Offsets
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.graph.history import Past, advance
+from attrwalk_stream.graph.history import Past, advance, end_moment
 from attrwalk_stream.numeric.arrays import Rows
 from attrwalk_stream.numeric.hash_index import KeyTable
 from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.prediction.features import HISTORY_FEATURES, ROW, PairFeatures, Queries, Workspace, write_features
 from attrwalk_stream.prediction.paths import REACH
+from attrwalk_stream.prediction.taste import TASTE, Taste
 
 
 @kernel
@@ -31,6 +33,8 @@ def _replay(
         while stop < len(order) and before[order[stop]] == event:
             stop += 1
         change = advance(past, step, recorded, event, change)
+        if event < len(step.events.ts) and step.events.ts[event] > past.now[0].moment:
+            end_moment(past)
         write_features(past, table, queries, order[start:stop], per_second, work, stamp + start)
         recorded, start = event, stop
     advance(past, step, recorded, len(step.events.src), change)
@@ -43,12 +47,16 @@ class FeatureExtractor:
         self._reach = Rows(REACH)
         self._stamp = 0
 
-    def along(self, graph: Graph, step: Step, queries: Queries, before: np.ndarray, per_second: int) -> PairFeatures:
+    def along(
+        self, graph: Graph, offsets: Offsets, step: Step, queries: Queries, before: np.ndarray, per_second: int
+    ) -> PairFeatures:
         """Record a step in the graph's history. Returns the features of query i as of just before event `before[i]`."""
         count = len(queries.src)
         rows, bins = np.empty(count, ROW), np.empty((2, count, len(graph.columns)), np.uint8)
         self._reach.grow_to(len(graph))
-        work, order = Workspace(self._reach.array, graph.columns, rows, *bins), np.argsort(before, kind="stable")
+        taste = Taste(np.zeros(1, TASTE), np.zeros((3, offsets.dimensions), np.float32))
+        work = Workspace(self._reach.array, graph.columns, rows, bins[0], bins[1], offsets.table, taste)
+        order = np.argsort(before, kind="stable")
         _replay(
             graph.history.past, graph.pairs.index.table, step, queries, before, order, per_second, work, self._stamp
         )

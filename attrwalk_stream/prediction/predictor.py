@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from attrwalk_stream.embedding.offsets import Offsets
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.numeric.kernels import thread_count
-from attrwalk_stream.numeric.state import Stateful
+from attrwalk_stream.numeric.state import AS_NEW, Stateful
 from attrwalk_stream.prediction.accuracy import LiveAccuracy, model_and_baseline
 from attrwalk_stream.prediction.examples import Examples
 from attrwalk_stream.prediction.features import PairFeatures, Queries
@@ -33,12 +34,14 @@ class Asked(NamedTuple):
 
 
 class Predictor(Stateful):
-    SAVED = ("model", "earlier_model", "sampler", "examples", "accuracy")
+    SAVED = ("model", "earlier_model", "sampler", "examples", "accuracy", "offsets")
+    STARTS: ClassVar = {"offsets": AS_NEW}
 
     def __init__(self, model: Model, columns: int, seed: int, learns: bool) -> None:
         self.model, self.learns = model, learns
         self.earlier_model = deepcopy(model) if learns else model
         """Scores queries at `model.as_of`, because `model` has already trained on some events of that timestamp."""
+        self.offsets = Offsets(model.roles.vectors.shape[1])
         self.sampler = Sampler(seed)
         self.examples = Examples(columns)
         self.accuracy = LiveAccuracy()
@@ -60,6 +63,8 @@ class Predictor(Stateful):
         questions = [asked, Asked(tests.queries, tests.before, model_and_baseline)]
         described, (answers, scores) = self._along(graph, step, per_second, Asked(*examples[:2]), questions)
         self.examples.add(described, draws)
+        if self.learns:
+            self.offsets.note(eligible.src, eligible.dst)
         if len(scores):
             self.accuracy.add(scores, tests.is_false)
         return answers
@@ -85,7 +90,9 @@ class Predictor(Stateful):
         return scores
 
     def describe(self, graph: Graph, queries: Queries, per_second: int) -> PairFeatures:
-        return self._extractors[0].along(graph, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second)
+        return self._extractors[0].along(
+            graph, self.offsets, Step.empty(), queries, np.zeros(len(queries.ts), np.int64), per_second
+        )
 
     def _along(
         self, graph: Graph, step: Step, per_second: int, described: Asked, judged: Sequence[Asked], thread: int = 0
@@ -97,11 +104,11 @@ class Predictor(Stateful):
         groups = [described, *judged]
         if graph.pairs.undirected:
             groups += [
-                one._replace(queries=Queries(one.queries.dst, one.queries.src, one.queries.ts)) for one in judged
+                one._replace(queries=one.queries._replace(src=one.queries.dst, dst=one.queries.src)) for one in judged
             ]
         queries = Queries._make(map(np.concatenate, zip(*(group.queries for group in groups), strict=True)))
         pairs = self._extractors[thread].along(
-            graph, step, queries, np.concatenate([g.before for g in groups]), per_second
+            graph, self.offsets, step, queries, np.concatenate([g.before for g in groups]), per_second
         )
         ends = np.cumsum([len(group.before) for group in groups])
         parts = [pairs.take(slice(end - len(group.before), end)) for group, end in zip(groups, ends, strict=True)]

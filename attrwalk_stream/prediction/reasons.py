@@ -13,6 +13,8 @@ from attrwalk_stream.prediction.scorer import FEATURES
 MOST_REASONS = 3
 WORTH_A_MENTION = 0.1
 """A reason is given only if its weight exceeds this fraction of the strongest reason's."""
+ALIKE = 0.5
+"""The cosine from which two vectors are called alike."""
 NO_REASON = "nothing stands out; others are less likely still"
 
 
@@ -71,6 +73,26 @@ def _roles(facts: Facts) -> str | None:
     return f"role {src} links to a node of role {dst} at {lift:.1f} times the average rate" if lift > 1.1 else None
 
 
+def _sequence(facts: Facts) -> str | None:
+    count = facts.features["sequence_support"]
+    return (
+        f"others went to {facts.dst} just before or after {count:.0f} of {facts.src}'s latest partners"
+        if count
+        else None
+    )
+
+
+def _attributes(facts: Facts) -> str | None:
+    if facts.features["likeness_attributes"] >= ALIKE:
+        return f"{facts.dst} has attributes like those of {facts.src}'s latest partners"
+    return "their attributes are alike" if facts.features["likeness_own_attributes"] >= ALIKE else None
+
+
+def _offsets(facts: Facts) -> str | None:
+    is_near = facts.features["offset_taste"] >= ALIKE
+    return f"{facts.dst}'s vector is near those of {facts.src}'s latest partners" if is_near else None
+
+
 # The source's own features are the same for all its candidates, so they cannot explain the ranking.
 GROUPS: dict[tuple[str, ...], Callable[[Facts], str | None]] = {
     ("forward_", "share_of_sender_"): _forward,
@@ -79,6 +101,9 @@ GROUPS: dict[tuple[str, ...], Callable[[Facts], str | None]] = {
     ("paths_three_",): _three_steps,
     ("dst_",): _destination,
     ("role_",): _roles,
+    ("sequence_",): _sequence,
+    ("likeness_attributes", "likeness_own_attributes"): _attributes,
+    ("offset_",): _offsets,
 }
 _MEMBERS = np.array([[name.startswith(prefixes) for prefixes in GROUPS] for name in FEATURES], float)
 

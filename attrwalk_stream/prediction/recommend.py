@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attrwalk_stream.graph.events import UNTYPED_EVENT
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import candidates
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.filters import NO_NODES, Allowed
-from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.prediction.predictor import Predictor
 from attrwalk_stream.prediction.shortlist import Shortlist, leaders_among
 from attrwalk_stream.roles.bins import cached_bins
@@ -33,8 +33,8 @@ class Requester(NamedTuple):
 class Matches:
     """The nodes that meet a condition on their attributes. An instance is valid until the graph next changes."""
 
-    def __init__(self, graph: Graph, model: Model, nodes: np.ndarray) -> None:
-        self._graph, self._model = graph, model
+    def __init__(self, graph: Graph, predictor: Predictor, nodes: np.ndarray) -> None:
+        self._graph, self._predictor = graph, predictor
         self.nodes = np.sort(nodes)
         kinds = graph.kinds.array[self.nodes]
         self._by_kind = {kind: self.nodes[kinds == kind] for kind in np.unique(kinds).tolist()}
@@ -45,7 +45,7 @@ class Matches:
     @cached_property
     def leaders(self) -> candidates.Leaders:
         """The most active of the matches. Those of the whole graph may include none of them."""
-        return candidates.Leaders.of(self._graph, leaders_among(self._graph, self.nodes), self._model)
+        return candidates.Leaders.of(self._graph, leaders_among(self._graph, self.nodes), self._predictor)
 
     @cached_property
     def unlinked(self) -> np.ndarray:
@@ -59,6 +59,7 @@ class Filters(NamedTuple):
     new_only: bool
     excluded: np.ndarray  # sorted
     matches: Matches | None  # None where there is no condition on attributes
+    type: int = UNTYPED_EVENT  # of the event that would make the link
 
 
 class Recommended(NamedTuple):
@@ -67,6 +68,7 @@ class Recommended(NamedTuple):
     nodes: np.ndarray
     scores: np.ndarray
     queries: Queries
+    candidates: np.ndarray  # all the nodes that were scored
 
 
 class Recommender:
@@ -83,7 +85,7 @@ class Recommender:
             for others, queries in asked:
                 scores, remaining = np.split(remaining, [len(others)])
                 best = np.argsort(-scores, kind="stable")[:k]
-                yield Recommended(others[best], scores[best], queries.take(best))
+                yield Recommended(others[best], scores[best], queries.take(best), others)
 
     def best_for_many(self, requesters: Sequence[Requester], k: int, filters: Filters) -> Iterator[Recommended]:
         """Like `best`, but spread over the cluster if there is one."""
@@ -94,7 +96,7 @@ class Recommender:
         return chain.from_iterable(cluster.spread(Recommender._listed, (self, k, filters), shares))
 
     def _listed(self, k: int, filters: Filters, requesters: Sequence[Requester]) -> list[Recommended]:
-        return list(self.best(requesters, k, filters))
+        return [best._replace(candidates=NO_NODES) for best in self.best(requesters, k, filters)]
 
     def _queries(self, requester: Requester, k: int, filters: Filters) -> tuple[np.ndarray, Queries]:
         sampler, matches = self._predictor.sampler, filters.matches
@@ -114,7 +116,7 @@ class Recommender:
         others = self._candidates(allowed, matches, k)
         own = np.full(len(others), requester.node, np.int32)
         src, dst = (others, own) if inward else (own, others)
-        return others, Queries(src, dst, np.full(len(own), self._graph.history.present))
+        return others, Queries.of(src, dst, np.full(len(own), self._graph.history.present), filters.type)
 
     def _candidates(self, allowed: Allowed, matches: Matches | None, k: int) -> np.ndarray:
         """Return the nodes to score, in ascending order: at least `2 * k`, or else all that are allowed."""
@@ -123,7 +125,10 @@ class Recommender:
         widening = max(k / USUAL_K, 1) ** 0.5
         if sum(map(len, everyone)) > SCORED_WHOLE * widening:
             leaders = matches.leaders if matches else self._leaders
-            lists = candidates.sources(graph, allowed.node, leaders, self._affinities(allowed.node, allowed.inward))
+            affinities = self._affinities(allowed.node, allowed.inward)
+            lists = candidates.sources(graph, self._predictor.offsets, allowed.node, leaders, affinities)
+            # A new item has no links yet, and only its attributes speak for it.
+            lists += [(nodes[: -candidates.NEWEST - 1 : -1], candidates.NEWEST) for nodes in everyone]
             lists += [(matches.unlinked, candidates.UNLINKED)] if matches else []
             found = [allowed.first(graph, nodes, int(count * widening)) for nodes, count in lists]
             distinct = np.sort(np.concatenate(found))
@@ -141,4 +146,4 @@ class Recommender:
     @cached_property
     def _leaders(self) -> candidates.Leaders:
         nodes = self._shortlist.with_newcomers(self._graph, self._graph.affected.nodes)
-        return candidates.Leaders.of(self._graph, nodes, self._predictor.model)
+        return candidates.Leaders.of(self._graph, nodes, self._predictor)

@@ -7,23 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.graph.events import DELETE, Step
+from attrwalk_stream.graph.events import DELETE, UNTYPED_EVENT, Step
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.numeric.kernels import kernel, uniform
 from attrwalk_stream.numeric.state import Stateful
-from attrwalk_stream.prediction.examples import EARLIER, Draws
-from attrwalk_stream.prediction.features import Queries, any_partner
+from attrwalk_stream.prediction.examples import ANOTHER, EARLIER, OTHER, PROPOSED, SLOTS, Draws
+from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.pools import Pool
+from attrwalk_stream.prediction.proposals import placeholders
 
-EVERY_EVENT_UNTIL, LOWEST_RATE = 50_000, 1 / 8
+EVERY_EVENT_UNTIL, LOWEST_RATE = 30_000, 1 / 12
 EARLY_TESTS, TEST_RATES, RIVALS = 500, (1 / 128, 1 / 4), 20
 STRANGER_SHARE = 0.1
 """The share of random negative samples with an unseen node. Without them, only true links would ever lead to one."""
 ANY_NODE_SHARE = 0.15
 """The share drawn from all nodes of the right kind, including those that have never received an event."""
-_DIRECTION, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PARTNER, _ARC, _RIVAL = range(8)
+TYPE_TOLD_SHARE = 0.5
+"""The share of examples that say which type of event is asked about. The others teach the scorer to answer for any."""
+_MIXER = 0x2545F4914F6CDD1D
+_DIRECTION, _EXAMPLE, _TEST, _POOL, _DESTINATION, _PROPOSAL, _ARC, _RIVAL, _TYPE = range(9)
 
 
 class Eligible(NamedTuple):
@@ -35,6 +39,7 @@ class Eligible(NamedTuple):
     dst: np.ndarray
     ts: np.ndarray
     kinds: np.ndarray  # of the destinations
+    types: np.ndarray
 
     def take(self, rows: np.ndarray) -> Eligible:
         return Eligible(*(column[rows] for column in self))
@@ -59,7 +64,9 @@ def _sample(chosen: Eligible, sources: np.ndarray, targets: np.ndarray, were_dra
     is_false = were_drawn & ((sources != chosen.src[:, None]) | (targets != chosen.dst[:, None]))
     each = targets.shape[1]
     return Sample(
-        Queries(sources.ravel(), targets.ravel(), chosen.ts.repeat(each)), chosen.events.repeat(each), is_false
+        Queries(sources.ravel(), targets.ravel(), chosen.ts.repeat(each), chosen.types.repeat(each)),
+        chosen.events.repeat(each),
+        is_false,
     )
 
 
@@ -103,9 +110,8 @@ class Sampler(Stateful):
         self.destinations.add(dst, kinds[dst], adds)
         self.arcs.add(2 * step.pairs[adds] + (src > dst), kinds[dst], adds)
         self.kind_links = np.union1d(self.kind_links, kinds[src].astype(np.int64) << 32 | kinds[dst])
-        return Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst]).take(
-            (~events.is_late & ~step.same_time_repeats)[adds]
-        )
+        every_add = Eligible(adds, position + adds, src, dst, events.ts[adds], kinds[dst], events.type[adds])
+        return every_add.take((~events.is_late & ~step.same_time_repeats)[adds])
 
     def examples(self, graph: Graph, eligible: Eligible) -> tuple[Sample, Draws]:
         rate = np.maximum(EVERY_EVENT_UNTIL / (eligible.positions + 1), LOWEST_RATE)
@@ -119,10 +125,16 @@ class Sampler(Stateful):
         arc = self.arcs.draw(*moments, self._chances(_ARC, chosen.positions))[:, 0]
         arc_src, arc_dst = (np.where(arc == ABSENT, ABSENT, end) for end in graph.pairs.ends(arc))
 
-        sources = np.column_stack([chosen.src] * EARLIER + [arc_src])
-        targets = np.column_stack([chosen.dst, others, any_partner(self._chances(_PARTNER, chosen.positions)), arc_dst])
-        sample = _sample(chosen, sources, targets, sources != ABSENT)
-        return sample, Draws(sample.is_false, self.destinations.available(*moments))
+        sources, targets = (np.repeat(end[:, None], SLOTS, axis=1) for end in (chosen.src, chosen.dst))
+        sources[:, EARLIER], targets[:, EARLIER], targets[:, [OTHER, ANOTHER]] = arc_src, arc_dst, others
+        chances = self._chances(_PROPOSAL, chosen.positions, len(PROPOSED))
+        targets[:, list(PROPOSED)] = placeholders(np.array(list(PROPOSED.values())), chances)
+        is_told = self._chances(_TYPE, chosen.positions)[:, 0] < TYPE_TOLD_SHARE
+        sample = _sample(
+            chosen._replace(types=np.where(is_told, chosen.types, UNTYPED_EVENT)), sources, targets, sources != ABSENT
+        )
+        crowds = chosen.ts * _MIXER + chosen.dst
+        return sample, Draws(sample.is_false, self.destinations.available(*moments), crowds)
 
     def tests(self, eligible: Eligible) -> Sample:
         """Sample events for measuring live accuracy, each with `RIVALS` earlier destinations as negative samples."""
@@ -130,6 +142,7 @@ class Sampler(Stateful):
         chosen = eligible.take(self._chances(_TEST, eligible.positions)[:, 0] < rate)
         rivals = self.destinations.draw(chosen.kinds, chosen.events, self._chances(_RIVAL, chosen.positions, RIVALS))
         targets = np.column_stack([chosen.dst, rivals])
+        chosen.types[:] = UNTYPED_EVENT
         return _sample(chosen, np.broadcast_to(chosen.src[:, None], targets.shape), targets, targets != ABSENT)
 
     def _chances(self, purpose: int, positions: np.ndarray, count: int = 1) -> np.ndarray:

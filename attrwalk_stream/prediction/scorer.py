@@ -22,15 +22,15 @@ FEATURES = [*HISTORY_FEATURES, *ROLE_FEATURES]
 
 SOURCE_COLUMNS = sum(name.startswith("src_") for name in FEATURES)  # they come first
 
-TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 70, 21, 285, 20
+TREES, FEWEST_TREES, ROWS_PER_TREE, TIMING_TREES = 66, 21, 500, 20
 ROWS_WORTH_THREADS = 60_000
 """With fewer training rows, threads cost more in waiting for each other than they save."""
 PARAMETERS = {
-    "learning_rate": 0.145,
+    "learning_rate": 0.21,
     "num_leaves": 31,
     "min_data_in_leaf": 50,
     "lambda_l2": 30.0,
-    "feature_fraction": 0.3,
+    "feature_fraction": 0.2,
     "max_bin": 63,
     "bin_construct_sample_cnt": 10_000,
     "deterministic": True,
@@ -120,12 +120,15 @@ class Scorer(Learned):
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if self.is_trained:
-            choice, timing = self._forests
-            choices = choice(features)
-            log_odds = CHOICE_SLOPE * choices + timing(_timing_inputs(choices, features))
+            choices = self.choices(features)
+            log_odds = CHOICE_SLOPE * choices + self._forests[1](_timing_inputs(choices, features))
         else:
             log_odds = RULE_BASE + sum(_rule_terms(features).values())
         return 1 / (1 + np.exp(-log_odds))
+
+    def choices(self, features: np.ndarray) -> np.ndarray:
+        """Return the log-odds from the choice trees, which must have been trained."""
+        return self._forests[0](features)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Return what each feature adds to the log-odds of each pair's choice score."""

@@ -15,7 +15,7 @@ COLUMNS = ("surprise", "earlier", "shared")
 def of_each(events: Events) -> Asked:
     """Ask about every add, as of its arrival."""
     rows = np.flatnonzero(events.is_add)
-    return Asked(Queries(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
+    return Asked(Queries.of(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
 
 
 def _judge(model: Model, pairs: PairFeatures) -> np.ndarray:

@@ -100,7 +100,9 @@ class Answers:
 
     def save_model(self, path: Path) -> None:
         with self.coordinator.reading() as view:
-            SavedModel.of(view.pipeline.model, self.coordinator.settings, view.nodes.ids).write(path)
+            SavedModel.of(view.pipeline.model, self.coordinator.settings, view.nodes.ids, view.store.head.types).write(
+                path
+            )
 
     def stream(self) -> Values:
         """Return live accuracy over time, and the latest dead letters."""

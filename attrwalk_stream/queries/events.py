@@ -41,8 +41,7 @@ def exported_events(store: Store, times_as_json: bool = False) -> Iterator[pa.Ta
         of_edges |= {"op": pc.if_else(pc.equal(rows["op"], DELETE), "delete", "add"), "weight": rows["weight"]}
         columns = {name: pc.if_else(is_node, None, column) for name, column in of_edges.items()}
         columns["ts"] = pc.if_else(ticks == NEVER, None, times)
-        if "id" in used:
-            columns["id"] = rows["id"]
+        columns |= {name: rows[name] for name in used & {"id", "type"}}
         if "attrs" in used:
             of_nodes = {"node": rows["src"]} | ({"kind": rows["src_kind"]} if "kind" in used else {})
             columns |= {name: pc.if_else(is_node, column, None) for name, column in of_nodes.items()}

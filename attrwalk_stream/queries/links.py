@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import InputError, require_some
+from attrwalk_stream.ingest.event_types import asked_type
 from attrwalk_stream.ingest.records import checked, refuse_bad
 from attrwalk_stream.ingest.watermark import earliest_scored
 from attrwalk_stream.numeric.hash_index import ABSENT, halves
@@ -31,6 +32,7 @@ class RecommendOptions(NamedTuple):
     explain: bool
     exclude: Sequence[str]
     where: Conditions
+    type: str | None = None
 
 
 def newcomer_warning(answer: Values) -> str:
@@ -45,7 +47,7 @@ class LinkPredictions:
     def __init__(self, view: View) -> None:
         self._pipeline, self._graph, self._nodes, self._clock = view.pipeline, view.graph, view.nodes, view.clock
         self._own, self._per_second = view.own, view.ticks_per_second
-        self._watermark = view.store.head.watermark
+        self._watermark, self._types = view.store.head.watermark, view.store.head.types
         self._recommender = view.pipeline.recommender(self._per_second)
         self._recent_matches: dict[str, Matches] = {}
 
@@ -68,7 +70,7 @@ class LinkPredictions:
             self._nodes.look_up(pairs[end].combine_chunks(), pairs[f"{end}_kind"].combine_chunks())
             for end in ("src", "dst")
         )
-        return self._pipeline.score(Queries(src, dst, ts), self._per_second)
+        return self._pipeline.score(Queries.of(src, dst, ts), self._per_second)
 
     def for_nodes(self, nodes: Sequence[str], kind: str | None, options: RecommendOptions) -> list[Values]:
         """Return for each node its `kind`, whether it is `known` from any event, and its `results`."""
@@ -122,13 +124,14 @@ class LinkPredictions:
     def _filters(self, options: RecommendOptions) -> Filters:
         numbers = [self._nodes.exactly(node, kind) for kind in self._nodes.kind_names for node in options.exclude]
         excluded = np.sort(self._graph.index_of(np.array(numbers, np.int32)))
-        return Filters(bool(options.new_only), excluded, self._matches(options.where) if options.where else None)
+        matches = self._matches(options.where) if options.where else None
+        return Filters(bool(options.new_only), excluded, matches, asked_type(self._types, options.type))
 
     def _matches(self, where: Conditions) -> Matches:
         if (matches := self._recent_matches.pop(key := repr(where), None)) is None:
             nodes = self._graph.index_of(self._own.matching(where))
             nodes = nodes[nodes != ABSENT]
-            matches = Matches(self._graph, self._pipeline.model, nodes[self._graph.history.is_shown(nodes)])
+            matches = Matches(self._graph, self._pipeline.predictor, nodes[self._graph.history.is_shown(nodes)])
         self._recent_matches[key] = matches
         if len(self._recent_matches) > CONDITIONS_CACHED:
             del self._recent_matches[next(iter(self._recent_matches))]

@@ -35,7 +35,7 @@ def node_details(view: View, index: int) -> Values:
     return about | {
         "attributes": records(tables.derived_attributes(pipeline, one))[0],
         "own": view.own.of(int(pipeline.graph.numbers.array[index])),
-        "vector": pipeline.model.roles.vectors[about["role"]].tolist(),
+        "vector": tables.node_vectors(pipeline, one, np.array([about["role"]]))[0].tolist(),
         "history": _history(view, index),
         "directed": not view.graph.pairs.undirected,
         "neighbours": [

@@ -32,6 +32,7 @@ def category(value: Any) -> str:
 
 
 def _features(name: str, value: Any) -> Iterator[tuple[str, float]]:
+    value = value.split("|") if isinstance(value, str) and "|" in value else value  # as CSV files write a list
     if isinstance(value, list):
         yield from ((f"{name}={item}", len(value) ** -0.5) for item in value)
     elif isinstance(value, int | float) and not isinstance(value, bool):

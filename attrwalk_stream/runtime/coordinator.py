@@ -58,7 +58,7 @@ class Coordinator:
         model = _model_for(store, model)
         self.store, self.lock = store, threading.RLock()
         self.settings = settings_for_store(model.settings_with(given) if model else given, store.head.settings)
-        self.ingestor = Ingestor(store, self.settings)
+        self.ingestor = Ingestor(store, self.settings, model.types if model else ())
         # The log is replayed under the retention that it was written under.
         retention = store.head.settings.get("retention", self.settings.retention)
         frame = self.ingestor.frame_under(retention)
@@ -227,7 +227,7 @@ class Coordinator:
                     "Line %d of %s was half written; computing the store's state without it", half.line, half.source
                 )
                 given = None if earlier.predictor.learns else earlier.model
-                self.ingestor = Ingestor(self.store, self.settings)
+                self.ingestor = Ingestor(self.store, self.settings, self.ingestor.first_types)
                 self.pipeline = recovered(self.store, self.settings, self.ingestor.frame, given)
                 self.pipeline.run_task, self.pipeline.stopwatch = earlier.run_task, self.stopwatch
 

@@ -1,6 +1,6 @@
 """Loads all events of a file, a table or a store's log into memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,6 +42,7 @@ class Stream:
     has_times: bool
     bad_rows: int
     kept_model: SavedModel | None  # the saved model, if the source is a store that runs on one
+    types: Sequence[str] = ()  # the names of the events' types
 
     @cached_property
     def adds(self) -> np.ndarray:
@@ -68,6 +69,7 @@ def fingerprint(ids: Iterable[str], events: Events) -> str:
     digest = xxhash.xxh3_128("\0".join(ids).encode())
     for column in (events.src, events.dst, events.ts, events.op, events.weight, events.traits):
         digest.update(column.tobytes())
+    digest.update(events.type.tobytes() if events.type.any() else b"")
     return digest.hexdigest()
 
 
@@ -79,25 +81,26 @@ def batches_of(source: Any, settings: Settings, clock: Clock | None, purpose: Pu
         return [file.next_batch() for _ in range(0, file.remaining, settings.batch_size)]
 
 
-def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENTS) -> Stream:
-    """Read a file, a store's event log or a table, by the same rules as `run`."""
+def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENTS, types: Sequence[str] = ()) -> Stream:
+    """Read a file, a store's event log or a table, by the same rules as `run`. The given `types` are numbered first."""
     path = Path(source) if isinstance(source, str | PathLike) else None
     from_store = is_store(source)
     with snapshot(path) if path and from_store else Store(None, writing=True) as store:
         settings = settings_for_store(
             given, store.head.settings, StaticSettings if purpose == Purpose.GRAPH else Settings
         )
-        ingestor, has_times, bad_rows = Ingestor(store, settings), True, 0
+        ingestor, has_times, bad_rows = Ingestor(store, settings, types), True, 0
         kept_model = SavedModel.kept_in(store)
         if from_store:
-            parts = list(logged_events(store, 0, store.head.events))
+            types = list(dict.fromkeys([*types, *store.head.types]))
+            parts = list(logged_events(store, 0, store.head.events, types))
         else:
             whole = settings.model_copy(update={"batch_size": 2**62})
             [batch] = batches_of(source, whole, ingestor.clock, purpose)
             ingestor.check(batch)
             has_times = bool(flags(batch.records["ts_given"]).any())
             events, changes = ingestor.take(batch)
-            parts, bad_rows = [events], changes.head.dead_letters
+            parts, bad_rows, types = [events], changes.head.dead_letters, changes.head.types
     name = Path(lasting_name(path)).name if path else "a table of events"
     if ingestor.clock is None or not parts:
         raise InputError(f"{name} holds no events")
@@ -113,4 +116,5 @@ def load(source: Any, given: Mapping[str, Any], purpose: Purpose = Purpose.EVENT
         has_times,
         bad_rows,
         kept_model,
+        types,
     )

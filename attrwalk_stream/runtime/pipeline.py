@@ -7,7 +7,7 @@ model however it is split into batches.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,9 @@ from attrwalk_stream.graph.renumbering import Renumbering
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.numeric.kernels import thread_count
-from attrwalk_stream.numeric.state import Stateful
-from attrwalk_stream.prediction.background_training import BackgroundTraining
+from attrwalk_stream.numeric.state import AS_NEW, Stateful
+from attrwalk_stream.prediction.background_training import NOT_TRAINING, BackgroundTraining
+from attrwalk_stream.prediction.drift import DriftWatch
 from attrwalk_stream.prediction.examples import EVENT, OTHER
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
@@ -41,7 +42,9 @@ from attrwalk_stream.system.threads import beside
 
 LONGEST_STEP, EVENTS_WORTH_A_THREAD = 4_096, 500
 LONGEST_WAIT_FOR_REFIT = 65_536
-LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 131_072
+LONGEST_WAIT_FOR_SCORER, EVENTS_DURING_TRAINING = 262_144, 81_920
+EXAMPLES_AFTER_DRIFT = 3_000
+"""After a drift, a scorer is trained at once on only so many of the newest examples."""
 YOUNG_UNTIL = 50_000
 SETTLED_FROM, STEPS_PER_SETTLED_TRAINING = 200_000, 4
 """From `SETTLED_FROM` events on, vectors change slowly. Every step reassigns roles, but only some train on walks."""
@@ -54,7 +57,7 @@ REFIT_SAMPLE = 4_096
 
 type RunTask = Callable[[str, Callable[[], Any]], Any]
 NOTHING_ASKED = Asked(
-    Queries._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64)), np.zeros(0, np.int64)
+    Queries._make(np.zeros(0, kind) for kind in (np.int32, np.int32, np.int64, np.uint8)), np.zeros(0, np.int64)
 )
 
 
@@ -85,8 +88,9 @@ class Pipeline(Stateful):
     SAVED = (
         *("graph", "assignment", "predictor", "shortlist", "training"),
         *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
-        *("steps", "next_pruning", "role_shares", "drift"),
+        *("steps", "next_pruning", "role_shares", "drift", "offsets_are_due", "last_ts", "drift_watch"),
     )
+    STARTS: ClassVar = dict.fromkeys(("offsets_are_due", "last_ts", "drift_watch"), AS_NEW)
 
     def __init__(
         self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None, columns: np.ndarray | None = None
@@ -96,12 +100,13 @@ class Pipeline(Stateful):
         self.graph = Graph(settings.undirected, first_model.columns)
         self.predictor = Predictor(first_model, len(self.graph.columns), settings.seed, learns=model is None)
         self.assignment = Assignment(len(self.graph.columns), settings.max_roles)
-        self.shortlist, self.training = Shortlist(), BackgroundTraining()
+        self.shortlist, self.training, self.drift_watch = Shortlist(), BackgroundTraining(), DriftWatch()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
         self.scorers_trained = self.scorers_turned_down = 0
         self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
         self.role_shares, self.drift = np.zeros(settings.max_roles), 0.0
         """Each role's share of event sources at the last refit, and how far the shares moved since the one before."""
+        self.offsets_are_due, self.last_ts = False, NEVER
         self.role_changes: list[RoleChanges] = []
         """The role changes since the start of the last `apply` call."""
         self.run_task: RunTask = run_directly
@@ -117,6 +122,9 @@ class Pipeline(Stateful):
         while done < events.size:
             next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
             now = events.between(done, done + next_step - self.position)
+            if self.offsets_are_due:
+                now = self._until_offsets_can_learn(now)
+            self.last_ts = int(now.ts[-1])
             with self.stopwatch.stage("graphlets"):
                 step = self.graph.link(now, frame.kinds, frame.window)
             is_large = now.size >= EVENTS_WORTH_A_THREAD and thread_count() > 1
@@ -172,13 +180,29 @@ class Pipeline(Stateful):
             vectors = self.trained(vectors, phi, changed, rng)
         model = Model(self.model.attributes, phi, vectors, self.model.scorer, graph.history.moment)
         with self.stopwatch.stage("scorer"):
-            if (retrain or self.position >= self.next_scorer) and len(self.predictor.examples) >= MIN_EXAMPLES:
-                self._begin_training(model, new_seed(rng), is_awaited=retrain or graph.history.adds < YOUNG_UNTIL)
+            examples = self.predictor.examples
+            if (retrain or self.position >= self.next_scorer) and len(examples) >= MIN_EXAMPLES:
+                adds = graph.history.adds
+                is_young = adds < YOUNG_UNTIL
+                self.next_scorer = self.position + (adds if is_young else min(2 * adds, LONGEST_WAIT_FOR_SCORER))
+                self._train(model, new_seed(rng), len(examples), is_awaited=retrain or is_young)
+            elif self.training.due == NOT_TRAINING and self.drift_watch.has_drifted(model, examples, self.position):
+                self._train(model, new_seed(rng), EXAMPLES_AFTER_DRIFT, is_awaited=True)
             if next_scorer := self.training.scorer_due_at(self.position):
                 self.scorers_trained += 1
                 self.scorers_turned_down += next_scorer.choice == model.scorer.choice
                 model.scorer = next_scorer
+                self.drift_watch.start_anew(self.position)
         self.predictor.adopt(model)
+        self.offsets_are_due = True
+
+    def train_offsets(self) -> None:
+        """Let the offsets learn from the events since they last did."""
+        with self.stopwatch.stage("offsets"):
+            rng, model = np.random.default_rng([self.settings.seed, self.position, 1]), self.model
+            roles_of = partial(self.assignment.of, self.graph, model.phi)
+            self.predictor.offsets.learn(self.graph, model.roles, roles_of, rng)
+        self.offsets_are_due = False
 
     def train_again(self) -> None:
         """Refit φ and retrain the scorer, after learned state was discarded as outdated."""
@@ -187,16 +211,28 @@ class Pipeline(Stateful):
         if len(self.predictor.examples) < MIN_EXAMPLES:  # the examples were discarded too: retry once there are more
             self.next_refit = self.next_scorer = self.position + LONGEST_STEP
 
+    def _until_offsets_can_learn(self, events: Events) -> Events:
+        """Train the offsets if the first event begins a later moment, or else return the events up to one that does.
+
+        Offsets change in place. If they learned within a moment, its remaining events would be scored with its first.
+        """
+        later = np.flatnonzero(events.ts > np.append(self.last_ts, events.ts[:-1]))
+        if len(later) and later[0] == 0:
+            self.train_offsets()
+        return events.between(0, later[0]) if len(later) and later[0] else events
+
     def _count(self, step: Step) -> None:
         with self.stopwatch.stage("graphlets"):
             self.graph.count(step)
 
-    def _begin_training(self, model: Model, seed: int, is_awaited: bool) -> None:
-        """Start training a scorer. Unless `is_awaited`, it may run in the background, leaving one core for ingest."""
-        adds = self.graph.history.adds
-        self.next_scorer = self.position + (adds if adds < YOUNG_UNTIL else LONGEST_WAIT_FOR_SCORER)
+    def _train(self, model: Model, seed: int, examples: int, is_awaited: bool) -> None:
+        """Start training a scorer on the newest `examples`. Unless `is_awaited`, it may run beside ingest."""
         threads = max(thread_count() - (self.training.may_use_a_thread and not is_awaited), 1)
-        train = partial(self.run_task, "train-scorer", partial(self.challenge(model, seed), threads))
+        train = partial(
+            self.run_task,
+            "train-scorer",
+            partial(self.challenge(model, seed, self.predictor.examples.latest(examples)), threads),
+        )
         self.training.begin(train, self.position + (0 if is_awaited else EVENTS_DURING_TRAINING), is_awaited)
 
     def _prune(self, retention: int) -> None:
@@ -209,6 +245,7 @@ class Pipeline(Stateful):
     def _renumber(self, kept: Renumbering) -> None:
         self.assignment.keep(kept.nodes)
         self.predictor.sampler.renumber(kept)
+        self.predictor.offsets.keep(kept.nodes)
         self.shortlist.nodes = kept.nodes.remaining(self.shortlist.nodes)
 
     def _measure_drift(self, old: Phi, new: Phi) -> None:
@@ -220,7 +257,7 @@ class Pipeline(Stateful):
         self.drift, self.role_shares = float(np.abs(by_old - self.role_shares).sum() / 2), by_new
 
     def _indexed(self, queries: Queries) -> Queries:
-        return Queries(self.graph.index_of(queries.src), self.graph.index_of(queries.dst), queries.ts)
+        return queries._replace(src=self.graph.index_of(queries.src), dst=self.graph.index_of(queries.dst))
 
     def _refitted(self, phi: Phi, rng: np.random.Generator) -> tuple[Phi, np.ndarray]:
         """Refit φ on a uniform sample of nodes. Returns the new φ and the parent of each of its roles.
@@ -258,7 +295,7 @@ class Pipeline(Stateful):
         with self.stopwatch.stage("skip-gram"):
             return vectors.trained(corpus, new_seed(rng))
 
-    def challenge(self, model: Model, seed: int) -> Callable[[int], Scorer]:
+    def challenge(self, model: Model, seed: int, rows: np.ndarray) -> Callable[[int], Scorer]:
         examples = self.predictor.examples
         give_memory_back(self.position)
-        return challenge(model.scorer, model.features(examples.pairs), examples, seed)
+        return challenge(model.scorer, model.features_of(examples, rows), examples.draws(rows), seed)

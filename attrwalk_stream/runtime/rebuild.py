@@ -157,7 +157,7 @@ def _batch(records: pa.Table, old: Store, new: Coordinator, is_stream: bool) -> 
     """Validate the old store's records under the new settings, and return them as a batch."""
     old_clock = stored_clock(old.head)
     clock = new.ingestor.clock or old_clock
-    fields = {name: records[name].cast(TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs")}
+    fields = {name: records[name].cast(TEXT) for name in ("src", "dst", "src_kind", "dst_kind", "id", "attrs", "type")}
     if old.head.settings.get("bipartite") and (
         not new.settings.bipartite or new.settings.kinds != old.head.settings.get("kinds")
     ):

@@ -28,7 +28,7 @@ def recovered(store: Store, settings: Settings, frame: Frame, given: Model | Non
     pipeline.training.may_use_a_thread = True
 
     def replay_until(position: int) -> None:
-        for events in logged_events(store, pipeline.position, position):
+        for events in logged_events(store, pipeline.position, position, head.types):
             pipeline.apply(events, frame)
         if pipeline.position != position:
             raise StoreError(f"the log in {store.folder} is damaged: events are missing from it; restore a backup")

@@ -1,7 +1,7 @@
 """A model as a file, for use on another network: plain arrays in NumPy's `.npz` format, with no pickle."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.ingest.event_types import OWN_SLOTS
 from attrwalk_stream.numeric.state import LaterStateError, OutdatedError, SavedState
 from attrwalk_stream.prediction.model import Model
 from attrwalk_stream.roles.columns import columns_named
@@ -34,10 +35,12 @@ class SavedModel:
     model: Model
     settings: dict[str, Any]  # the settings that the model fixes
     origin: str  # a hash that identifies the network it was trained on
+    types: Sequence[str] = ()  # the names of that network's types of events, in the order of their numbers
 
     @staticmethod
-    def of(model: Model, settings: Settings, ids: list[str]) -> SavedModel:
-        return SavedModel(model.for_another_stream(), settings.model_dump(include=set(MODELS_OWN)), origin_of(ids))
+    def of(model: Model, settings: Settings, ids: list[str], types: Sequence[str] = ()) -> SavedModel:
+        own = settings.model_dump(include=set(MODELS_OWN))
+        return SavedModel(model.for_another_stream(), own, origin_of(ids), types[:OWN_SLOTS])
 
     @staticmethod
     def read(path: Path) -> SavedModel:
@@ -75,10 +78,10 @@ class SavedModel:
             ) from None
         except BadZipFile, KeyError, ValueError, EOFError, TypeError:
             raise InputError(f"{name} is not a model that `attrwalk export model` saved, or it is damaged") from None
-        return SavedModel(model, about["settings"], about["origin"])
+        return SavedModel(model, about["settings"], about["origin"], about.get("types", ()))
 
     def packed(self) -> bytes:
-        about = json.dumps({"format": FORMAT, "settings": self.settings, "origin": self.origin})
+        about = json.dumps({"format": FORMAT, "settings": self.settings, "origin": self.origin, "types": self.types})
         data = BytesIO()
         np.savez_compressed(data, allow_pickle=False, about=about, **self.model.snapshot())
         return data.getvalue()

@@ -61,19 +61,24 @@ def node_roles(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     return pa.table(named(pipeline, nodes, shown) | {"role": exact_roles(pipeline.graph, pipeline.model.phi, shown)})
 
 
-def _vector_columns(pipeline: Pipeline, roles: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"dim_{dimension}": values[roles] for dimension, values in enumerate(pipeline.model.roles.vectors.T)}
+def _vector_columns(vectors: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"dim_{dimension}": values for dimension, values in enumerate(vectors.T)}
+
+
+def node_vectors(pipeline: Pipeline, nodes: np.ndarray, roles: np.ndarray) -> np.ndarray:
+    """Return each node's vector: that of its role, plus its offset."""
+    return pipeline.model.roles.vectors[roles] + pipeline.predictor.offsets.of(nodes)
 
 
 def role_vectors(pipeline: Pipeline) -> pa.Table:
     roles = np.sort(pipeline.model.phi.ids)
-    return pa.table({"role": roles} | _vector_columns(pipeline, roles))
+    return pa.table({"role": roles} | _vector_columns(pipeline.model.roles.vectors[roles]))
 
 
 def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     shown = shown_nodes(pipeline)
     roles = exact_roles(pipeline.graph, pipeline.model.phi, shown)
-    return pa.table(named(pipeline, nodes, shown) | _vector_columns(pipeline, roles))
+    return pa.table(named(pipeline, nodes, shown) | _vector_columns(node_vectors(pipeline, shown, roles)))
 
 
 def edges(pipeline: Pipeline, nodes: NodeIndex, clock: Clock | None, first: int = 0, count: int = 2**61) -> pa.Table:

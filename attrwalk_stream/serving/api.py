@@ -89,10 +89,11 @@ def _predictions(ask: Ask) -> APIRouter:
         new_only: bool = False,
         exclude: Excluded,
         where: Where,
+        type: Annotated[str | None, Query(max_length=1_024, description="Rank for an event of this type.")] = None,
         explain: bool = False,
     ) -> Any:
         """Return a node's likeliest next links. `new_only` leaves out its earlier links, and `explain` adds reasons."""
-        filters = {"new_only": new_only, "exclude": exclude, "where": parse_conditions(where)}
+        filters = {"new_only": new_only, "exclude": exclude, "where": parse_conditions(where), "type": type}
         answer = ask("recommend", {"node": node, "kind": kind, "k": k, "explain": explain} | filters)
         # Returning a Response skips model validation, which would cost the busiest route a second thread.
         return JSONResponse(_with_plain_results(answer))

@@ -37,6 +37,7 @@ class ManyNodes(Body):
     new_only: bool = False
     exclude: list[Text | StrictInt] = Field([], max_length=MOST_EXCLUDED, fail_fast=True)
     where: dict[Text, Value | list[Value]] = Field({}, description="By own attribute: a value, or any of several.")
+    type: Text | None = Field(None, description="Rank for an event of this type.")
     explain: bool = False
 
 
@@ -113,6 +114,7 @@ class Node(Answer, Member):
 
 class Alike(Named):
     role: int
+    vector_distance: float
     role_distance: float
     attribute_distance: float
 

@@ -28,6 +28,7 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     horizon: int = -(2**63)  # watermark: events up to this time may be pruned from the log
     pruned_until: int | None = None  # the horizon, as of the last time that events were pruned
     kinds: list[str] = []  # kind names, indexed by kind number
+    types: list[str] = []  # the names of the types of events, in order of first appearance
     labels: list[str] = []  # the label values that serve as roles, starting at role 1
     dead_letters: int = 0  # the number still stored
     dead_letters_ever: int = 0
@@ -53,6 +54,7 @@ class Head(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             "events": self.events,
             **graph,
             **skipped,
+            "types": self.types,
             "revision": self.revision,
             "settings": settings,
             "positions": self.positions,

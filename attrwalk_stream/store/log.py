@@ -12,7 +12,7 @@ from attrwalk_stream.store.database import Store
 READ_AT_ONCE = 500_000
 _NAMED_EVENTS = """
     SELECT position, source.id AS src, nullif(source.kind, '') AS src_kind, target.id AS dst,
-        nullif(target.kind, '') AS dst_kind, ts, op, weight, log.id, attrs, fingerprint_0
+        nullif(target.kind, '') AS dst_kind, ts, op, weight, log.id, attrs, fingerprint_0, type
     FROM (FROM internal.log WHERE position >= ? AND position < ?) AS log
     JOIN internal.nodes AS source ON source.number = log.src
     JOIN internal.nodes AS target ON target.number = log.dst
@@ -22,7 +22,8 @@ _NAMED_EVENTS = """
 """
 _PRUNED_ATTRIBUTES = """
     SELECT -1 AS position, id AS src, nullif(kind, '') AS src_kind, src AS dst, src_kind AS dst_kind, ts,
-        2::UTINYINT AS op, 1::DOUBLE AS weight, NULL::VARCHAR AS id, attrs::VARCHAR AS attrs, 0::BIGINT AS fingerprint_0
+        2::UTINYINT AS op, 1::DOUBLE AS weight, NULL::VARCHAR AS id, attrs::VARCHAR AS attrs,
+        0::BIGINT AS fingerprint_0, NULL::VARCHAR AS type
     FROM (
         SELECT number, ts, json_group_object(name, value::JSON) AS attrs
         FROM (FROM internal.own QUALIFY rowid = max(rowid) OVER (PARTITION BY number, name) ORDER BY rowid) AS own
@@ -56,7 +57,7 @@ def operations_after(store: Store, revision: int) -> list[Operation]:
 def numbered_events(store: Store, start: int, stop: int) -> Iterator[pa.Table]:
     """Yield the events from position `start` up to `stop`, with their nodes as numbers."""
     query = """
-        SELECT src, dst, ts, op, weight, traits, watermark, is_late FROM internal.log
+        SELECT src, dst, ts, op, weight, traits, watermark, is_late, type FROM internal.log
         WHERE position >= ? AND position < ? ORDER BY position
     """
     for first in range(start, stop, READ_AT_ONCE):
@@ -75,10 +76,10 @@ def named_events(store: Store) -> Iterator[pa.Table]:
 
 
 def optional_fields(store: Store) -> set[str]:
-    """Return which of `id`, `kind` and `attrs` any of the `named_events` may have."""
+    """Return which of `id`, `kind`, `attrs` and `type` any of the `named_events` may have."""
     query = """
         SELECT count(id) > 0 AS id, count(attrs) > 0 OR EXISTS (FROM internal.own) AS attrs,
-            EXISTS (FROM internal.nodes WHERE kind <> '') AS kind
+            EXISTS (FROM internal.nodes WHERE kind <> '') AS kind, count(type) > 0 AS type
         FROM internal.log
     """
     return {name for name, is_used in store.read(query).to_pylist()[0].items() if is_used}
@@ -105,16 +106,21 @@ def node_numbers(store: Store) -> np.ndarray:
 
 
 def count_equal_events(store: Store, events: pa.Table) -> np.ndarray:
-    """Return for each of the events how many in the log equal it. They have their nodes as numbers."""
+    """Return for each of the events how many in the log equal it. They have their nodes as numbers.
+
+    A logged event without a type equals one of any, since it may have been read before its file's types were.
+    """
     # Counting the log's side first keeps a row that is repeated n times from making n² pairs.
     query = """
         WITH stored AS (
-            SELECT src, dst, ts, op, weight, coalesce(attrs, '') AS attrs FROM internal.log WHERE ts BETWEEN ? AND ?
+            SELECT src, dst, ts, op, weight, coalesce(attrs, '') AS attrs, type AS logged_type
+            FROM internal.log WHERE ts BETWEEN ? AND ?
         ), wanted AS (SELECT * REPLACE (coalesce(attrs, '') AS attrs) FROM incoming), copies AS (
             SELECT *, count(*) AS copies FROM stored
             SEMI JOIN wanted USING (src, dst, ts, op, weight, attrs) GROUP BY ALL
         )
-        SELECT coalesce(copies, 0) FROM wanted LEFT JOIN copies USING (src, dst, ts, op, weight, attrs) ORDER BY place
+        SELECT coalesce(sum(copies) FILTER (logged_type IS NULL OR logged_type = type), 0)::BIGINT
+        FROM wanted LEFT JOIN copies USING (src, dst, ts, op, weight, attrs) GROUP BY place ORDER BY place
     """
     ts = events["ts"].to_numpy()
     store.connection.register("incoming", events.append_column("place", pa.array(np.arange(len(events)))))

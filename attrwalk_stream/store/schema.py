@@ -11,7 +11,7 @@ SCHEMA = """
         position BIGINT, src INTEGER, dst INTEGER, ts BIGINT, weight DOUBLE,
         id VARCHAR, fingerprint_0 BIGINT, fingerprint_1 BIGINT, traits BLOB,
         surprise FLOAT, earlier INTEGER, shared INTEGER, op UTINYINT, attrs VARCHAR,
-        watermark BIGINT, is_late BOOLEAN
+        watermark BIGINT, is_late BOOLEAN, type VARCHAR
     );
 
     -- Users' refits and erasures, each after `position` events. A forget names its node only until that is erased.

@@ -145,7 +145,7 @@ def test_one_rival_is_a_recent_partner_and_one_an_earlier_pair():
 def test_timing_never_reorders_one_sources_destinations(market):
     engine, _ = market
     nodes = np.arange(len(coordinator_of(engine).pipeline.graph), dtype=np.int32)
-    queries = Queries(
+    queries = Queries.of(
         np.full_like(nodes, 7), nodes, np.full(len(nodes), coordinator_of(engine).pipeline.graph.history.present)
     )
     model = coordinator_of(engine).pipeline.model

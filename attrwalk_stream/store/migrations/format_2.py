@@ -1,7 +1,7 @@
 """From format 1 to 2.
 
-The log tells node events from deletes, keeps their attributes and has the watermark at each event. Users' operations
-get a table. Saved state names the columns that φ and the examples use, and some of its fields have new names.
+The log tells node events from deletes, keeps their attributes, and has each event's watermark and type. Users'
+operations get a table. Saved state names the columns that φ and the examples use, and renames some fields.
 """
 
 import json
@@ -42,6 +42,8 @@ _SQL = """
     UPDATE internal.log SET watermark = running.newest, is_late = ts < running.newest
     FROM (SELECT position, max(ts) OVER (ORDER BY position) AS newest FROM internal.log) AS running
     WHERE internal.log.position = running.position;
+
+    ALTER TABLE internal.log ADD COLUMN type VARCHAR;
 
     CREATE TABLE internal.operations (
         revision BIGINT, position BIGINT, name VARCHAR, node VARCHAR, number INTEGER, kind VARCHAR
