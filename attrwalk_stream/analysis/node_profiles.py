@@ -138,6 +138,6 @@ def profiles_of_view(view: View) -> NodeProfiles:
     src, dst = (np.searchsorted(shown, end) for end in _links(graph.structure, directed))
     model, transitions = pipeline.model, pipeline.assignment.history.transitions.copy()
     x = _orbits(facts) if settings.label else bins.astype(np.float32)
-    offsets = pipeline.predictor.offsets.of(shown) if len(pipeline.predictor.offsets.seats) else None
+    offsets = pipeline.predictor.offsets.of(pipeline.graph, shown) if len(pipeline.predictor.offsets.seats) else None
     roles = model.phi(bins), model.roles.vectors
     return NodeProfiles(index, facts, own, x, *roles, (src, dst), transitions, directed, offsets)

@@ -6,7 +6,6 @@ offsets, nodes that have been quiet lose theirs, and are then at their role's ve
 
 import math
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +14,17 @@ from attrwalk_stream.embedding.skipgram import IN_WALKS, RoleVectors
 from attrwalk_stream.embedding.walks import Bias, Walker
 from attrwalk_stream.embedding.word2vec import new_seed, skip_gram
 from attrwalk_stream.graph.graph import Graph
+from attrwalk_stream.graph.journal import Journaled, edit
 from attrwalk_stream.graph.renumbering import Kept
 from attrwalk_stream.graph.seats import Seating, Seats, take_seat
 from attrwalk_stream.numeric.arrays import Rows
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.numeric.kernels import kernel, wide
-from attrwalk_stream.numeric.state import Learned
+from attrwalk_stream.numeric.state import Stateful
 
-MOST_NODES = 2**17
+MOST_NODES, NO_OFFSET = 2**17, 0
+SIDES = np.dtype([("written_at", np.int64), ("side", np.int64)])
+"""By seat: the ordinal of the moment in which it was last written, and which of its two rows that was."""
 MOST_WAITING = 16_384
 """A pass learns from at most this many of the events since the one before."""
 EVERY_EVENT_UNTIL, LOWEST_SHARE = 65_000, 1 / 4
@@ -34,54 +36,60 @@ type RolesOf = Callable[[np.ndarray], np.ndarray]
 
 
 class OffsetTable(NamedTuple):
-    seating: Seating
-    inputs: np.ndarray  # [seat, dimension]
+    inputs: np.ndarray  # [row, dimension]
     contexts: np.ndarray
 
 
 @kernel
-def _seat_all(table: OffsetTable, nodes: np.ndarray) -> None:
-    for node in nodes:
-        if take_seat(table.seating, wide(node)):
-            seat = table.seating.seats[node]
-            for dimension in range(table.inputs.shape[1]):
-                table.inputs[seat, dimension] = table.contexts[seat, dimension] = 0
+def _give_rows(
+    records: Journaled, seating: Seating, seats: np.ndarray, ordinal: int, nodes: np.ndarray, rows: np.ndarray
+) -> None:
+    """Point each node's record at a row that it may write, and list those in `rows`."""
+    for at in range(len(nodes)):
+        loser = take_seat(seating, wide(nodes[at]))
+        if loser != ABSENT:
+            edit(records, loser).offset_row = NO_OFFSET
+        number = wide(seating.seats[nodes[at]])
+        seat = seats[number]
+        if seat.written_at != ordinal:
+            seat.written_at, seat.side = ordinal, 1 - seat.side
+        edit(records, wide(nodes[at])).offset_row = 1 + 2 * number + seat.side
+    for at in range(len(nodes)):  # where seats are short, a node may have lost its seat again
+        rows[at] = records.records[nodes[at]].offset_row
 
 
-class Offsets(Learned):
-    SAVED = ("seats", "inputs", "contexts", "waiting")
+class Offsets(Stateful):
+    """Each node's history record points at its row.
+
+    A seat has two rows, which take turns by moment. The one that the journal points at therefore stays as it was.
+    """
+
+    SAVED = ("seats", "sides", "inputs", "contexts", "waiting")
 
     def __init__(self, dimensions: int) -> None:
-        self.dimensions, self.seats = dimensions, Seats(MOST_NODES)
+        self.dimensions, self.seats, self.sides = dimensions, Seats(MOST_NODES), Rows(SIDES, blank=(-1, 0))
         self.inputs, self.contexts = (Rows(np.dtype((np.float32, (dimensions,)))) for _ in range(2))
+        self._grow()
         self.waiting = np.zeros((0, 2), np.int32)
         """The source and destination of each add that has not been learned from."""
 
     @property
     def table(self) -> OffsetTable:
-        return OffsetTable(self.seats.seating, self.inputs.array, self.contexts.array)
+        return OffsetTable(self.inputs.array, self.contexts.array)
 
-    def of(self, nodes: np.ndarray) -> np.ndarray:
+    def of(self, graph: Graph, nodes: np.ndarray) -> np.ndarray:
         """Return the nodes' offsets, which are zero for those that have none."""
-        seats, offsets = self.seats.of(nodes), np.zeros((len(nodes), self.dimensions), np.float32)
-        offsets[seats != ABSENT] = self.inputs.array[seats[seats != ABSENT]]
-        return offsets
+        return self.inputs.array[_rows_of(graph, nodes)]
 
     def note(self, src: np.ndarray, dst: np.ndarray) -> None:
         self.waiting = np.concatenate([self.waiting, np.column_stack([src, dst])[src != dst]])[-MOST_WAITING:]
 
     def keep(self, nodes: Kept) -> None:
         freed = self.seats.keep(nodes)
-        self.inputs.array[freed] = self.contexts.array[freed] = 0
+        for rows in (self.inputs, self.contexts):
+            rows.array[1 + 2 * freed] = rows.array[2 + 2 * freed] = 0
         ends = nodes.new[self.waiting]
         self.waiting = ends[(ends != ABSENT).all(axis=1)]
-
-    def moved(self, places: np.ndarray, nodes: int) -> Offsets:
-        """Return a copy for a graph of so many `nodes`, in which node i has the index `places[i]`."""
-        copy = deepcopy(self)
-        copy.seats.move(places, nodes)
-        copy.waiting = places[self.waiting]
-        return copy
 
     def learn(self, graph: Graph, vectors: RoleVectors, roles_of: RolesOf, rng: np.random.Generator) -> None:
         """Train on a sentence for each of the waiting events, or on a long stream for a share of them."""
@@ -91,20 +99,32 @@ class Offsets(Learned):
         if not len(sentences):
             return
         nodes, tokens, counts = np.unique(sentences, return_inverse=True, return_counts=True)
-        self.seats.make_room(len(graph))
-        for rows in (self.inputs, self.contexts):
-            rows.grow_to(len(self.seats))
-        _seat_all(self.table, nodes)
-        seats, roles = self.seats.of(nodes), roles_of(nodes)
-        is_seated = seats != ABSENT  # where seats are short, one node of the pass may have taken another's
-        own = [rows.array[seats] * is_seated[:, None] for rows in (self.inputs, self.contexts)]
+        rows, roles = _rows_of(graph, nodes), roles_of(nodes)
         bases = vectors.inputs[IN_WALKS, roles], vectors.contexts[IN_WALKS, roles]
-        inputs, contexts = bases[0] + own[0], bases[1] + own[1]
+        inputs, contexts = bases[0] + self.inputs.array[rows], bases[1] + self.contexts.array[rows]
         skip_gram(inputs, contexts, counts, tokens.tolist(), tokens.size, seed=new_seed(rng), **OPTIONS)
         inputs -= bases[0]
         inputs -= inputs.mean(axis=0)  # Skip-Gram pushes all vectors one way, which would make all nodes look alike
-        self.inputs.array[seats[is_seated]] = inputs[is_seated]
-        self.contexts.array[seats[is_seated]] = (contexts - bases[1])[is_seated]
+        self._write(graph, nodes, inputs, contexts - bases[1])
+
+    def _write(self, graph: Graph, nodes: np.ndarray, inputs: np.ndarray, contexts: np.ndarray) -> None:
+        history, rows = graph.history, np.empty(len(nodes), np.int32)
+        self.seats.make_room(len(graph))
+        self._grow()
+        history.nodes.make_room(len(graph), 2 * len(nodes))
+        ordinal = int(history.now["ordinal"][0])
+        _give_rows(history.nodes.table, self.seats.seating, self.sides.array, ordinal, nodes, rows)
+        for table, values in ((self.inputs, inputs), (self.contexts, contexts)):
+            table.array[rows[rows != NO_OFFSET]] = values[rows != NO_OFFSET]
+
+    def _grow(self) -> None:
+        self.sides.grow_to(len(self.seats))
+        for rows in (self.inputs, self.contexts):
+            rows.grow_to(1 + 2 * len(self.seats))
+
+
+def _rows_of(graph: Graph, nodes: np.ndarray) -> np.ndarray:
+    return graph.history.nodes.records.array["offset_row"][nodes]
 
 
 def _sentences(graph: Graph, events: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

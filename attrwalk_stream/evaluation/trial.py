@@ -39,6 +39,15 @@ class Regime(NamedTuple):
     seconds: float
 
 
+class Trained(NamedTuple):
+    """What the training events have taught."""
+
+    model: Model
+    offsets: Offsets
+    numbers: np.ndarray  # of their nodes
+    offset_rows: np.ndarray  # of those nodes
+
+
 @dataclass
 class Scores:
     """One seed's scores. Each table is indexed by [test event, COLUMNS]."""
@@ -57,7 +66,7 @@ class Trial:
         self.stream, self.split, self._advance = stream, split, advance
         self.settings = stream.settings.model_copy(update={"seed": seed})
         self._ablations = Ablations(self.settings)
-        self._trained: tuple[Model, Offsets, np.ndarray] | None = None  # with the numbers of the offsets' nodes
+        self._trained: Trained | None = None
         training_rng, rng, self._rivals_rng = np.random.default_rng(seed).spawn(3)
         self.training = split.training(stream, training_rng)
         seen = stream.events.take(np.intersect1d(self.training, stream.adds))
@@ -85,16 +94,18 @@ class Trial:
         learner.next_scorer = NEVER_DUE
         learner.apply(self.stream.events.take(self.training), self.stream.frame)
         learner.step(retrain=True)
-        learner.train_offsets()
-        self._trained = learner.model.for_another_stream(), learner.predictor.offsets, learner.graph.numbers.array
-        return self._trained[0]
+        rows = learner.graph.history.nodes.records.array["offset_row"].copy()
+        self._trained = Trained(
+            learner.model.for_another_stream(), learner.predictor.offsets, learner.graph.numbers.array, rows
+        )
+        return self._trained.model
 
     def frozen(self, model: Model) -> Pipeline:
         """Return a pipeline that does not learn. With the `trained` model it has the offsets of that training too."""
         pipeline = self._up_to_the_tests(Pipeline(self.settings, Stopwatch(), model))
-        if self._trained and model is self._trained[0]:
-            _, offsets, numbers = self._trained
-            pipeline.predictor.offsets = offsets.moved(pipeline.graph.index_of(numbers), len(pipeline.graph))
+        if (trained := self._trained) and model is trained.model:
+            records, pipeline.predictor.offsets = pipeline.graph.history.nodes.records.array, trained.offsets
+            records["offset_row"][pipeline.graph.index_of(trained.numbers)] = trained.offset_rows
         return pipeline
 
     def online(self, with_ablation: bool) -> PipelineWithAblations:

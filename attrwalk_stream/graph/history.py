@@ -46,6 +46,7 @@ NODE = np.dtype(
         ("in_degree", np.int32),
         ("out_degree", np.int32),
         ("twin", np.int32),
+        ("offset_row", np.int32),  # in the offsets, whose row 0 stands for none
         ("slow_bins", np.uint8, SLOW_BINS),  # as of the node's last role assignment
         ("traits", TRAITS),
         ("details", NODE_DETAILS),
@@ -65,7 +66,6 @@ NOW = np.dtype(
         ("ordinal", np.int64),  # the number of adds before the latest moment
         ("adds", np.int64),
         ("out_of_order", np.float64),  # the share of recent events that were behind the watermark
-        ("is_sequenced", np.int64),  # whether the latest moment's events are in the sequences yet
         ("recent_adds", np.float64),  # the decayed count of all adds, as of `ordinal`
     ]
 )
@@ -140,19 +140,6 @@ def recent_adds(past: Past, ordinal: int) -> float:
 
 
 @kernel
-def end_moment(past: Past) -> None:
-    """Add the latest moment's events to the sequences. Those have no journal, so they must wait until it is over."""
-    now = past.now[0]
-    for row in range(1, 1 if now.is_sequenced else past.nodes.size[0]):
-        node = past.nodes.records[past.nodes.journal[row].twin]
-        if node.sent.count > past.nodes.journal[row].sent.count:
-            for rank in range(node.partner_count):
-                if node.partner_ordinals[rank] >= now.ordinal:
-                    note_sequence(past.sequences, node, rank)
-    now.is_sequenced = True
-
-
-@kernel
 def _note_add(past: Past, step: Step, event: int, is_backdated: bool) -> None:
     events, now = step.events, past.now[0]
     src, dst, pair, ts = wide(events.src[event]), wide(events.dst[event]), wide(step.pairs[event]), events.ts[event]
@@ -167,6 +154,8 @@ def _note_add(past: Past, step: Step, event: int, is_backdated: bool) -> None:
         if node.sent.count + node.received.count == 0 or ordinal < node.first_ordinal:
             node.first_ordinal = ordinal
         if end != other:
+            if (end == src or past.undirected) and not (is_backdated or step.same_time_repeats[event]):
+                note_sequence(past.sequences, node, other)
             _note_partner(node, other, wide(past.nodes.records[other].degree), ordinal)
     nodes, forward = past.nodes.records, edit(past.arcs, arc_of(past, pair, src, dst))
     _note_sent(nodes[src], nodes[dst], forward, read(past.arcs, arc_of(past, pair, dst, src), False), ts, ordinal)
@@ -206,13 +195,11 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         is_behind = events.ts[i] < now.watermark
         now.out_of_order += (is_behind - now.out_of_order) / EVENTS_REMEMBERED
         is_backdated = events.is_late[i] or (is_behind and now.out_of_order < COMMON_DISORDER)
-        begins_moment = events.ts[i] != now.moment and not is_backdated
-        if begins_moment or events.ts[i] > now.moment:
-            end_moment(past)
-        if begins_moment:
+        if events.ts[i] != now.moment and not is_backdated:
             now.recent_adds = recent_adds(past, now.adds)
-            now.moment, now.ordinal, now.is_sequenced = events.ts[i], now.adds, False
+            now.moment, now.ordinal = events.ts[i], now.adds
             past.nodes.size[0] = past.arcs.size[0] = 1
+            past.sequences.heads.size[0] = past.sequences.buckets.size[0] = 1
         if events.op[i] == ADD:
             _note_add(past, step, i, is_backdated)
         elif events.op[i] == SET:
@@ -274,7 +261,7 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
 class History(Stateful):
     SAVED = ("nodes", "arcs", "places", "now", "sequences", "destinations")
     STARTS: ClassVar = {
-        **dict.fromkeys(("now.out_of_order", "now.is_sequenced", "now.recent_adds", "*.details"), 0),
+        **dict.fromkeys(("now.out_of_order", "now.recent_adds", "*.details", "*.offset_row"), 0),
         **dict.fromkeys(("sequences", "destinations"), AS_NEW),
     }
 
@@ -312,7 +299,7 @@ class History(Stateful):
         """Prepare for `advance` over a step."""
         edits = step.events.size + len(step.changes)
         self.nodes.make_room(nodes, 2 * edits)
-        self.sequences.make_room(nodes)
+        self.sequences.make_room(nodes, step.events.size * (1 + self.undirected))
         self.places.grow_to(pairs)
         self.arcs.make_room(_give_places(self.places.array, step, self.undirected, len(self.arcs.records)), 2 * edits)
 

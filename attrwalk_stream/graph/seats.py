@@ -22,23 +22,18 @@ class Seating(NamedTuple):
 
 
 @kernel
-def seat_of(seating: Seating, node: int) -> int:
-    return wide(seating.seats[node]) if 0 <= node < len(seating.seats) else ABSENT
-
-
-@kernel
-def take_seat(seating: Seating, node: int) -> bool:
-    """See that the node has a seat. Returns whether it is a new one, whose row the caller must clear."""
+def take_seat(seating: Seating, node: int) -> int:
+    """See that the node has a seat. Returns the node that lost one to it, or ABSENT."""
     seat = wide(seating.seats[node])
-    is_new = seat == ABSENT
     while seat == ABSENT:
         passed = seating.turns[0] % len(seating.owners)
         seating.turns[0] += 1
         seat, seating.was_used[passed] = ABSENT if seating.was_used[passed] else passed, False
-    if is_new and seating.owners[seat] != ABSENT:
-        seating.seats[seating.owners[seat]] = ABSENT
+    loser = ABSENT if seating.owners[seat] == node else wide(seating.owners[seat])
+    if loser != ABSENT:
+        seating.seats[loser] = ABSENT
     seating.seats[node], seating.owners[seat], seating.was_used[seat] = seat, node, True
-    return is_new
+    return loser
 
 
 class Seats(Stateful):
@@ -56,25 +51,12 @@ class Seats(Stateful):
     def seating(self) -> Seating:
         return Seating(self.seats.array, self.owners.array, self.was_used.array, self.turns)
 
-    def of(self, nodes: np.ndarray) -> np.ndarray:
-        """Return each node's seat, or ABSENT."""
-        seats, is_known = np.full(len(nodes), ABSENT, np.int32), (nodes >= 0) & (nodes < len(self.seats))
-        seats[is_known] = self.seats.array[nodes[is_known]]
-        return seats
-
     def make_room(self, nodes: int) -> None:
         """Prepare to seat any of a graph's nodes."""
         arrivals = nodes - len(self.seats)
         self.seats.grow_to(nodes)
         for rows in (self.owners, self.was_used):
             rows.grow_to(min(len(rows) + arrivals, self.most))
-
-    def move(self, places: np.ndarray, nodes: int) -> None:
-        """Give each node i the new index `places[i]`, among `nodes`."""
-        taken = np.flatnonzero(self.owners.array != ABSENT)
-        self.owners.array[taken] = places[self.owners.array[taken]]
-        self.seats.replace(np.full(nodes, ABSENT, np.int32))
-        self.seats.array[self.owners.array[taken]] = taken
 
     def keep(self, nodes: Kept) -> np.ndarray:
         """Renumber the nodes. Returns the seats of those that were dropped, whose rows the caller must clear."""

@@ -49,7 +49,9 @@ def stored_clock(head: Head) -> Clock | None:
 
 
 def held_records(head: Head) -> pa.Table:
-    return from_bytes(head.held) if head.held else CHECKED.empty_table()
+    """A field that the records were held without is null."""
+    parts = [CHECKED.empty_table(), *([from_bytes(head.held)] if head.held else [])]
+    return pa.concat_tables(parts, promote_options="default")
 
 
 class Ingestor:

@@ -7,7 +7,7 @@ import numpy as np
 from attrwalk_stream.embedding.offsets import Offsets
 from attrwalk_stream.graph.graph import Graph
 from attrwalk_stream.graph.history import RECENT_PARTNERS
-from attrwalk_stream.graph.sequences import BUCKETS, WAYS
+from attrwalk_stream.graph.sequences import BUCKETS, WAYS, Tables, bucket_of, head_of
 from attrwalk_stream.numeric.hash_index import ABSENT, KeyTable, slot_of
 from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
 from attrwalk_stream.prediction.predictor import Predictor
@@ -29,7 +29,7 @@ class Leaders(NamedTuple):
 
     @staticmethod
     def of(graph: Graph, nodes: np.ndarray, predictor: Predictor) -> Leaders:
-        offsets = predictor.offsets.of(nodes)
+        offsets = predictor.offsets.of(graph, nodes)
         directions = offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9)
         return Leaders(nodes, predictor.model.phi(cached_bins(graph, nodes)), directions)
 
@@ -91,22 +91,23 @@ def _add_paths(
 
 def followers(graph: Graph, partners: np.ndarray) -> np.ndarray:
     """Return the nodes that most often came before or after `partners`, which are given latest first."""
-    sequences = graph.history.sequences
-    seats = sequences.seats.of(partners)
     weights = BY_RANK[: len(partners)] / np.sqrt(1 + graph.history.nodes.records.array["received"]["count"][partners])
     table, totals = _empty_table(BUCKETS * WAYS * len(partners))
-    buckets = sequences.buckets.array[seats[seats != ABSENT]]
-    return _heaviest_first(table, totals, _add_followers(buckets, weights[seats != ABSENT], table, totals))[0]
+    count = _add_followers(graph.history.sequences.tables, partners, weights, table, totals)
+    return _heaviest_first(table, totals, count)[0]
 
 
 @kernel
-def _add_followers(buckets: np.ndarray, weights: np.ndarray, reached: KeyTable, totals: np.ndarray) -> int:
-    reached, totals = borrowed((reached, totals))
+def _add_followers(
+    tables: Tables, partners: np.ndarray, weights: np.ndarray, reached: KeyTable, totals: np.ndarray
+) -> int:
+    tables, reached, totals = borrowed((tables, reached, totals))
     count = wide(0)
-    for at in range(len(buckets)):
-        for number in range(BUCKETS):
-            bucket = buckets[at, number]
-            for way in range(WAYS):
+    for at in range(len(partners)):
+        table = wide(head_of(tables, wide(partners[at]), False).table)
+        for number in range(BUCKETS if table else 0):
+            bucket = tables.buckets.records[bucket_of(table, number)]
+            for way in range(WAYS if bucket.owner == partners[at] else 0):
                 if bucket.nodes[way] != ABSENT:
                     weight = weights[at] * (bucket.after[way] + bucket.before[way])
                     count = _add(reached, totals, count, wide(bucket.nodes[way]), weight)
@@ -125,7 +126,7 @@ def sources(
         two, latest = further(graph, *one), one[0][:TASTE_PARTNERS]
         lists += [(one[0], len(one[0])), (past_partners(graph, node), PAST_PARTNERS)]
         lists += [(two[0], TWO_STEPS), (further(graph, *two)[0], THREE_STEPS), (followers(graph, latest), FOLLOWERS)]
-        taste = np.einsum("r,rd->d", BY_RANK[: len(latest)], offsets.of(latest))
+        taste = np.einsum("r,rd->d", BY_RANK[: len(latest)], offsets.of(graph, latest))
         nearness = np.einsum("nd,d->n", leaders.directions, taste)
         lists.append((leaders.nodes[np.argsort(-nearness, kind="stable")], BY_OFFSET))
     return lists

@@ -210,7 +210,7 @@ def write_features(
         at = Moment(ts, past.now[0].ordinal if before_moment else past.now[0].adds, before_moment, per_second)
         src = read(past.nodes, src_index, at.before_moment)
         if dst_index < ABSENT:
-            dst_index = drawn(past, src, at.ordinal, dst_index)
+            dst_index = drawn(past, src, at.ordinal, at.before_moment, dst_index)
         dst = read(past.nodes, dst_index, at.before_moment)
         pair = wide(find_pair(table, src_index, dst_index))
         row = work.rows[i]
@@ -237,6 +237,6 @@ def write_features(
         row.is_self_loop = src_index == dst_index and not math.isnan(row.src.age)  # unseen nodes all share ABSENT
         write_paths(dst, at.ordinal, work.reach, stamp, row.paths)
         _write_type(src, dst, forward, wide(queries.type[i]), row)
-        write_sequence(past, work.taste.summary[0], src, dst, dst_index, row.sequence)
-        write_likeness(past, work.taste.summary[0], src, dst, row.likeness)
-        write_offsets(work.offsets, work.taste, dst_index, row.offset)
+        write_sequence(past, work.taste.summary[0], src, dst, dst_index, at.before_moment, row.sequence)
+        write_likeness(work.taste.summary[0], src, dst, row.likeness)
+        write_offsets(work.offsets, work.taste, dst, row.offset)

@@ -5,7 +5,7 @@ import numpy as np
 from attrwalk_stream.embedding.offsets import Offsets
 from attrwalk_stream.graph.events import Step
 from attrwalk_stream.graph.graph import Graph
-from attrwalk_stream.graph.history import Past, advance, end_moment
+from attrwalk_stream.graph.history import Past, advance
 from attrwalk_stream.numeric.arrays import Rows
 from attrwalk_stream.numeric.hash_index import KeyTable
 from attrwalk_stream.numeric.kernels import borrowed, kernel, wide
@@ -33,8 +33,6 @@ def _replay(
         while stop < len(order) and before[order[stop]] == event:
             stop += 1
         change = advance(past, step, recorded, event, change)
-        if event < len(step.events.ts) and step.events.ts[event] > past.now[0].moment:
-            end_moment(past)
         write_features(past, table, queries, order[start:stop], per_second, work, stamp + start)
         recorded, start = event, stop
     advance(past, step, recorded, len(step.events.src), change)

@@ -27,7 +27,7 @@ def placeholders(ways: np.ndarray, chances: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def drawn(past: Past, src: Any, ordinal: int, placeholder: int) -> int:
+def drawn(past: Past, src: Any, ordinal: int, before_moment: bool, placeholder: int) -> int:
     """Return the node that a placeholder stands for, or ABSENT if there is none."""
     way, bits = divmod(ABSENT - 1 - placeholder, _CHANCES)
     chance = bits / _CHANCES
@@ -41,4 +41,4 @@ def drawn(past: Past, src: Any, ordinal: int, placeholder: int) -> int:
         return wide(src.partners[int(chance * src.partner_count)])
     count = partners_in_taste(src)
     rank = min(int(math.log(1 - chance * (1 - FADE**count)) / math.log(FADE)), count - 1)
-    return drawn_from(past.sequences, wide(src.partners[rank]), chance * 2**12 % 1)
+    return drawn_from(past.sequences, wide(src.partners[rank]), before_moment, chance * 2**12 % 1)

@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attrwalk_stream.embedding.offsets import OffsetTable
+from attrwalk_stream.embedding.offsets import NO_OFFSET, OffsetTable
 from attrwalk_stream.graph.events import SKETCH_COLUMNS
 from attrwalk_stream.graph.history import Past
 from attrwalk_stream.graph.journal import read
-from attrwalk_stream.graph.seats import seat_of
-from attrwalk_stream.graph.sequences import counts_in
-from attrwalk_stream.numeric.hash_index import ABSENT
+from attrwalk_stream.graph.sequences import bucket_of, counts_in, head_of
 from attrwalk_stream.numeric.kernels import kernel, wide
 
 
@@ -34,7 +32,7 @@ BY_RANK = (FADE ** np.arange(TASTE_PARTNERS)).astype(np.float32)
 _TOTALS = np.cumsum(BY_RANK)
 TASTE = np.dtype(
     [
-        ("seats", np.int32, TASTE_PARTNERS),  # in the sequences
+        ("tables", np.int32, TASTE_PARTNERS),  # in the sequences
         ("damped", np.float32, TASTE_PARTNERS),  # the weight of each partner's counts, which falls with its popularity
         ("chances", np.float32, TASTE_PARTNERS),  # that one count of its table is drawn
         ("sketch", np.float32, SKETCH_COLUMNS),
@@ -64,10 +62,10 @@ def _cosine(a: np.ndarray, b: np.ndarray) -> Any:
 
 
 @kernel
-def _add_offset(offsets: OffsetTable, node: int, weight: Any, out: np.ndarray) -> None:
-    seat = seat_of(offsets.seating, node)
-    for dimension in range(0 if seat == ABSENT else len(out)):
-        out[dimension] += weight * offsets.inputs[seat, dimension]
+def _add_offset(offsets: OffsetTable, node: Any, weight: Any, out: np.ndarray) -> None:
+    own = offsets.inputs[node.offset_row]
+    for dimension in range(len(out)):
+        out[dimension] += weight * own[dimension]
 
 
 @kernel
@@ -78,33 +76,35 @@ def sum_up(past: Past, offsets: OffsetTable, src_index: int, before_moment: bool
     out.sketch[:] = 0
     out.popularity = out.age = 0 if src.partner_count else np.nan
     out.last_popularity = out.last_age = np.nan
-    _add_offset(offsets, src_index, np.float32(1), taste.offsets[0])
+    _add_offset(offsets, src, np.float32(1), taste.offsets[0])
     for rank in range(count):
         index, share = wide(src.partners[rank]), BY_RANK[rank] / _TOTALS[count - 1]
-        partner, seat = read(past.nodes, index, before_moment), seat_of(past.sequences.seating, index)
-        out.seats[rank], out.damped[rank] = seat, BY_RANK[rank] / math.sqrt(1 + partner.received.count)
-        out.chances[rank] = 0 if seat == ABSENT else share / max(past.sequences.totals[seat], 1e-9)
+        partner, head = read(past.nodes, index, before_moment), head_of(past.sequences, index, before_moment)
+        out.tables[rank], out.damped[rank] = head.table, BY_RANK[rank] / math.sqrt(1 + partner.received.count)
+        out.chances[rank] = share / max(head.total, 1e-9)
         popularity = math.log(1 + partner.degree)
         out.popularity += share * popularity
-        out.age += share * (past.now[0].ordinal - partner.first_ordinal)
+        out.age += share * (src.first_ordinal - partner.first_ordinal)
         if partner.traits.is_given:
             for column in range(SKETCH_COLUMNS):
                 out.sketch[column] += share * partner.traits.sketch[column]
-        _add_offset(offsets, index, share, taste.offsets[1])
+        _add_offset(offsets, partner, share, taste.offsets[1])
         if rank == 0:
-            out.last_popularity, out.last_age = popularity, past.now[0].ordinal - partner.first_ordinal
-            _add_offset(offsets, index, np.float32(1), taste.offsets[2])
+            out.last_popularity, out.last_age = popularity, src.first_ordinal - partner.first_ordinal
+            _add_offset(offsets, partner, np.float32(1), taste.offsets[2])
 
 
 @kernel
-def write_sequence(past: Past, taste: Any, src: Any, dst: Any, dst_index: int, out: Any) -> None:
+def write_sequence(past: Past, taste: Any, src: Any, dst: Any, dst_index: int, before_moment: bool, out: Any) -> None:
     out.score = out.after = out.before = out.last = out.support = out.chance = 0
-    seat = seat_of(past.sequences.seating, dst_index)
-    for rank in range(0 if seat == ABSENT else partners_in_taste(src)):
-        if taste.seats[rank] != ABSENT:
-            after, before = counts_in(past.sequences, wide(taste.seats[rank]), dst_index, seat)
+    table, buckets = wide(head_of(past.sequences, dst_index, before_moment).table), past.sequences.buckets
+    for rank in range(partners_in_taste(src) if table else 0):
+        partner, its_table = wide(src.partners[rank]), wide(taste.tables[rank])
+        if its_table:
+            after, before = counts_in(read(buckets, bucket_of(its_table, table), before_moment), partner, dst_index)
             out.chance += taste.chances[rank] * (after + before)
-            own_before, own_after = counts_in(past.sequences, seat, wide(src.partners[rank]), wide(taste.seats[rank]))
+            own = read(buckets, bucket_of(table, its_table), before_moment)
+            own_before, own_after = counts_in(own, dst_index, partner)
             after, before = max(after, own_after), max(before, own_before)
             out.after += taste.damped[rank] * after
             out.before += taste.damped[rank] * before
@@ -115,9 +115,9 @@ def write_sequence(past: Past, taste: Any, src: Any, dst: Any, dst_index: int, o
 
 
 @kernel
-def write_likeness(past: Past, taste: Any, src: Any, dst: Any, out: Any) -> None:
+def write_likeness(taste: Any, src: Any, dst: Any, out: Any) -> None:
     popularity, is_known = math.log(1 + dst.degree), dst.sent.count + dst.received.count > 0
-    age = past.now[0].ordinal - dst.first_ordinal if is_known else np.nan
+    age = src.first_ordinal - dst.first_ordinal if is_known else np.nan
     out.popularity, out.last_popularity = popularity - taste.popularity, popularity - taste.last_popularity
     out.age, out.last_age = age - taste.age, age - taste.last_age
     both = is_known and src.sent.count + src.received.count > 0
@@ -129,11 +129,11 @@ def write_likeness(past: Past, taste: Any, src: Any, dst: Any, out: Any) -> None
 
 
 @kernel
-def write_offsets(offsets: OffsetTable, taste: Taste, dst_index: int, out: Any) -> None:
+def write_offsets(offsets: OffsetTable, taste: Taste, dst: Any, out: Any) -> None:
     out.affinity = out.taste = out.taste_affinity = out.last = np.nan
-    seat = seat_of(offsets.seating, dst_index)
-    if seat != ABSENT:
-        out.affinity = _cosine(taste.offsets[0], offsets.contexts[seat])
-        out.taste = _cosine(taste.offsets[1], offsets.inputs[seat])
-        out.taste_affinity = _cosine(taste.offsets[1], offsets.contexts[seat])
-        out.last = _cosine(taste.offsets[2], offsets.inputs[seat])
+    row = wide(dst.offset_row)
+    if row != NO_OFFSET:
+        out.affinity = _cosine(taste.offsets[0], offsets.contexts[row])
+        out.taste = _cosine(taste.offsets[1], offsets.inputs[row])
+        out.taste_affinity = _cosine(taste.offsets[1], offsets.contexts[row])
+        out.last = _cosine(taste.offsets[2], offsets.inputs[row])

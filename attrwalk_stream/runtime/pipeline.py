@@ -88,9 +88,9 @@ class Pipeline(Stateful):
     SAVED = (
         *("graph", "assignment", "predictor", "shortlist", "training"),
         *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
-        *("steps", "next_pruning", "role_shares", "drift", "offsets_are_due", "last_ts", "drift_watch"),
+        *("steps", "next_pruning", "role_shares", "drift", "drift_watch"),
     )
-    STARTS: ClassVar = dict.fromkeys(("offsets_are_due", "last_ts", "drift_watch"), AS_NEW)
+    STARTS: ClassVar = {"drift_watch": AS_NEW}
 
     def __init__(
         self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None, columns: np.ndarray | None = None
@@ -106,7 +106,6 @@ class Pipeline(Stateful):
         self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
         self.role_shares, self.drift = np.zeros(settings.max_roles), 0.0
         """Each role's share of event sources at the last refit, and how far the shares moved since the one before."""
-        self.offsets_are_due, self.last_ts = False, NEVER
         self.role_changes: list[RoleChanges] = []
         """The role changes since the start of the last `apply` call."""
         self.run_task: RunTask = run_directly
@@ -122,9 +121,6 @@ class Pipeline(Stateful):
         while done < events.size:
             next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
             now = events.between(done, done + next_step - self.position)
-            if self.offsets_are_due:
-                now = self._until_offsets_can_learn(now)
-            self.last_ts = int(now.ts[-1])
             with self.stopwatch.stage("graphlets"):
                 step = self.graph.link(now, frame.kinds, frame.window)
             is_large = now.size >= EVENTS_WORTH_A_THREAD and thread_count() > 1
@@ -178,6 +174,8 @@ class Pipeline(Stateful):
 
         if self.position < SETTLED_FROM or self.steps % STEPS_PER_SETTLED_TRAINING == 0 or phi is not self.model.phi:
             vectors = self.trained(vectors, phi, changed, rng)
+        with self.stopwatch.stage("offsets"):
+            self.predictor.offsets.learn(graph, vectors, partial(self.assignment.of, graph, phi), rng)
         model = Model(self.model.attributes, phi, vectors, self.model.scorer, graph.history.moment)
         with self.stopwatch.stage("scorer"):
             examples = self.predictor.examples
@@ -194,15 +192,6 @@ class Pipeline(Stateful):
                 model.scorer = next_scorer
                 self.drift_watch.start_anew(self.position)
         self.predictor.adopt(model)
-        self.offsets_are_due = True
-
-    def train_offsets(self) -> None:
-        """Let the offsets learn from the events since they last did."""
-        with self.stopwatch.stage("offsets"):
-            rng, model = np.random.default_rng([self.settings.seed, self.position, 1]), self.model
-            roles_of = partial(self.assignment.of, self.graph, model.phi)
-            self.predictor.offsets.learn(self.graph, model.roles, roles_of, rng)
-        self.offsets_are_due = False
 
     def train_again(self) -> None:
         """Refit φ and retrain the scorer, after learned state was discarded as outdated."""
@@ -210,16 +199,6 @@ class Pipeline(Stateful):
         self.step(refit=True, retrain=True)
         if len(self.predictor.examples) < MIN_EXAMPLES:  # the examples were discarded too: retry once there are more
             self.next_refit = self.next_scorer = self.position + LONGEST_STEP
-
-    def _until_offsets_can_learn(self, events: Events) -> Events:
-        """Train the offsets if the first event begins a later moment, or else return the events up to one that does.
-
-        Offsets change in place. If they learned within a moment, its remaining events would be scored with its first.
-        """
-        later = np.flatnonzero(events.ts > np.append(self.last_ts, events.ts[:-1]))
-        if len(later) and later[0] == 0:
-            self.train_offsets()
-        return events.between(0, later[0]) if len(later) and later[0] else events
 
     def _count(self, step: Step) -> None:
         with self.stopwatch.stage("graphlets"):

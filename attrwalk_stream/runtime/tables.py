@@ -67,7 +67,7 @@ def _vector_columns(vectors: np.ndarray) -> dict[str, np.ndarray]:
 
 def node_vectors(pipeline: Pipeline, nodes: np.ndarray, roles: np.ndarray) -> np.ndarray:
     """Return each node's vector: that of its role, plus its offset."""
-    return pipeline.model.roles.vectors[roles] + pipeline.predictor.offsets.of(nodes)
+    return pipeline.model.roles.vectors[roles] + pipeline.predictor.offsets.of(pipeline.graph, nodes)
 
 
 def role_vectors(pipeline: Pipeline) -> pa.Table:

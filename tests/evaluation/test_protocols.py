@@ -171,7 +171,7 @@ def test_scores_equal_the_live_engines_on_the_same_state(tmp_path, online, setti
         pipeline, engine = trial.online(with_ablation=True), Engine.open(**settings)
     else:
         SavedModel.of(model := trial.trained(), trial.settings, []).write(tmp_path / "model.npz")
-        pipeline, engine = trial.frozen(model), Engine.open(model=tmp_path / "model.npz")
+        pipeline, engine = trial.frozen(model.for_another_stream()), Engine.open(model=tmp_path / "model.npz")
     tables, ids = trial.judged(pipeline, NOTHING_RANKED).tables, np.array(trial.stream.nodes.ids)
     done = 0
     for row in range(0, len(trial.split.tests), 40):

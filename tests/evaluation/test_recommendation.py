@@ -157,7 +157,7 @@ def test_the_lists_that_are_judged_are_the_live_engines():
     table = viewers()
     stream, engine, done = load(table, {"bipartite": True}), Engine.open(bipartite=True), 0
     asked, ids = questions(stream, most=12), np.array(stream.nodes.ids)
-    lists = served(stream, Pipeline(stream.settings, Stopwatch()), asked, lambda _: None)
+    lists = served(stream, Pipeline(stream.settings, Stopwatch()), asked, lambda _: None).lists
     for event, found in zip(asked, lists, strict=True):
         earlier = int((table["ts"] < table["ts"][event]).sum())
         engine.ingest(table[done:earlier])
