@@ -22,11 +22,11 @@ CELLS = {
 }
 MRR, NEW_PAIRS = Cell("all", "all", "all", "mrr"), Cell("random", "all", "new", "ap")
 
-# As printed in the TPNet (Lu et al. 2024) and DyG-Mamba papers, and not reproduced here.
+# As printed in the TPNet (Lu et al. 2024), DyG-Mamba and RepeatMixer (Zou et al. 2024) papers, and not reproduced here.
 PUBLISHED_BEST = {
-    "UCI": [(97.35, "TPNet"), (93.96, "PINT"), (83.61, "PINT"), (95.74, "TPNet")],
-    "Enron": [(93.22, "DyG-Mamba"), (85.41, "PINT"), (80.23, "PINT"), (90.97, "DyG-Mamba")],
-    "Wikipedia": [(99.32, "TPNet"), (91.33, "PINT"), (88.59, "GraphMixer"), (98.97, "FreeDyG")],
+    "UCI": [(97.35, "TPNet"), (93.96, "PINT"), (84.96, "RepeatMixer"), (95.74, "TPNet")],
+    "Enron": [(93.22, "DyG-Mamba"), (88.19, "RepeatMixer"), (84.17, "RepeatMixer"), (90.97, "DyG-Mamba")],
+    "Wikipedia": [(99.32, "TPNet"), (91.33, "PINT"), (88.98, "RepeatMixer"), (98.97, "FreeDyG")],
 }
 PUBLISHED_EDGEBANK = {"UCI": [76.20, 65.50], "Enron": [83.53, 76.53], "Wikipedia": [90.37, 73.35]}
 PUBLISHED_MRR = {"TPNet": 0.827, "DyGFormer": 0.798, "EdgeBank": 0.571}

@@ -15,15 +15,27 @@ STREAMS = {
     "fb-forum": "fb-forum.edges",
     "MathOverflow": "sx-mathoverflow.txt.gz",
 }
+EVERY_STREAM = STREAMS | {
+    "US Legis.": "ml_USLegis.csv",
+    "Can. Parl.": "ml_CanParl.csv",
+    "Contacts": "ia-contact.edges",
+    "Hospital": "detailed_list_of_contacts_Hospital.dat.gz",
+    "Higgs": "higgs-activity_time.txt.gz",
+}
+SETTINGS = {
+    "fb-forum": {"bipartite": True},
+    "Hospital": {"columns": "ts,src,dst,_,_"},
+    "Higgs": {"columns": "src,dst,ts,type"},
+}
 
 
 def path_of(name):
-    return FOLDER / STREAMS[name]
+    return FOLDER / EVERY_STREAM[name]
 
 
 def settings_of(name):
     """What the file needs to be read. Nothing here tunes the model."""
-    return {"bipartite": True} if name == "fb-forum" else {}
+    return dict(SETTINGS.get(name, {}))
 
 
 def print_row(*cells):
