@@ -13,11 +13,12 @@ from attrwalk_stream.errors import GraphFileError, InputError
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE, Cells, Objects
 from attrwalk_stream.formats.frames import parquet_cells
 from attrwalk_stream.formats.header import Nodes
+from attrwalk_stream.formats.ids import require_no_point_zero
 from attrwalk_stream.formats.json_files import is_document, objects_of
 from attrwalk_stream.formats.lines import LineSplitter
 from attrwalk_stream.formats.opening import PARQUET, Address, files_of, name_of, opened, suffix_of
 from attrwalk_stream.formats.purpose import Purpose
-from attrwalk_stream.formats.raw import RAW, concatenated, with_columns
+from attrwalk_stream.formats.raw import RAW, TEXT, concatenated, whole, with_columns
 from attrwalk_stream.formats.records import RecordReader
 from attrwalk_stream.formats.spelling import Speller
 from attrwalk_stream.formats.text import BYTES_AT_ONCE, blocks_of_lines, whole_text
@@ -49,13 +50,19 @@ def written_batches(
     None is empty, and each names its `file` in its schema's metadata.
     """
     first: RecordReader | None = None
+    first_ids = pa.array([], TEXT)
     for address in files_of(source):
         records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or bool(first))
         with opened(address) as (file, suffix):
             if suffix in (".graphml", ".gexf"):  # XML may be in an encoding of its own
                 raise GraphFileError(name, "GEXF" if suffix == ".gexf" else "GraphML")
             read = parquet_cells if suffix in PARQUET else workbook_cells if suffix in WORKBOOKS else text_batches
-            for raw in filter(len, map(records.read, read(file, settings, name))):
+            for number, raw in enumerate(filter(len, map(records.read, read(file, settings, name)))):
+                if not (number or settings.ids):
+                    ids = pa.concat_arrays([whole(raw["src"]), whole(raw["dst"])]).drop_null()
+                    if first:
+                        require_no_point_zero(first_ids, ids, name_of(source))
+                    first_ids = first_ids if first else ids
                 first = first or records
                 if first.columns and records.columns and first.columns.is_by_name != records.columns.is_by_name:
                     raise InputError(f"of {first.source} and {name}, only one has a header; give --columns for both")

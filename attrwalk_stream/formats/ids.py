@@ -36,6 +36,11 @@ def require_one_spelling(first: pa.Array, second: pa.Array, settings: Settings, 
         log.warning("%s: ids are kept exactly, so %a and %a are two nodes", source, one, other)
     if rounded := distinct.filter(matches(distinct, r"^\d[.,]\d+E\+\d\d$")):
         log.warning("%s: a spreadsheet has rounded ids such as %s, which may have merged nodes", source, rounded[0])
+    require_no_point_zero(first, second, source)
+
+
+def require_no_point_zero(first: pa.Array, second: pa.Array, source: str) -> None:
+    ids = pa.concat_arrays([first, second]).drop_null()
     floats = ids.filter(flags(pc.ends_with(ids, ".0")))
     floats = floats.filter(matches(floats, POINT_ZERO))
     twins = floats.filter(pc.is_in(pc.utf8_slice_codeunits(floats, 0, -2), ids))

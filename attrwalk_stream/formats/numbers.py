@@ -27,6 +27,8 @@ def finite_numbers(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Return which rows of a numeric or text column hold a finite number, and each row's number or 0."""
     if is_numeric(column.type) and not column.null_count:
         return np.isfinite(numbers := column.to_numpy().astype(float)), numbers
+    if pa.types.is_decimal(column.type):  # through text, the same amount gives the same float in every format
+        column = column.cast(TEXT)
     numbers = np.zeros(len(column))
     is_number = matches(column, NUMBER) if column.type == TEXT else flags(column.is_valid()) & is_numeric(column.type)
     if is_number.any():

@@ -68,7 +68,8 @@ def _converted(column: Column, field: str) -> pa.Array:
             return text_of_values(values, is_id=is_id)
         column = pa.array(values, from_pandas=True)
     array = _plain_array(pa.array(column) if isinstance(column, pd.Series) else column, is_id)
-    if not is_id and (is_numeric(array.type) or (field == "ts" and pa.types.is_timestamp(array.type))):
+    is_typed = pa.types.is_timestamp if field == "ts" else pa.types.is_decimal
+    if not is_id and (is_numeric(array.type) or is_typed(array.type)):
         return array
     try:
         return array.cast(TEXT)

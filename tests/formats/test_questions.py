@@ -2,9 +2,13 @@
 
 import re
 import shlex
+from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from attrwalk_stream import AttrwalkError, Engine
@@ -150,3 +154,18 @@ def test_any_spelling_of_a_date_can_be_given(attrwalk, written_as, form, moment)
     assert f",{moment}," in attrwalk("export", "events").out
     other = written("src,dst,ts\na,b,soon\n", "other.csv")
     assert "line 2: ts 'soon' does not fit" in attrwalk.refusal("run", other, "--no-prefect", "--date-format", form)
+
+
+def test_files_of_a_folder_that_spell_their_ids_differently_ask(attrwalk):
+    Path("days").mkdir()
+    Path("days/1.csv").write_text("src,dst,ts\n1,2,10\n2,3,11\n")
+    Path("days/2.csv").write_text("src,dst,ts\n1.0,3.0,12\n")
+    assert "--ids integer" in attrwalk.refusal("run", "days", "--no-prefect")
+    attrwalk.run("days", "--ids", "integer")
+    assert attrwalk.json("status")["nodes"] == 3
+
+
+def test_the_decimal_mark_of_text_files_does_not_apply_to_parquets_decimals(attrwalk):
+    pq.write_table(pa.table({"src": ["a"], "dst": ["b"], "weight": [Decimal("1.500")]}), "amounts.parquet")
+    attrwalk.run("amounts.parquet", "--decimal", ",")
+    assert attrwalk.rows("SELECT weight FROM edges") == [(1.5,)]
