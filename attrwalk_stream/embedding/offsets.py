@@ -24,7 +24,7 @@ from attrwalk_stream.numeric.state import Stateful
 
 MOST_NODES, NO_OFFSET = 2**17, 0
 SIDES = np.dtype([("written_at", np.int64), ("side", np.int64)])
-"""By seat: the ordinal of the moment in which it was last written, and which of its two rows that was."""
+"""By seat: the number of the moment in which it was last written, and which of its two rows that was."""
 MOST_WAITING = 16_384
 """A pass learns from at most this many of the events since the one before."""
 EVERY_EVENT_UNTIL, LOWEST_SHARE = 65_000, 1 / 4
@@ -42,7 +42,7 @@ class OffsetTable(NamedTuple):
 
 @kernel
 def _give_rows(
-    records: Journaled, seating: Seating, seats: np.ndarray, ordinal: int, nodes: np.ndarray, rows: np.ndarray
+    records: Journaled, seating: Seating, seats: np.ndarray, moment: int, nodes: np.ndarray, rows: np.ndarray
 ) -> None:
     """Point each node's record at a row that it may write, and list those in `rows`."""
     for at in range(len(nodes)):
@@ -51,8 +51,8 @@ def _give_rows(
             edit(records, loser).offset_row = NO_OFFSET
         number = wide(seating.seats[nodes[at]])
         seat = seats[number]
-        if seat.written_at != ordinal:
-            seat.written_at, seat.side = ordinal, 1 - seat.side
+        if seat.written_at != moment:
+            seat.written_at, seat.side = moment, 1 - seat.side
         edit(records, wide(nodes[at])).offset_row = 1 + 2 * number + seat.side
     for at in range(len(nodes)):  # where seats are short, a node may have lost its seat again
         rows[at] = records.records[nodes[at]].offset_row
@@ -112,8 +112,8 @@ class Offsets(Stateful):
         self.seats.make_room(len(graph))
         self._grow()
         history.nodes.make_room(len(graph), 2 * len(nodes))
-        ordinal = int(history.now["ordinal"][0])
-        _give_rows(history.nodes.table, self.seats.seating, self.sides.array, ordinal, nodes, rows)
+        moment = int(history.now["moments"][0])
+        _give_rows(history.nodes.table, self.seats.seating, self.sides.array, moment, nodes, rows)
         for table, values in ((self.inputs, inputs), (self.contexts, contexts)):
             table.array[rows[rows != NO_OFFSET]] = values[rows != NO_OFFSET]
 

@@ -97,6 +97,8 @@ def field_columns(names: Sequence[str], renamed: Mapping[str, str], source: str)
     columns = {}
     for field in _SYNONYMS:
         found = _candidates(names, field, renamed)
+        if len(found) > 1 and field == "type" and field not in renamed:  # not worth stopping for
+            found = [at for at in found if names[at] == field] or found[:1]
         if len(found) > 1:
             rivals = " and ".join(repr(names[at]) for at in found)
             raise InputError(f"{source}: {rivals} could each be {field}; choose with --fields {field}=NAME")

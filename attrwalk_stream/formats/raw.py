@@ -85,7 +85,7 @@ def blank_as_null(column: pa.Array) -> pa.Array:
 
 
 def joined_rows(raw: pa.Table, separator: str) -> pa.Array:
-    """Return each record's fields as one text. Stores know files by its hash, so it cannot take in `type`."""
+    """Return each record's fields but `type` as one text. Stores know files by its hash, so it must never change."""
     parts: list[Any] = []
     for name in (name for name in RAW_FIELDS if name != "type"):
         if raw[name].null_count < len(raw) or not parts:

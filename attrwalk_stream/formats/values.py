@@ -62,7 +62,7 @@ def _converted(column: Column, field: str) -> pa.Array:
     is_id = field not in TYPED_FIELDS
     if isinstance(column, list):
         return text_of_values(column, is_id=is_id)
-    if isinstance(column, pd.Series) and (column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype)):
+    if isinstance(column, pd.Series) and _is_foreign_to_arrow(column.dtype):
         values = column.tolist()
         if is_id or not _are_all_numbers(values):
             return text_of_values(values, is_id=is_id)
@@ -75,6 +75,10 @@ def _converted(column: Column, field: str) -> pa.Array:
         return array.cast(TEXT)
     except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return pa.nulls(len(array), TEXT)
+
+
+def _is_foreign_to_arrow(kind: Any) -> bool:
+    return isinstance(kind, pd.CategoricalDtype | pd.SparseDtype) or kind in (object, complex)
 
 
 def _are_all_numbers(values: list[Any]) -> bool:

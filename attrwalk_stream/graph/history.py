@@ -66,6 +66,7 @@ NOW = np.dtype(
         ("ordinal", np.int64),  # the number of adds before the latest moment
         ("adds", np.int64),
         ("out_of_order", np.float64),  # the share of recent events that were behind the watermark
+        ("moments", np.int64),  # how many have begun
         ("recent_adds", np.float64),  # the decayed count of all adds, as of `ordinal`
     ]
 )
@@ -197,7 +198,7 @@ def advance(past: Past, step: Step, start: int, stop: int, change: int) -> int:
         is_backdated = events.is_late[i] or (is_behind and now.out_of_order < COMMON_DISORDER)
         if events.ts[i] != now.moment and not is_backdated:
             now.recent_adds = recent_adds(past, now.adds)
-            now.moment, now.ordinal = events.ts[i], now.adds
+            now.moment, now.ordinal, now.moments = events.ts[i], now.adds, now.moments + 1
             past.nodes.size[0] = past.arcs.size[0] = 1
             past.sequences.heads.size[0] = past.sequences.buckets.size[0] = 1
         if events.op[i] == ADD:
@@ -261,7 +262,7 @@ def _renumber_partners(records: np.ndarray, new: np.ndarray) -> None:
 class History(Stateful):
     SAVED = ("nodes", "arcs", "places", "now", "sequences", "destinations")
     STARTS: ClassVar = {
-        **dict.fromkeys(("now.out_of_order", "now.recent_adds", "*.details", "*.offset_row"), 0),
+        **dict.fromkeys(("now.out_of_order", "now.moments", "now.recent_adds", "*.details", "*.offset_row"), 0),
         **dict.fromkeys(("sequences", "destinations"), AS_NEW),
     }
 

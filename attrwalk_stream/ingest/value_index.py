@@ -32,7 +32,7 @@ class ValueIndex:
 
 
 def _keys_of(value: Any) -> set[Key]:
-    items = value if isinstance(value, list) else [value]
+    items = value if isinstance(value, list) else [value, *value.split("|")] if isinstance(value, str) else [value]
     # Booleans become text, because in a set True would be the number 1.
     plain = (str(item) if isinstance(item, bool) else item for item in items if isinstance(item, str | int | float))
     return {_folded(item) if isinstance(item, str) else item for item in plain}

@@ -74,7 +74,8 @@ def _roles(facts: Facts) -> str | None:
 
 
 def _sequence(facts: Facts) -> str | None:
-    count = facts.features["sequence_support"]
+    is_new = not (facts.features["forward_count"] or facts.features["backward_count"])
+    count = facts.features["sequence_support"] * is_new  # or the source's own steps would be among them
     return (
         f"others went to {facts.dst} just before or after {count:.0f} of {facts.src}'s latest partners"
         if count

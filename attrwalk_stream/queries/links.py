@@ -125,7 +125,12 @@ class LinkPredictions:
         numbers = [self._nodes.exactly(node, kind) for kind in self._nodes.kind_names for node in options.exclude]
         excluded = np.sort(self._graph.index_of(np.array(numbers, np.int32)))
         matches = self._matches(options.where) if options.where else None
-        return Filters(bool(options.new_only), excluded, matches, asked_type(self._types, options.type))
+        return Filters(
+            bool(options.new_only),
+            excluded,
+            matches,
+            asked_type(self._types, None if options.type is None else str(options.type)),
+        )
 
     def _matches(self, where: Conditions) -> Matches:
         if (matches := self._recent_matches.pop(key := repr(where), None)) is None:

@@ -45,6 +45,7 @@ def test_an_item_without_links_is_recommended_to_those_who_like_its_genre():
     for fan in range(6):
         new = [node for node in top(engine, f"fan-{fan}", 10) if node.startswith("new-")]
         assert new[:1] == [f"new-{fan % 3}"]
+    assert "new-0" in top(engine, "fan-0", 10, where={"genres": "Family"})
 
 
 def test_distrust_counts_against_a_node():
@@ -98,10 +99,18 @@ def test_a_list_for_a_type_has_what_the_node_does_that_with(attrwalk):
 
 def test_rows_that_differ_only_in_type_are_separate_events(attrwalk):
     for name in ("view", "cart"):
-        Path(f"{name}.csv").write_text(f"src,dst,ts,type\nann,hat,5,{name}\n{name},hat,6,{name}\n")
+        Path(f"{name}.csv").write_text(f"src,dst,ts,type,Type\nann,hat,5,{name},x\nbob,hat,6,{name},x\n")
     for name in ("view", "cart", "view"):
         attrwalk.run(f"{name}.csv")
     assert attrwalk.json("status")["events"] == 4
+
+
+def test_a_file_that_was_read_without_its_types_is_known_with_them(attrwalk):
+    Path("shop.csv").write_text("src,dst,ts,type\nann,hat,5,view\n")
+    attrwalk.run("shop.csv", "--fields", "type=none")
+    Path("shop.csv").write_text("src,dst,ts,type\nann,hat,5,view\nbob,hat,6,cart\n")
+    attrwalk.run("shop.csv")
+    assert [attrwalk.json("status")[name] for name in ("events", "types")] == [2, ["cart"]]
 
 
 def test_a_type_that_is_no_name_is_no_error(attrwalk):
@@ -110,6 +119,8 @@ def test_a_type_that_is_no_name_is_no_error(attrwalk):
     Path("events.jsonl").write_text("\n".join(lines) + "\n")
     attrwalk.run("events.jsonl")
     assert [attrwalk.json("status")[name] for name in ("events", "types")] == [7, ["view", "7"]]
+    assert len(Engine.open("attrwalk-store", read_only=True).recommend("a", type=7)) == 1
+    assert engine_after(pd.DataFrame({"src": ["a"], "dst": ["b"], "type": [1j]})).status()["types"] == []
     with pytest.raises(AttrwalkError, match="--fields type=NAME"):
         engine_after("+a-b").recommend("a", type="view")
 

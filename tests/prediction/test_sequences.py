@@ -118,6 +118,17 @@ def test_no_feature_at_a_time_depends_on_the_events_of_that_time(request, are_se
     assert np.nanmax(np.abs(before[:, new]), axis=0).all()
 
 
+def test_nor_after_a_moment_without_adds_in_which_offsets_learned():
+    events = typed_stream(4_000).query("op == 'add'").drop(columns="id")
+    engine = engine_after(events[:1_000].assign(ts=np.arange(1_000)))
+    engine.ingest(events[:1].assign(op="delete", ts=1_000))
+    engine.refit()
+    pairs = events[-200:][["src", "dst"]].assign(ts=1_001)
+    before = engine.score(pairs)
+    engine.ingest(events[1_000:].assign(ts=1_001))
+    np.testing.assert_array_equal(engine.score(pairs), before)
+
+
 def engine_ticks(engine):
     return coordinator_of(engine).ingestor.clock.ticks_per_number
 

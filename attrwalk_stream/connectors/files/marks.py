@@ -11,7 +11,7 @@ import pyarrow as pa
 import xxhash
 
 from attrwalk_stream.formats.opening import COMPRESSED, PARQUET, is_remote, name_of
-from attrwalk_stream.formats.raw import joined_rows
+from attrwalk_stream.formats.raw import ends_and_bytes, flags, joined_rows, whole
 from attrwalk_stream.formats.workbook import WORKBOOKS
 from attrwalk_stream.ingest.batch import Positions
 
@@ -57,6 +57,8 @@ class PrefixKeys:
     def __init__(self, lengths: Iterable[int]) -> None:
         self._wanted = sorted(set(lengths))
         self._content, self._sizes, self._rows = xxhash.xxh3_128(), xxhash.xxh3_64(), 0
+        self._typed_rows, self._types = xxhash.xxh3_64(), xxhash.xxh3_64()
+        self._has_types = False
         self.by_length = {0: self._key()}
         """For each of the `lengths` that the file reaches, and for the last two rows of each part."""
 
@@ -67,10 +69,24 @@ class PrefixKeys:
             part = ends[self._rows - first : length - first + 1]
             self._content.update(rows.buffers()[2][part[0] : part[-1]])
             self._sizes.update(np.diff(part).tobytes())
+            self._add_types(written["type"][self._rows - first : length - first])
             self.by_length[length], self._rows = self._key(), length
 
+    def match(self, length: int, key: str) -> bool:
+        """Whether the first `length` rows have this key. One that was made without types matches any types."""
+        return bool(key) and self.by_length.get(length, "").startswith(key)
+
+    def _add_types(self, types: pa.ChunkedArray) -> None:
+        if types.null_count < len(types):
+            ends, letters = ends_and_bytes(whole(types.drop_null()))
+            rows = self._rows + np.flatnonzero(flags(types.is_valid()))
+            self._typed_rows.update(np.column_stack([rows, np.diff(ends)]).tobytes())
+            self._types.update(letters)
+            self._has_types = True
+
     def _key(self) -> str:
-        return KEY_PREFIX + self._content.hexdigest() + self._sizes.hexdigest()
+        of_types = self._typed_rows.hexdigest() + self._types.hexdigest() if self._has_types else ""
+        return KEY_PREFIX + self._content.hexdigest() + self._sizes.hexdigest() + of_types
 
 
 def lasting_name(path: Path) -> str:

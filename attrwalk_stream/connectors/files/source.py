@@ -70,10 +70,10 @@ class FileSource:
 
     def _with_a_completed_line(self) -> Mark | None:
         """Return the mark of a file whose half-written last line this one completes, also under a rotated name."""
-        keys = self._scan.keys.by_length
-        covered = max((mark.stop for key, mark in self._marks.items() if keys.get(mark.stop) == key), default=0)
+        keys = self._scan.keys
+        covered = max((mark.stop for key, mark in self._marks.items() if keys.match(mark.stop, key)), default=0)
         for mark in self._marks.values():
-            has_same_rows = mark.stop > max(covered, 1) and keys.get(mark.stop - 1) == mark.but_last
+            has_same_rows = mark.stop > max(covered, 1) and keys.match(mark.stop - 1, mark.but_last)
             if has_same_rows and mark.last_row and mark.begins(self._path):
                 return mark
         return None
@@ -81,7 +81,8 @@ class FileSource:
     def _leaves_last_row(self) -> bool:
         """Whether the last row is plainly half written, or may be so in a file that is known to be written in parts."""
         scan = self._scan
-        if not self._ends_mid_line or not scan.spool.rows or scan.keys.by_length[scan.spool.rows] in self._marks:
+        is_known = any(scan.keys.match(scan.spool.rows, key) for key in self._marks)
+        if not self._ends_mid_line or not scan.spool.rows or is_known:
             return False
         ts = scan.last_row["ts"][0].as_py()
         has_lost_digits = ts is not None and scan.clock and scan.clock.unit and ts < PLAUSIBLE_DATES[0] <= scan.latest
@@ -95,21 +96,21 @@ class FileSource:
 
     def _unread_parts(self) -> dict[str, Mark]:
         """Return the row ranges left to read, by key: any interrupted ones, then the rows that are new."""
-        keys = self._scan.keys.by_length
-        known = {key: mark for key, mark in self._marks.items() if keys.get(mark.stop) == key}
+        keys = self._scan.keys
+        known = {key: mark for key, mark in self._marks.items() if keys.match(mark.stop, key)}
         parts = {key: mark for key, mark in known.items() if not mark.is_finished}
         covered = max((mark.stop for mark in known.values()), default=0)
         if covered < self._rows:
             if self._previous and self._previous not in known.values():
                 covered = self._start_in_a_changed_file(self._previous, covered)
             if covered < self._rows:
-                parts[keys[self._rows]] = self._new_mark(covered)
+                parts[keys.by_length[self._rows]] = self._new_mark(covered)
         return parts
 
     def _start_in_a_changed_file(self, previous: Mark, covered: int) -> int:
         """Return the first row to read of a file that no longer begins with the rows that it had."""
         scan, last = self._scan, previous.stop - 1
-        has_same_start = self._has_grown and scan.keys.by_length.get(last) == previous.but_last
+        has_same_start = self._has_grown and scan.keys.match(last, previous.but_last)
         if has_same_start and previous.ended_mid_line and previous.is_finished and previous.size != self._size:
             half = HalfRow(**previous.last_row) if previous.last_row else None
             self._completed_row = last

@@ -68,7 +68,7 @@ function details(page, named, parameters) {
   const around = card(page, "Neighbourhood", "The partners that it has lately had most to do with, coloured by role");
   const profile = card(page, "Graphlet profile", "How many times the node is the large dot of each shape", "");
   const history = card(page, "Role history", "As learning steps found it, the latest first");
-  const alike = card(page, "Similar nodes", "By role, and then by attributes");
+  const alike = card(page, "Similar nodes", "By their vectors, and then by attributes");
 
   return async () => {
     const wish = { ...named, k: 5, explain: true, new_only: parameters.among === "new" };
