@@ -15,16 +15,16 @@ import pandas as pd
 
 from attrwalk_stream import Engine
 
-STREAMS = {"UCI": "CollegeMsg.txt.gz", "MathOverflow": "sx-mathoverflow.txt.gz"}
-EVENTS_A_SECOND, START, SEEDS = 20, 1_700_000_000, 3
+STREAMS = {"UCI": ("CollegeMsg.txt.gz", 3), "MathOverflow": ("sx-mathoverflow.txt.gz", 1)}  # with the number of seeds
+EVENTS_A_SECOND, START = 20, 1_700_000_000
 CLOCK_ERRORS = np.array([0, 5 / 3, 10 / 3, 5])
 DELAYED_SHARE, DELAY_SECONDS = 0.01, (60, 600)
 
 
 def arrivals(events: pd.DataFrame, kind: str, rng: np.random.Generator) -> pd.DataFrame:
-    """Return sorted events as they arrive: `ordered`, `skewed` by four producers' clocks, `delayed`, or `both`."""
+    """Return sorted events as they arrive: `ordered`, `skewed` by four producers' clocks, or `both` that and delayed."""
     stamped = events.assign(ts=events["ts"] + rng.choice(CLOCK_ERRORS, len(events)) * (kind in ("skewed", "both")))
-    is_delayed = (rng.random(len(events)) < DELAYED_SHARE) & (kind in ("delayed", "both"))
+    is_delayed = (rng.random(len(events)) < DELAYED_SHARE) & (kind == "both")
     arrival = events["ts"].to_numpy() + is_delayed * rng.uniform(*DELAY_SECONDS, len(events))
     return stamped.iloc[np.argsort(arrival, kind="stable")]
 
@@ -46,13 +46,13 @@ def measure(events: pd.DataFrame, seed: int) -> dict[str, float]:
 
 
 def main(data: Path) -> None:
-    for name, file in STREAMS.items():
+    for name, (file, seeds) in STREAMS.items():
         events = pd.read_csv(data / "temporal" / file, sep=" ", names=["src", "dst", "ts"])
         events = events.sort_values("ts", kind="stable", ignore_index=True)
         elapsed = events["ts"] - events["ts"].min()
         events["ts"] = START + elapsed / elapsed.max() * len(events) / EVENTS_A_SECOND
-        for kind in ("ordered", "skewed", "delayed", "both"):
-            runs = [measure(arrivals(events, kind, np.random.default_rng(seed)), seed) for seed in range(SEEDS)]
+        for kind in ("ordered", "skewed", "both"):
+            runs = [measure(arrivals(events, kind, np.random.default_rng(seed)), seed) for seed in range(seeds)]
             print(name, kind, pd.DataFrame(runs).mean().round(2).to_dict(), flush=True)
 
 

@@ -1,6 +1,6 @@
 """MRR on every public stream: beside an earlier release, and without vectors, types or weights.
 
-    python -m benchmarks.ranking [--earlier FOLDER] [--validation] [--details] [STREAM …]
+    python -m benchmarks.ranking [--earlier FOLDER] [--validation] [--online] [--details] [STREAM …]
 
 FOLDER is a checkout of the earlier release, whose libraries must be installed. `--details` makes the table of types
 and weights instead. It exits with 1 if one of the floors below is not passed.
@@ -54,12 +54,12 @@ def gap(first, second):
     return differences.mean(), differences.std(ddof=1)
 
 
-def streams(names, split, earlier):
+def streams(names, split, earlier, online):
     headings = "Data", "MRR", "Earlier", "Gain", "Vectors add", "AP", "Without vectors", "Earlier"
     print_header(*headings)
     gains, helped, missed = [], 0, []
     for name in names:
-        ours = measured(path_of(name), split, **settings_of(name))
+        ours = measured(path_of(name), split, online=online, **settings_of(name))
         theirs = measured_by(earlier, name, split) if earlier else dict.fromkeys(ours, np.nan)
         mrr, before, (added, spread) = (
             *map(np.mean, (ours["full mrr"], theirs["full mrr"])),
@@ -101,9 +101,11 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=list(EVERY_STREAM))
     parser.add_argument("--earlier", type=Path)
-    for flag in ("--validation", "--details", "--json"):
+    for flag in ("--validation", "--online", "--details", "--json"):
         parser.add_argument(flag, action="store_true")
     given = parser.parse_args()
+    if given.online and given.earlier:
+        parser.error("the earlier release is measured frozen, so give only one of --online and --earlier")
     logging.disable(logging.WARNING)
     split = "validation" if given.validation else "test"
     if given.json:
@@ -112,7 +114,7 @@ def main():
             key: value.replace("type", "_") if key == "columns" else value for key, value in settings_of(name).items()
         }
         print(json.dumps(measured(path_of(name), split, **settings)))
-    elif missed := details(split) if given.details else streams(given.names, split, given.earlier):
+    elif missed := details(split) if given.details else streams(given.names, split, given.earlier, given.online):
         sys.exit(f"\nMissed: {'; '.join(missed)}")
 
 
