@@ -22,7 +22,7 @@ DELAYED_SHARE, DELAY_SECONDS = 0.01, (60, 600)
 
 
 def arrivals(events: pd.DataFrame, kind: str, rng: np.random.Generator) -> pd.DataFrame:
-    """Return sorted events as they arrive: `ordered`, `skewed` by four producers' clocks, or `both` that and delayed."""
+    """Return sorted events as they arrive: `ordered`, `skewed` by four clocks, or `both` skewed and delayed."""
     stamped = events.assign(ts=events["ts"] + rng.choice(CLOCK_ERRORS, len(events)) * (kind in ("skewed", "both")))
     is_delayed = (rng.random(len(events)) < DELAYED_SHARE) & (kind == "both")
     arrival = events["ts"].to_numpy() + is_delayed * rng.uniform(*DELAY_SECONDS, len(events))
