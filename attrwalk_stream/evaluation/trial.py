@@ -163,7 +163,7 @@ class Trial:
         """Apply the events up to `stop`, and return each group's scores. A pair is scored just before its event."""
         src, dst, events = (np.concatenate(columns) for columns in zip(*groups, strict=True))
         order = np.argsort(events, kind="stable")
-        queries = Queries.of(src, dst, self.stream.events.ts[events]).take(order)
+        queries = Queries.of(src, dst, self.stream.events.ts[events], self.stream.events.type[events]).take(order)
         asked = Asked(queries, events[order] - pipeline.position, judge)
         in_order = pipeline.apply(self.stream.events.between(pipeline.position, stop), self.stream.frame, asked)
         answers = np.empty_like(in_order)
