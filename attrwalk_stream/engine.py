@@ -89,6 +89,16 @@ class Engine(Handle):
         """
         return self._answers.score(pairs)["scores"]["score"].to_numpy().copy()
 
+    def features(self, events: Any, *, ingest: bool = False) -> pd.DataFrame:
+        """Return the `f_*` columns of `attrwalk features` that each row of a table would have as the next event.
+
+        With `ingest`, the events are ingested too, so each also follows the table's earlier ones. The result then has
+        a whole row for each add, in order of time.
+        """
+        if not ingest:
+            return self._answers.features(events)["results"].to_pandas()
+        return self._answers.ingest_with_features(events).to_pandas()
+
     def recommend(
         self,
         node: str | int,

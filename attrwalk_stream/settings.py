@@ -35,7 +35,7 @@ METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", 
 """Settings that a stream and `Role2Vec` share."""
 SHAPING = ("window", "retention", "undirected", "bipartite", "kinds", "structural", "directed_walks", *METHOD)
 """Settings that a store remembers, and that cannot change once it holds events."""
-RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
+RESULT_TOPICS = ("role_topic", "surprise_topic", "feature_topic", "dead_letter_topic")
 MAPPING = ("fields", "columns", "delimiter")
 """Settings that say where a record has its nodes."""
 
@@ -83,13 +83,14 @@ class Settings(BaseModel):
     accept_gap: bool = False
     role_topic: str | None = None
     surprise_topic: str | None = None
+    feature_topic: str | None = None
     dead_letter_topic: str | None = None
 
     @property
     def result_topics(self) -> dict[str, str]:
         """The configured topics, keyed by the name of their result stream."""
         topics = {"roles": self.role_topic, "surprises": self.surprise_topic, "dead_letters": self.dead_letter_topic}
-        return {stream: topic for stream, topic in topics.items() if topic}
+        return {stream: topic for stream, topic in (topics | {"features": self.feature_topic}).items() if topic}
 
     @property
     def kind_names(self) -> tuple[str, str]:

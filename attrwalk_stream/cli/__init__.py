@@ -9,7 +9,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from attrwalk_stream.cli import demo, evaluating, operating, reading, serving, tasks, writing
+from attrwalk_stream.cli import demo, evaluating, features, operating, reading, serving, tasks, writing
 from attrwalk_stream.errors import AttrwalkError, InputError
 from attrwalk_stream.folders import folder_instead_of
 from attrwalk_stream.system.cluster import on_ray
@@ -23,7 +23,14 @@ app = App(
 COMMANDS: list[Callable[..., None]] = [demo.demo, writing.run, serving.serve, writing.preview, writing.produce]
 COMMANDS += [reading.status, reading.recommend, reading.score, reading.export, reading.sql, evaluating.evaluate]
 COMMANDS += [tasks.embed, tasks.roles, tasks.similar, tasks.classify, tasks.match, tasks.compare, tasks.anomalies]
-COMMANDS += [operating.deploy, operating.backup, operating.rebuild, operating.replay, operating.refit]
+COMMANDS += [
+    features.features,
+    operating.deploy,
+    operating.backup,
+    operating.rebuild,
+    operating.replay,
+    operating.refit,
+]
 COMMANDS += [operating.compact, operating.forget]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)

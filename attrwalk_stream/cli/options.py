@@ -115,6 +115,8 @@ class Kafka:
     """Send role changes to this topic: a name on the source's brokers, or a kafka:// address."""
     surprise_topic: str | None = None
     """Send each event's surprise score to this topic."""
+    feature_topic: str | None = None
+    """Send each event's row of `attrwalk features` to this topic."""
     dead_letter_topic: str | None = None
     """Send dead letters to this topic."""
 

@@ -36,7 +36,7 @@ def deliver(table: pa.Table, output: Path | None, as_json: bool) -> None:
 
 
 def print_table(table: pa.Table, as_json: bool = False) -> None:
-    from attrwalk_stream.cli.export import with_bytes_as_text, write_csv
+    from attrwalk_stream.formats.safe_csv import with_bytes_as_text, write_csv
 
     if as_json:
         print_json(_python_values(with_bytes_as_text(table)))
@@ -49,7 +49,7 @@ def print_table(table: pa.Table, as_json: bool = False) -> None:
 def print_aligned(table: pa.Table) -> None:
     from rich.cells import cell_len
 
-    from attrwalk_stream.cli.export import with_bytes_as_text
+    from attrwalk_stream.formats.safe_csv import with_bytes_as_text
 
     columns = []
     shown = with_bytes_as_text(table[:ROWS_ON_A_TERMINAL])

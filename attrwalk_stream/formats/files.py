@@ -48,6 +48,14 @@ def written_batches(
 
     None is empty, and each names its `file` in its schema's metadata.
     """
+    for records, _, raw in read_batches(source, settings, purpose, is_quiet=is_quiet):
+        yield raw.replace_schema_metadata({"file": records.source})
+
+
+def read_batches(
+    source: Address, settings: Settings, purpose: Purpose, *, is_quiet: bool
+) -> Iterator[tuple[RecordReader, Cells | Objects, pa.Table]]:
+    """Yield each batch that has records, between the reader of its file and the `RAW` table that it gives."""
     first: RecordReader | None = None
     for address in files_of(source):
         records = RecordReader(settings, purpose, name := name_of(address), is_quiet=is_quiet or bool(first))
@@ -55,11 +63,13 @@ def written_batches(
             if suffix in (".graphml", ".gexf"):  # XML may be in an encoding of its own
                 raise GraphFileError(name, "GEXF" if suffix == ".gexf" else "GraphML")
             read = parquet_cells if suffix in PARQUET else workbook_cells if suffix in WORKBOOKS else text_batches
-            for raw in filter(len, map(records.read, read(file, settings, name))):
+            for batch in read(file, settings, name):
+                if not len(raw := records.read(batch)):
+                    continue
                 first = first or records
                 if first.columns and records.columns and first.columns.is_by_name != records.columns.is_by_name:
                     raise InputError(f"of {first.source} and {name}, only one has a header; give --columns for both")
-                yield raw.replace_schema_metadata({"file": name})
+                yield records, batch, raw
 
 
 def speller(source: Address, settings: Settings, purpose: Purpose) -> Callable[[pa.Table], pa.Table]:

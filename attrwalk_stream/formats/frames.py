@@ -22,7 +22,7 @@ from attrwalk_stream.settings import EVENT_FIELDS, Settings
 
 def read_frame(frame: Any, settings: Settings, source: str, purpose: Purpose = Purpose.PAIRS) -> pa.Table:
     """Return a table's records as a plainly spelled `RAW` table, with rows counted from 1."""
-    raw = RecordReader(settings, purpose, source, is_quiet=True).read(_cells(frame, 1, source))
+    raw = RecordReader(settings, purpose, source, is_quiet=True).read(frame_cells(frame, 1, source))
     return plainly_spelled(raw, settings, is_stream=False)
 
 
@@ -38,11 +38,11 @@ def parquet_cells(file: IO[bytes], settings: Settings, source: str) -> Iterator[
             batch = batch.append_column(
                 key, pa.repeat("" if value == "__HIVE_DEFAULT_PARTITION__" else value, len(batch))
             )
-        yield _cells(batch, first, source)
+        yield frame_cells(batch, first, source)
         first += len(batch)
 
 
-def _cells(frame: Any, first: int, source: str) -> Cells:
+def frame_cells(frame: Any, first: int, source: str) -> Cells:
     if not isinstance(frame, Mapping | list | pd.DataFrame) and not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(f"{source} must be a pandas, polars or Arrow table, not {type(frame).__name__}")
     try:

@@ -41,6 +41,9 @@ class JsonReader:
         self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
         self._has_reported = False
 
+    def paths_of(self, field: str) -> Sequence[str]:
+        return self._paths[field].paths
+
     def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
         """A `RAW` table, with any further columns in `origin`."""
         objects, reasons = parsed(values)

@@ -3,6 +3,7 @@
 import logging
 import re
 from itertools import chain, repeat
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +23,7 @@ from attrwalk_stream.settings import NODE_FIELDS, Settings
 
 log = logging.getLogger(__name__)
 
+_NAMING = ("src", "dst", "ts")
 _KONECT_BANNER = re.compile(r"[%#] ?(?P<form>sym|asym|bip) (?P<weights>\w+)\s*")
 
 
@@ -40,6 +42,21 @@ class RecordReader:
         if not batch or not len(batch.origin["position"]):
             return raw_table(0, {})
         return self._raw(batch, self.columns) if self.columns else self._first_cells(batch)
+
+    def other_columns(self, batch: Cells | Objects) -> dict[str, Any]:
+        """Return the columns of a batch that has been read, other than its `src`, `dst` and `ts`, by name."""
+        if isinstance(batch, Objects):
+            objects = [dict(flat(found)) for found in parsed(batch.values)[0]]
+            read = {path for field in _NAMING if self._json for path in self._json.paths_of(field)}
+            keys = dict.fromkeys(key for found in objects for key in found if key not in read)
+            return {key: [found.get(key) for found in objects] for key in keys}
+        fields = {at: field for field, at in self.columns.fields.items()} if self.columns else {}
+        names = chain(distinct_names(batch.names or []), repeat(""))
+        return {
+            name or fields.get(at, f"column_{at + 1}"): column
+            for at, (column, name) in enumerate(zip(batch.columns, names, strict=False))
+            if fields.get(at) not in _NAMING
+        }
 
     def _first_cells(self, cells: Cells) -> pa.Table:
         banner = _KONECT_BANNER.fullmatch(cells.banner)

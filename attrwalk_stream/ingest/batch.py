@@ -35,6 +35,7 @@ class Batch:
     is_stalled: bool = False
     replayed: Sequence[int] = ()  # the dead letters that it replaces
     occurrences: np.ndarray | None = None  # by record of a file with times: see `known_rows.Occurrences`
+    rows: np.ndarray | None = None  # by record of a file: its number, counted from 0 through all files of a folder
     retracted: HalfRow | None = None  # a row of an earlier batch that was half written
     origin: str = ""  # names a topic for good, which its address does not
 

@@ -31,6 +31,7 @@ class Asked(NamedTuple):
     queries: Queries
     before: np.ndarray  # by query: the event that it precedes
     judge: Judge = Model.score
+    averaged: slice = slice(None)  # the columns in which an undirected pair gets the mean of its two directions
 
 
 class Predictor(Stateful):
@@ -79,8 +80,7 @@ class Predictor(Stateful):
         def fill(thread: int) -> None:
             for rows in parts[thread::threads]:
                 asked = Asked(queries.take(rows), np.zeros(len(rows), np.int64))
-                nothing = Asked(queries.take(slice(0)), asked.before[:0])
-                [scores[rows]] = self._along(graph, Step.empty(), per_second, nothing, [asked], thread)[1]
+                scores[rows] = self.answer(graph, asked, per_second, thread)
 
         if threads == 1:
             fill(0)
@@ -88,6 +88,11 @@ class Predictor(Stateful):
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(fill, range(threads)))
         return scores
+
+    def answer(self, graph: Graph, asked: Asked, per_second: int, thread: int = 0) -> np.ndarray:
+        """Judge pairs against the current graph."""
+        nothing = Asked(asked.queries.take(slice(0)), asked.before[:0])
+        return self._along(graph, Step.empty(), per_second, nothing, [asked], thread)[1][0]
 
     def describe(self, graph: Graph, queries: Queries, per_second: int) -> PairFeatures:
         return self._extractors[0].along(
@@ -113,7 +118,9 @@ class Predictor(Stateful):
         ends = np.cumsum([len(group.before) for group in groups])
         parts = [pairs.take(slice(end - len(group.before), end)) for group, end in zip(groups, ends, strict=True)]
         answers = [self._judged(group, part) for group, part in zip(groups[1:], parts[1:], strict=True)]
-        return parts[0], [np.mean(answers[at :: len(judged)], axis=0) for at in range(len(judged))]
+        for group, forward, backward in zip(judged, answers, answers[len(judged) :], strict=False):
+            forward[..., group.averaged] = (forward[..., group.averaged] + backward[..., group.averaged]) / 2
+        return parts[0], answers[: len(judged)]
 
     def _judged(self, asked: Asked, pairs: PairFeatures) -> np.ndarray:
         later = asked.queries.ts > self.model.as_of

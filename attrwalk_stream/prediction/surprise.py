@@ -15,17 +15,17 @@ COLUMNS = ("surprise", "earlier", "shared")
 def of_each(events: Events) -> Asked:
     """Ask about every add, as of its arrival."""
     rows = np.flatnonzero(events.is_add)
-    return Asked(Queries.of(events.src[rows], events.dst[rows], events.ts[rows]), rows, _judge)
+    return Asked(Queries.of(events.src[rows], events.dst[rows], events.ts[rows]), rows, judge)
 
 
-def _judge(model: Model, pairs: PairFeatures) -> np.ndarray:
+def judge(model: Model, pairs: PairFeatures, roles: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
     earlier = np.maximum(pairs.column("forward_count"), pairs.column("backward_count"))
-    return np.column_stack([model.score(pairs), earlier, pairs.column("paths_two_count")])
+    return np.column_stack([model.scorer(model.features(pairs, roles)), earlier, pairs.column("paths_two_count")])
 
 
 def columns(asked: Asked, answers: np.ndarray, events: int) -> dict[str, pa.Array]:
     """Return `COLUMNS` with one value per event, null for the events that were not scored."""
     table = np.full((events, len(COLUMNS)), np.nan)
-    table[asked.before] = answers.reshape(-1, len(COLUMNS))
+    table[asked.before] = answers[:, : len(COLUMNS)] if len(answers) else np.nan
     table[:, 0] = -np.log2(table[:, 0])
     return {name: pa.array(values, from_pandas=True) for name, values in zip(COLUMNS, table.T, strict=True)}

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from attrwalk_stream.connectors.files.pairs import with_either_names
 from attrwalk_stream.formats.frames import read_frame
+from attrwalk_stream.formats.other_columns import other_columns_of_frame
 from attrwalk_stream.queries import nodes
 from attrwalk_stream.queries.json_values import Values, records
 from attrwalk_stream.queries.links import LinkPredictions, RecommendOptions
@@ -72,6 +73,26 @@ class Answers:
                 ids = [*raw["src"].unique().to_pylist(), *raw["dst"].unique().to_pylist()]
                 answer["unknown"] = view.nodes.unknown(ids)
             return answer
+
+    def features(self, pairs: Any) -> Values:
+        """Return the features that each of a user's pairs would have as the next event."""
+        raw = with_either_names(partial(read_frame, pairs, source="the table of pairs"), self.coordinator.settings)
+        with self._predicting() as (view, links):
+            return view.stamp | {"results": links.features(raw, "row")}
+
+    def ingest_with_features(self, events: Any) -> pa.Table:
+        """Ingest a user's table, and return the whole row of each add that this applies."""
+        with self.coordinator.lock:
+            held = self.coordinator.ingestor.held
+            described = self.coordinator.ingest(events, with_features=True)
+        if described is None:
+            return pa.table({})
+        others = other_columns_of_frame(events, self.coordinator.settings)
+        # Events that a stream left held may be released now. They are no rows of this table.
+        is_foreign = np.isin(described.positions, held["position"].to_numpy())
+        if is_foreign.any() and (clock := self.coordinator.ingestor.clock):
+            is_foreign &= np.isin(described.ends["ts"].to_numpy(), clock.column(held["ts"].to_numpy()).to_numpy())
+        return described.rows(others.take(pa.array(described.positions - 1, mask=is_foreign)))
 
     def attributes(self) -> pa.Table:
         with self.coordinator.reading() as view:

@@ -17,7 +17,7 @@ from attrwalk_stream.store.database import Store
 from attrwalk_stream.store.liveness import clear_gone
 
 READS = (
-    *("status", "stream", "recommend", "recommend_many", "score", "score_records", "sql_tables"),
+    *("status", "stream", "recommend", "recommend_many", "score", "score_records", "features", "sql_tables"),
     *("search", "node", "similar", "roles", "members", "anomalies"),
 )
 """Methods of `Answers`."""

@@ -53,6 +53,13 @@ class LinkPredictions:
 
     def score(self, raw: pa.Table, place: str) -> np.ndarray:
         """Score a `RAW` table of pairs. `place` labels their positions in error messages, such as "row"."""
+        return self._pipeline.score(self._queries(raw, place), self._per_second)
+
+    def features(self, raw: pa.Table, place: str) -> pa.Table:
+        """Return the features that each pair of a `RAW` table would have as the next event."""
+        return self._pipeline.features(self._queries(raw, place), self._per_second)
+
+    def _queries(self, raw: pa.Table, place: str) -> Queries:
         settings = self._pipeline.settings
         by_side = settings.bipartite and settings.kind_names[0] in self._nodes.kind_names  # unless events named kinds
         pairs, clock = checked(
@@ -70,7 +77,7 @@ class LinkPredictions:
             self._nodes.look_up(pairs[end].combine_chunks(), pairs[f"{end}_kind"].combine_chunks())
             for end in ("src", "dst")
         )
-        return self._pipeline.score(Queries.of(src, dst, ts), self._per_second)
+        return Queries.of(src, dst, ts)
 
     def for_nodes(self, nodes: Sequence[str], kind: str | None, options: RecommendOptions) -> list[Values]:
         """Return for each node its `kind`, whether it is `known` from any event, and its `results`."""

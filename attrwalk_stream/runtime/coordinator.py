@@ -28,6 +28,7 @@ from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.prediction import surprise
 from attrwalk_stream.runtime import results, tables
+from attrwalk_stream.runtime.feature_rows import Described, named_ends
 from attrwalk_stream.runtime.forgetting import Erasure, erase_records, mapping_of
 from attrwalk_stream.runtime.pipeline import run_directly
 from attrwalk_stream.runtime.recovery import apply_operation, recovered
@@ -111,33 +112,44 @@ class Coordinator:
         times = {"heard": time.time(), "stage_seconds": dict(self.stopwatch.seconds)}
         self.source_status = {"reading": name, "source": state, "lag": lag} | times
 
-    def ingest(self, table: Any, *, sort: bool = True) -> None:
-        """Consume a user's table as one batch, and write a checkpoint if one is due."""
+    def ingest(self, table: Any, *, sort: bool = True, with_features: bool = False) -> Described | None:
+        """Consume a user's table as one batch, and write a checkpoint if one is due. Returns what `consume` does."""
         with self.lock:
             with self.stopwatch.stage("read"):
                 batch = frame_batch(table, self.settings, self.ingestor.clock, self.ingestor.watermark, sort=sort)
-            self.consume(batch)
+            described = self.consume(batch, with_features=with_features)
             if self.checkpoint_is_due:
                 self.checkpoint()
+            return described
 
-    def consume(self, batch: Batch) -> None:
-        """Process one batch: 1. admit its events, 2. run the stages, 3. commit the events and source positions."""
+    def consume(self, batch: Batch, *, with_features: bool = False) -> Described | None:
+        """Process one batch: 1. admit its events, 2. run the stages, 3. commit the events and source positions.
+
+        `with_features` returns the features of its adds, unless the batch changes nothing.
+        """
         with self._writing():
             self.ingestor.check(batch)
             if batch.retracted:
                 self._retract(batch.retracted, batch.positions)
             if not self.ingestor.would_change(batch):
-                return
+                return None
             with self._changing():
                 with self.stopwatch.stage("admit"):
                     events, changes = self.ingestor.take(batch)
-                asked = surprise.of_each(events)
-                answers = self.pipeline.apply(events, self.ingestor.frame, asked)
+                asked, features = surprise.of_each(events), None
+                if with_features or self.settings.feature_topic:
+                    answers, features = self.pipeline.apply_with_features(events, self.ingestor.frame, asked)
+                else:
+                    answers = self.pipeline.apply(events, self.ingestor.frame, asked)
                 with self.stopwatch.stage("commit"):
                     for name, column in surprise.columns(asked, answers, events.size).items():
                         changes.events = changes.events.append_column(name, column)
                     changes.head.mapping = changes.head.mapping | mapping_of(self.settings)
-                    self._commit(changes)
+                    self._commit(changes, features)
+            if features is None or changes.origins is None:
+                return None
+            ends = named_ends(changes.events.take(asked.before), self.ingestor.nodes, self.ingestor.clock)
+            return Described(ends, changes.origins.offset.take(asked.before).to_numpy(), features)
 
     def set_attributes(self, nodes: Any, upcoming: pa.Table | None = None) -> int:
         """Ingest the rows of a node table that change a node's attributes. Returns the number of such rows.
@@ -242,8 +254,8 @@ class Coordinator:
             apply_operation(self.pipeline, operation, self.ingestor.frame)
             self._commit(Changes(replace(self.store.head, revision=operation.revision), operation=operation))
 
-    def _commit(self, changes: Changes) -> None:
-        changes.results = results.for_topics(self._view, changes)
+    def _commit(self, changes: Changes, features: pa.Table | None = None) -> None:
+        changes.results = results.for_topics(self._view, changes, features)
         changes.head.summary = self._summary()
         commit(self.store, changes)
 

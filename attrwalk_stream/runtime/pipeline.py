@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from attrwalk_stream.embedding.skipgram import Corpus, RoleVectors
 from attrwalk_stream.embedding.walks import Bias, Walker
@@ -21,8 +22,11 @@ from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.hash_index import ABSENT
 from attrwalk_stream.numeric.kernels import thread_count
 from attrwalk_stream.numeric.state import AS_NEW, Stateful
+from attrwalk_stream.patterns.features import PATTERNS
+from attrwalk_stream.patterns.tracker import PatternTracker
 from attrwalk_stream.prediction.background_training import NOT_TRAINING, BackgroundTraining
 from attrwalk_stream.prediction.drift import DriftWatch
+from attrwalk_stream.prediction.event_features import feature_table, with_features
 from attrwalk_stream.prediction.examples import EVENT, OTHER
 from attrwalk_stream.prediction.features import Queries
 from attrwalk_stream.prediction.model import Model
@@ -86,11 +90,11 @@ class Pipeline(Stateful):
     """
 
     SAVED = (
-        *("graph", "assignment", "predictor", "shortlist", "training"),
+        *("graph", "assignment", "predictor", "shortlist", "training", "patterns"),
         *("position", "last_step", "next_refit", "next_scorer", "scorers_trained", "scorers_turned_down"),
         *("steps", "next_pruning", "role_shares", "drift", "drift_watch"),
     )
-    STARTS: ClassVar = {"drift_watch": AS_NEW}
+    STARTS: ClassVar = {"drift_watch": AS_NEW, "patterns": AS_NEW}
 
     def __init__(
         self, settings: Settings, stopwatch: Stopwatch, model: Model | None = None, columns: np.ndarray | None = None
@@ -101,6 +105,7 @@ class Pipeline(Stateful):
         self.predictor = Predictor(first_model, len(self.graph.columns), settings.seed, learns=model is None)
         self.assignment = Assignment(len(self.graph.columns), settings.max_roles)
         self.shortlist, self.training, self.drift_watch = Shortlist(), BackgroundTraining(), DriftWatch()
+        self.patterns = PatternTracker()
         self.position = self.last_step = self.next_refit = self.next_scorer = 0
         self.scorers_trained = self.scorers_turned_down = 0
         self.steps, self.next_pruning = 0, SHORTEST_WAIT_FOR_PRUNING
@@ -115,8 +120,13 @@ class Pipeline(Stateful):
     def model(self) -> Model:
         return self.predictor.model
 
-    def apply(self, events: Events, frame: Frame, asked: Asked = NOTHING_ASKED) -> np.ndarray:
-        """Run events through the stages. Returns the point-in-time answers to `asked`, whose `before` must ascend."""
+    def apply(
+        self, events: Events, frame: Frame, asked: Asked = NOTHING_ASKED, patterns: list[np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Run events through the stages. Returns the point-in-time answers to `asked`, whose `before` must ascend.
+
+        If there is a list of `patterns`, the adds' rows of `PATTERNS` are appended to it.
+        """
         answers, done, self.role_changes = [], 0, []
         while done < events.size:
             next_step = self.last_step + _wait(self.last_step, LONGEST_STEP)
@@ -126,13 +136,27 @@ class Pipeline(Stateful):
             is_large = now.size >= EVENTS_WORTH_A_THREAD and thread_count() > 1
             with beside(partial(self._count, step), is_worth_a_thread=is_large), self.stopwatch.stage("history"):
                 rows = slice(*np.searchsorted(asked.before, [done, done + now.size]))
-                due = Asked(self._indexed(asked.queries.take(rows)), asked.before[rows] - done, asked.judge)
+                due = asked._replace(queries=self._indexed(asked.queries.take(rows)), before=asked.before[rows] - done)
+                self.patterns.observe(self.graph.history, step, frame.ticks_per_second, patterns)
                 answers.append(self.predictor.observe(self.graph, step, self.position, frame.ticks_per_second, due))
             self.position, done = self.position + now.size, done + now.size
             if self.position == next_step:
                 self._prune(frame.retention)
                 self.step()
         return np.concatenate([part for part in answers if len(part)] or [np.zeros(0)])
+
+    def apply_with_features(self, events: Events, frame: Frame, asked: Asked) -> tuple[np.ndarray, pa.Table]:
+        """Run events through the stages. Returns the answers to `surprise.of_each`, and each add's features."""
+        patterns = [np.zeros(0, PATTERNS)]
+        answers = self.apply(events, frame, with_features(asked), patterns)
+        return answers, feature_table(answers, np.concatenate(patterns))
+
+    def features(self, queries: Queries, ticks_per_second: int) -> pa.Table:
+        """Return the features that each pair would have as the next event."""
+        queries = self._indexed(queries)
+        asked = with_features(Asked(queries, np.zeros(len(queries.ts), np.int64)))
+        answers = self.predictor.answer(self.graph, asked, ticks_per_second)
+        return feature_table(answers, self.patterns.describe(queries.src, queries.dst, queries.ts, ticks_per_second))
 
     def score(self, queries: Queries, ticks_per_second: int) -> np.ndarray:
         return self.predictor.score(self.graph, self._indexed(queries), ticks_per_second)
@@ -217,11 +241,13 @@ class Pipeline(Stateful):
     def _prune(self, retention: int) -> None:
         if retention and self.position >= self.next_pruning:
             with self.stopwatch.stage("pruning"):
-                self._renumber(self.graph.without_idle(max(self.graph.history.watermark - retention, NEVER)))
+                until = max(self.graph.history.watermark - retention, NEVER)
+                self._renumber(self.graph.without_idle(until), until)
             wait = max(SHORTEST_WAIT_FOR_PRUNING, len(self.graph.pairs) // PAIRS_PER_EVENT_OF_WAIT)
             self.next_pruning = self.position + wait
 
-    def _renumber(self, kept: Renumbering) -> None:
+    def _renumber(self, kept: Renumbering, until: int = NEVER) -> None:
+        self.patterns.keep(kept.nodes, until)
         self.assignment.keep(kept.nodes)
         self.predictor.sampler.renumber(kept)
         self.predictor.offsets.keep(kept.nodes)

@@ -28,7 +28,7 @@ def _record_keys(store_id: str, origins: Origins | None, serials: pa.Array) -> p
     return by_serial
 
 
-def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
+def for_topics(view: View, changes: Changes, features: pa.Table | None = None) -> list[tuple[str, pa.Table]]:
     """Return (stream name, rows) for each of a commit's results that has a topic configured."""
     store_id, wanted, found = changes.head.id, view.pipeline.settings.result_topics, []
     if "roles" in wanted and view.clock:
@@ -39,16 +39,27 @@ def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
         found.append(("dead_letters", dead_letters(store_id, changes.dead_letters, changes.origins)))
     if "surprises" in wanted and view.clock and len(changes.events):
         found.append(("surprises", surprises(store_id, changes.events, changes.origins, view.nodes, view.clock)))
+    if "features" in wanted and view.clock and features is not None:
+        adds, columns = _named_adds(store_id, changes.events, changes.origins, view.nodes, view.clock)
+        columns |= {name: adds[name] for name in ("weight", "type")}
+        found.append(("features", pa.table(columns | dict(zip(features.column_names, features.columns, strict=True)))))
     return found
 
 
-def surprises(store_id: str, log: pa.Table, origins: Origins | None, nodes: NodeIndex, clock: Clock) -> pa.Table:
+def _named_adds(
+    store_id: str, log: pa.Table, origins: Origins | None, nodes: NodeIndex, clock: Clock
+) -> tuple[pa.Table, dict[str, pa.Array]]:
+    """Return the adds among logged events, and the columns that name each in a result."""
     adds = log.append_column("key", _record_keys(store_id, origins, log["position"])).filter(pc.equal(log["op"], ADD))
     columns = {"key": adds["key"], "id": adds["id"]}
     for end in ("src", "dst"):
         columns |= nodes.columns(adds[end].to_numpy(), end, f"{end}_kind")
-    columns |= {"ts": clock.json_column(adds["ts"].to_numpy()), "score": pc.power(2.0, pc.negate(adds["surprise"]))}
-    return pa.table(columns | {"surprise": adds["surprise"]})
+    return adds, columns | {"ts": clock.json_column(adds["ts"].to_numpy())}
+
+
+def surprises(store_id: str, log: pa.Table, origins: Origins | None, nodes: NodeIndex, clock: Clock) -> pa.Table:
+    adds, columns = _named_adds(store_id, log, origins, nodes, clock)
+    return pa.table(columns | {"score": pc.power(2.0, pc.negate(adds["surprise"])), "surprise": adds["surprise"]})
 
 
 def role_changes(store_id: str, changes: RoleChanges, nodes: NodeIndex, clock: Clock) -> pa.Table:

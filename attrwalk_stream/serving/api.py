@@ -77,6 +77,10 @@ def _with_plain_results(answer: Values) -> Values:
     return answer | {"results": answer["results"].to_pylist()}
 
 
+def _as_text(pairs: list[schemas.Pair]) -> list[Values]:
+    return [{name: None if value is None else str(value) for name, value in pair} for pair in pairs]
+
+
 def _predictions(ask: Ask) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["predictions"])
 
@@ -110,9 +114,14 @@ def _predictions(ask: Ask) -> APIRouter:
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:
         """Return a score for each pair, in order. A higher score means that the pair is likelier to link next."""
-        pairs = [{name: None if value is None else str(value) for name, value in pair} for pair in body.pairs]
-        answer = ask("score", {"pairs": pairs})
+        answer = ask("score", {"pairs": _as_text(body.pairs)})
         return answer | {"scores": answer["scores"]["score"].to_pylist()}
+
+    @router.post("/features", response_model=schemas.Features)
+    def features(body: schemas.NextEvents) -> Any:
+        """Return the row of `attrwalk features` that each pair would have as the next event, in order."""
+        answer = ask("features", {"pairs": _as_text(body.pairs)})
+        return JSONResponse(_with_plain_results(answer))
 
     @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
     def anomalies(

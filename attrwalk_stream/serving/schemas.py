@@ -28,6 +28,10 @@ class Pairs(Body):
     pairs: list[Pair] = Field(max_length=MOST_PAIRS, fail_fast=True)
 
 
+class NextEvents(Pairs):
+    pairs: list[Pair] = Field(max_length=MOST_RESULTS, fail_fast=True)
+
+
 class ManyNodes(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"nodes": ["alice", "bob"], "k": 3}]})
 
@@ -75,6 +79,10 @@ class RecommendationLists(Answer):
 
 class Scores(Answer):
     scores: list[float]
+
+
+class Features(Answer):
+    results: list[dict[str, float | None]] = Field(description="For each pair, its features by name.")
 
 
 class Member(Named):

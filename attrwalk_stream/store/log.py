@@ -89,9 +89,18 @@ def scored_adds(store: Store, start: int) -> pa.Table:
     """Return the adds from position `start` on, each with the surprise that it had on arrival."""
     query = """
         SELECT position, src, dst, ts, weight, surprise, earlier, shared FROM internal.log
-        WHERE position >= ? AND op = 0
+        WHERE position >= ? AND op = 0 ORDER BY position
     """
     return store.read(query, start)
+
+
+def listed_adds(store: Store, start: int, stop: int) -> pa.Table:
+    """Return the adds from position `start` up to `stop` in order, with their nodes as numbers."""
+    query = """
+        SELECT src, dst, ts, id, weight, type FROM internal.log
+        WHERE position >= ? AND position < ? AND op = 0 ORDER BY position
+    """
+    return store.read(query, start, stop)
 
 
 def fingerprints(store: Store) -> np.ndarray:

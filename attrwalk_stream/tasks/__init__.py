@@ -8,5 +8,6 @@ from attrwalk_stream.analysis.anomalies import anomalies
 from attrwalk_stream.analysis.classification import classify
 from attrwalk_stream.analysis.comparison import compare, graph_vectors, windows
 from attrwalk_stream.analysis.discovery import roles, similar
+from attrwalk_stream.analysis.features import features
 
-__all__ = ["anomalies", "classify", "compare", "graph_vectors", "match", "roles", "similar", "windows"]
+__all__ = ["anomalies", "classify", "compare", "features", "graph_vectors", "match", "roles", "similar", "windows"]

@@ -164,7 +164,8 @@ class FileSource:
             mark = replace(mark, taken=mark.taken + len(records))
             self.remaining -= len(records)
             occurrences = records["occurrence"].to_numpy() if self._scan.has_times else None
-            yield self._batch(records.select(CHECKED.names), positions={key: asdict(mark)}, occurrences=occurrences)
+            about = {"positions": {key: asdict(mark)}, "occurrences": occurrences, "rows": records["row"].to_numpy()}
+            yield self._batch(records.select(CHECKED.names), **about)
 
     def _unread_records(self, mark: Mark) -> Iterator[pa.Table]:
         """Yield the records that the mark has yet to take, in order of time, each with its `occurrence`."""
