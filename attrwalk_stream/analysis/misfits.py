@@ -16,7 +16,8 @@ SHAPE |= {"motif_tailed_triangle": "tailed triangles", "neighbour_mean_degree": 
 DIRECTION = {"in_degree": "sources", "out_degree": "destinations"}
 
 
-def misfits(profiles: NodeProfiles, k: int) -> pd.DataFrame:
+def misfits(profiles: NodeProfiles, k: int, among: np.ndarray | bool = True) -> pd.DataFrame:
+    """Return the `k` nodes that fit worst, of those that are flagged in `among`. All nodes set what is usual."""
     words = SHAPE | (DIRECTION if profiles.directed else {})
     facts, degrees = profiles.facts[list(words)].fillna(0), profiles.facts["degree"].to_numpy()
     counts = log_scale(facts.to_numpy()).astype(float)
@@ -28,7 +29,7 @@ def misfits(profiles: NodeProfiles, k: int) -> pd.DataFrame:
     centres = by_role.median()[by_role.size() >= enough]
     nearest = NearestCentre.among(centres.to_numpy())(np.ascontiguousarray(shapes))
     gaps = shapes - centres.to_numpy()[nearest]
-    scores = np.linalg.norm(gaps, axis=1)
+    scores = np.linalg.norm(gaps, axis=1) * among
     best = np.argsort(-scores, kind="stable")[:k]
     best = best[scores[best] > 1e-6]
 
@@ -39,7 +40,7 @@ def misfits(profiles: NodeProfiles, k: int) -> pd.DataFrame:
             for at in np.argsort(-np.abs(shapes[node]))[:2]
         )
         reasons.append(f"at degree {degrees[node]:,} it has {odd}; the nearest role is {centres.index[nearest[node]]}")
-    return profiles.names(best).assign(type="misfit", score=scores[best], reason=reasons)
+    return profiles.names(best).assign(type="misfit", score=scores[best], reason=reasons, place=best)
 
 
 def _usual_for_size(counts: np.ndarray, degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

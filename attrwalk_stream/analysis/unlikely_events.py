@@ -1,14 +1,11 @@
 """Finds unlikely events, using the surprise score that each event got just before it was applied."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from attrwalk_stream.ingest.clock import Clock
-from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.analysis.findings import Cut, Names
 from attrwalk_stream.numeric.arrays import NEVER
 from attrwalk_stream.numeric.kernels import kernel
 
@@ -21,15 +18,6 @@ RUN = np.dtype([("bits", np.float64), ("events", np.int64), ("new_pairs", np.int
 SETTLING_EVENTS, SETTLING_SHARE = 10_000, 0.2
 """The warm-up period. Every event is surprising at the start of a stream, so none is listed."""
 LATELY = 2_000
-
-
-class Names(NamedTuple):
-    nodes: NodeIndex
-    clock: Clock
-
-    def table(self, numbers: np.ndarray, times: np.ndarray, partners: np.ndarray | None = None) -> pd.DataFrame:
-        others = {} if partners is None else self.nodes.columns(partners, "partner", "partner_kind")
-        return pa.table(self.nodes.columns(numbers) | others | {"ts": self.clock.column(times)}).to_pandas()
 
 
 @kernel
@@ -55,9 +43,9 @@ def _follow_runs(src: np.ndarray, bits: np.ndarray, earlier: np.ndarray, shared:
         in_run += bits[at] - MEAN_BITS
 
 
-def runs_in(adds: pa.Table) -> pd.DataFrame:
-    """Return the logged adds that have a surprise score, each with the `RUN` that it ends."""
-    events = adds.filter(adds["surprise"].is_valid()).to_pandas().sort_values("position")
+def runs_in(adds: pd.DataFrame) -> pd.DataFrame:
+    """Return the logged adds by source, each with the `RUN` that it ends."""
+    events = adds.copy()
     # Scores are not probabilities and they drift, so bits come from the rank of the excess over a rolling median.
     excess = events["surprise"] - events["surprise"].rolling(LATELY, min_periods=1).median()
     events["share"] = excess.rank(ascending=False, method="max", pct=True)
@@ -72,27 +60,22 @@ def settled_at(runs: pd.DataFrame, position: int) -> int:
     return int(early.max()) if len(early) and early.max() < runs["ts"].max() else NEVER
 
 
-def scored_events(runs: pd.DataFrame, since: int, names: Names) -> pd.DataFrame:
-    events = runs[runs["ts"] > since].sort_values("position")
-    return _worded(events.assign(score=-np.log2(events["share"]) + np.log2(1 + events["bits"].clip(0))), names)
-
-
-def unlikely_events(runs: pd.DataFrame, k: int, since: int, names: Names) -> pd.DataFrame:
-    """Return the top `k` sources, each with its most unlikely run of events.
+def unlikely_events(runs: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
+    """Return the listed sources, each with its most unlikely run of events.
 
     A score is reduced by log₂ of the source's event count, since a busy source has more chances of an unlikely run.
     """
-    events = runs[runs["ts"] > since]
+    events = runs[runs["ts"] > cut.since]
     chances = events.groupby("src")["src"].transform("size")
     events = events.assign(score=events["bits"] + UNREMARKABLE_BITS - np.log2(chances))
-    events = events[events["bits"] > 0]
-    return _worded(events.loc[events.groupby("src")["score"].idxmax()].nlargest(k, "score"), names)
+    best = cut.best(events[events["bits"] > 0].rename(columns={"src": "node", "dst": "partner"}))
+    behind = (runs.iloc[last + 1 - length : last + 1] for last, length in best["events"].items())
+    return names.findings("event", best, run_reasons(best), behind)
 
 
-def _worded(events: pd.DataFrame, names: Names) -> pd.DataFrame:
-    table = names.table(*(events[name].to_numpy() for name in ("src", "ts", "dst")))
-    facts = events[["share", "earlier", "shared", "events", "new_pairs", "strangers"]].itertuples(index=False)
-    return table.assign(type="event", score=events["score"].to_numpy(), reason=[_reason(*row) for row in facts])
+def run_reasons(runs: pd.DataFrame) -> list[str]:
+    facts = runs[["share", "earlier", "shared", "events", "new_pairs", "strangers"]].itertuples(index=False)
+    return [_reason(*row) for row in facts]
 
 
 def _reason(share: float, earlier: int, shared: int, events: int, new_pairs: int, strangers: int) -> str:

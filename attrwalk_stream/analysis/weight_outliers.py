@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from attrwalk_stream.analysis.unlikely_events import Names
+from attrwalk_stream.analysis.findings import Cut, Names
 
 PRIOR_EVENTS = 5
 """The number of events after which a source's own weights count as much as the global ones."""
@@ -13,13 +12,16 @@ FEWEST_DISTINCT, WIDEST_SCALE = 20, 100
 LEAST_DEVIATIONS = 3.0
 
 
-def weight_outliers(adds: pa.Table, k: int, since: int, names: Names) -> pd.DataFrame:
-    """Return the top `k` sources, each with its most outsized event. Absolute weights are compared on a log scale."""
-    events = adds.select(["position", "src", "dst", "ts", "weight"]).to_pandas()
+def are_amounts(weights: pd.Series) -> bool:
+    amounts = weights[~weights.isin([0, 1])].abs()
+    return bool(amounts.nunique() >= FEWEST_DISTINCT or amounts.max() > WIDEST_SCALE * amounts.min())
+
+
+def weight_outliers(adds: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
+    """Return the listed sources, each with its most outsized event. Absolute weights are compared on a log scale."""
+    events = adds[["position", "src", "dst", "ts", "weight"]]
     events = events[~events["weight"].isin([0, 1])].sort_values(["ts", "position"])  # 1 means unweighted
-    amounts = events["weight"].abs()
-    are_amounts = amounts.nunique() >= FEWEST_DISTINCT or amounts.max() > WIDEST_SCALE * amounts.min()
-    events = events if are_amounts else events[:0]
+    events = events if are_amounts(events["weight"]) else events[:0]
     sizes = np.log(events["weight"].abs())
     middle, sizes = sizes.median(), sizes - sizes.median()
     by_source = sizes.groupby(events["src"])
@@ -34,14 +36,13 @@ def weight_outliers(adds: pa.Table, k: int, since: int, names: Names) -> pd.Data
     spread = (squares - sums**2 / earlier.clip(1) + PRIOR_EVENTS * within) / ((earlier - 1).clip(0) + PRIOR_EVENTS)
     deviations = (sizes - usual) / np.sqrt(spread + (within + 1e-9 * between) / counted + 1e-3)
     events = events.assign(deviations=deviations, usual=np.exp(middle + usual), before=earlier)
-    events = events[events["ts"] > since]
+    events = events[events["ts"] > cut.since]
     by_chance = np.sqrt(2 * np.log(events.groupby("src")["src"].transform("size")))  # expected maximum
-    events = events.assign(score=events["deviations"] - by_chance)
+    events = events.assign(score=(events["deviations"] ** 2 - by_chance**2) / (2 * np.log(2)))  # in bits
     events = events[(events["deviations"] >= LEAST_DEVIATIONS) & (events["score"] > 0)]
-    best = events.loc[events.groupby("src")["score"].idxmax()].nlargest(k, "score")
+    best = cut.best(events.rename(columns={"src": "node", "dst": "partner"}))
     reasons = [_reason(*row) for row in best[["weight", "usual", "before"]].itertuples(index=False)]
-    table = names.table(*(best[name].to_numpy() for name in ("src", "ts", "dst")))
-    return table.assign(type="weight", score=best["score"].to_numpy(), reason=reasons)
+    return names.findings("weight", best, reasons, (events.loc[[row]] for row in best.index))
 
 
 def _reason(weight: float, usual: float, before: int) -> str:

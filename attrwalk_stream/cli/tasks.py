@@ -1,8 +1,9 @@
 """Commands that work on a whole graph: a file, or a store."""
 
 import logging
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TABLES, WORD2VEC = (".csv", ".parquet"), (".txt", ".vec", ".emb")
+EVENTS_ON_A_TERMINAL = 3
 HowMany = Annotated[int, Parameter(name="-k", help="How many to show.")]
+AnomalyType = Literal["event", "weight", "cycle", "pass-through", "scatter-gather", "role-change", "misfit"]
 USUAL = GraphOptions()
 
 
@@ -259,9 +262,11 @@ def anomalies(
     graph: GraphArgument = None,
     /,
     *,
-    k: Annotated[int, Parameter(name="-k")] = 10,
-    only: Annotated[Literal["event", "weight", "role-change", "misfit"] | None, Parameter(name="--type")] = None,
+    k: Annotated[int | None, Parameter(name="-k")] = None,
+    only: Annotated[AnomalyType | None, Parameter(name="--type")] = None,
     last: str | None = None,
+    threshold: float | None = None,
+    budget: int | None = None,
     every_event: Annotated[bool, Parameter(name="--all", negative="")] = False,
     store: StoreOption = None,
     output: OutputOption = None,
@@ -270,28 +275,36 @@ def anomalies(
     reading: Reading | None = None,
     checking: Checking | None = None,
 ) -> None:
-    """List unlikely events, outsized weights, unusual role changes and nodes that fit no role, with reasons.
+    """List accounts with bursts, outsized weights, cycles, passed-on money or odd roles, and the events behind each.
 
-    Example: `attrwalk anomalies --store payments --last 1d -k 20 -o today.csv`
+    Example: `attrwalk anomalies --store payments --last 1d --budget 20 -o today.csv`
 
     Parameters
     ----------
     k
-        How many nodes to list for each type of anomaly.
+        How many nodes to list for each type of anomaly. Default: 10.
     only
         List only this type of anomaly.
     last
-        List only the events and role changes in this period before the newest event, such as 1d.
+        Keep to this period before the newest event, such as 1d.
+    threshold
+        Give one ranked list of the nodes that score at least this many bits. Default with --budget: 20.
+    budget
+        Give one ranked list of at most this many nodes.
     every_event
         Give every event with its score, in order.
     """
     from attrwalk_stream import tasks
-    from attrwalk_stream.analysis.anomalies import TYPES
     from attrwalk_stream.settings import configured
 
     require_place_for(output, *TABLES)
-    settings, types = configured(flags(shaping, reading, checking))[1], only or TYPES
+    options: dict[str, Any] = {"types": only, "last": last, "threshold": threshold, "budget": budget, "every_event": every_event}
     found = tasks.anomalies(
-        graph_or_store(graph, store), k, types=types, last=last, every_event=every_event, **settings
+        graph_or_store(graph, store), k, **options, **configured(flags(shaping, reading, checking))[1]
     )
+    if "events" in found and not (output or as_json) and sys.stdout.isatty():  # only the last column is wrapped
+        behind = found.pop("events").map(lambda events: "; ".join(events[-EVENTS_ON_A_TERMINAL:]))
+        found["reason"] = [
+            f"{why} [{events}]" if events else why for why, events in zip(found["reason"], behind, strict=True)
+        ]
     _deliver(found, output, as_json)

@@ -152,8 +152,10 @@ class Answers:
     def members(self, role: int, k: int) -> Values:
         return self._surveys.members(role, k)
 
-    def anomalies(self, k: int, type: str | None, last: str | None) -> Values:
-        return self._surveys.anomalies(k, type, last)
+    def anomalies(
+        self, k: int | None, type: str | None, last: str | None, threshold: float | None, budget: int | None
+    ) -> Values:
+        return self._surveys.anomalies(k, type, last, threshold, budget)
 
     @cached_property
     def _surveys(self) -> Surveys:

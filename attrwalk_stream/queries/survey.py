@@ -7,7 +7,7 @@ from time import monotonic
 import pandas as pd
 
 from attrwalk_stream.analysis import discovery
-from attrwalk_stream.analysis.anomalies import TYPES, Evidence, start_of
+from attrwalk_stream.analysis.evidence import Evidence, Request
 from attrwalk_stream.analysis.node_profiles import NodeProfiles, profiles_of_view
 from attrwalk_stream.errors import UnknownError
 from attrwalk_stream.queries import roles
@@ -54,11 +54,11 @@ class Surveys:
             raise UnknownError(f"role {role} has no members")
         return survey.stamp | {"role": role, "results": roles.members(survey.profiles, role, k)}
 
-    def anomalies(self, k: int, type: str | None, last: str | None) -> Values:
-        survey, found = self.latest(), pd.DataFrame()
-        if survey.profiles:
-            since = start_of(last, survey.evidence)
-            found = survey.evidence.anomalies(survey.profiles, k, [type] if type else TYPES, since)
+    def anomalies(
+        self, k: int | None, type: str | None, last: str | None, threshold: float | None, budget: int | None
+    ) -> Values:
+        request, survey = Request.of(k, type, last, threshold, budget), self.latest()
+        found = survey.evidence.anomalies(survey.profiles, request) if survey.profiles else pd.DataFrame()
         return survey.stamp | {"results": records(found)}
 
     def latest(self, at_once: bool = False) -> Survey:

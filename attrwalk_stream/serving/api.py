@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
@@ -125,12 +125,17 @@ def _predictions(ask: Ask) -> APIRouter:
 
     @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
     def anomalies(
-        k: HowMany = 10,
-        type: Literal["event", "weight", "role-change", "misfit"] | None = None,
+        k: Annotated[int | None, Query(ge=1, le=schemas.MOST_RESULTS, description="Of each type. Default: 10.")] = None,
+        type: schemas.AnomalyType | None = None,
         last: Annotated[str | None, Query(max_length=20, description="A period, such as 1d.")] = None,
+        threshold: Annotated[float | None, Query(description="List the nodes that score this many bits.")] = None,
+        budget: Annotated[
+            int | None, Query(ge=1, le=schemas.MOST_RESULTS, description="The most nodes in all.")
+        ] = None,
     ) -> Any:
-        """Return the `k` most anomalous nodes for each type of anomaly, with reasons."""
-        return ask("anomalies", {"k": k, "type": type, "last": last})
+        """Return the `k` most anomalous nodes for each type of anomaly, or with a threshold or a budget one list."""
+        budget = budget or (None if threshold is None else schemas.MOST_RESULTS)
+        return ask("anomalies", {"k": k, "type": type, "last": last, "threshold": threshold, "budget": budget})
 
     return router
 

@@ -10,6 +10,9 @@ Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 Value = Annotated[str, Field(max_length=LONGEST_ID)] | StrictBool | StrictInt | StrictFloat
 
 
+AnomalyType = Literal["event", "weight", "cycle", "pass-through", "scatter-gather", "role-change", "misfit"]
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -162,12 +165,13 @@ class Roles(Answer):
 
 
 class Anomaly(Named):
-    type: Literal["event", "weight", "role-change", "misfit"]
+    type: AnomalyType
     partner: str | None
     partner_kind: str | None = None
     ts: str | float | None
     score: float
     reason: str
+    events: list[str] = Field(description="Up to ten of the events behind it: time, source → destination, weight.")
 
 
 class Anomalies(Answer):
