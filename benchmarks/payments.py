@@ -20,22 +20,45 @@ def honest(rng, people, days):
     popularity = 1 / np.arange(1, 1 + shops) ** 0.8
     usual_shops = rng.choice(shops, (people, 6), p=popularity / popularity.sum())
     buyer = rng.integers(people, size=count)
-    shop = np.where(rng.random(count) < 0.85, usual_shops[buyer, rng.integers(6, size=count)], rng.integers(shops, size=count))
-    pay(person[buyer], "shop-" + shop.astype(str), daytime(count), rng.lognormal(rng.normal(3.2, 0.6, shops)[shop], 0.6))
+    shop = np.where(
+        rng.random(count) < 0.85, usual_shops[buyer, rng.integers(6, size=count)], rng.integers(shops, size=count)
+    )
+    pay(
+        person[buyer], "shop-" + shop.astype(str), daytime(count), rng.lognormal(rng.normal(3.2, 0.6, shops)[shop], 0.6)
+    )
     takings = rows[0].groupby(["dst", rows[0]["ts"] // DAY])["weight"].sum().reset_index()
     supplier = "employer-" + (takings["dst"].str[5:].astype(int) % employers).astype(str)
-    pay(takings["dst"], supplier, takings["ts"] * DAY + 22 * HOUR, takings["weight"] * rng.uniform(0.85, 1, len(takings)))
+    pay(
+        takings["dst"],
+        supplier,
+        takings["ts"] * DAY + 22 * HOUR,
+        takings["weight"] * rng.uniform(0.85, 1, len(takings)),
+    )
 
     employer, salary = rng.integers(employers, size=people), rng.lognormal(7.8, 0.35, people)
     rent, landlord = salary * rng.uniform(0.25, 0.6, people), rng.integers(people // 20, size=people)
     payday = rng.integers(30, size=employers) * DAY + 6 * HOUR
     for month in range(0, days * DAY, 30 * DAY):
-        pay("bank", [f"employer-{at}" for at in range(employers)], month + payday - HOUR, np.bincount(employer, salary, employers))
+        pay(
+            "bank",
+            [f"employer-{at}" for at in range(employers)],
+            month + payday - HOUR,
+            np.bincount(employer, salary, employers),
+        )
         pay("employer-" + employer.astype(str), person, month + payday[employer] + rng.uniform(0, 600, people), salary)
-        pay(person, "landlord-" + landlord.astype(str), month + payday[employer] + rng.uniform(HOUR, 3 * DAY, people), rent)
+        pay(
+            person,
+            "landlord-" + landlord.astype(str),
+            month + payday[employer] + rng.uniform(HOUR, 3 * DAY, people),
+            rent,
+        )
 
     payer, count = rng.integers(people, size=count // 8), count // 8
-    friend, ts, amount = (payer + rng.choice([-3, -2, -1, 1, 2, 3], count)) % people, daytime(count), rng.lognormal(3.5, 1, count)
+    friend, ts, amount = (
+        (payer + rng.choice([-3, -2, -1, 1, 2, 3], count)) % people,
+        daytime(count),
+        rng.lognormal(3.5, 1, count),
+    )
     pay(person[payer], person[friend], ts, amount)
     back = slice(count // 4)
     pay(person[friend[back]], person[payer[back]], ts[back] + rng.exponential(DAY, count // 4), amount[back])

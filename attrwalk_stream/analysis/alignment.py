@@ -74,9 +74,15 @@ def _sides(first: Network, second: Network) -> tuple[Side, Side]:
 
 
 def _nearest(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Return the `CANDIDATES` of `theirs` that are nearest to each of `ours`.
+
+    A tree cannot split equal points, and would scan them all for each query. So it gets only a few of each group.
+    """
     from scipy.spatial import KDTree
 
-    return KDTree(theirs).query(ours, list(range(1, 1 + min(CANDIDATES, len(theirs)))), workers=-1)[1]
+    twins = pd.DataFrame(theirs.round(9))
+    kept = np.flatnonzero(twins.groupby(list(twins.columns)).cumcount() < CANDIDATES)
+    return kept[KDTree(theirs[kept]).query(ours, list(range(1, 1 + min(CANDIDATES, len(kept)))), workers=-1)[1]]
 
 
 def _offers(ours: Side, theirs: Side, matched: np.ndarray, nearest: np.ndarray) -> Offers:

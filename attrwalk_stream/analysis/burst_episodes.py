@@ -27,7 +27,12 @@ def peaks_in(events: pd.DataFrame, bursts: dict[str, np.ndarray], per_second: in
         for series, own in enumerate(strongest(bits).T):
             rows = np.flatnonzero(own >= LEAST_BITS / (1 + HABIT_WEIGHT))
             scale = bits[rows, STRANGERS].argmax(axis=1) if series == STRANGERS else np.zeros(len(rows), int)
-            columns = {"node": events[end], "partner": events[OTHER_END[end]], "ts": events["ts"]}
+            columns = {
+                "node": events[end],
+                "partner": events[OTHER_END[end]],
+                "ts": events["ts"],
+                "counts": events[f"{end}_counts"],
+            }
             found = (
                 pd.DataFrame(columns).iloc[rows].assign(row=rows, end=end, scale=scale, bits=own[rows].astype(float))
             )
@@ -36,7 +41,7 @@ def peaks_in(events: pd.DataFrame, bursts: dict[str, np.ndarray], per_second: in
                 ts=found["ts"] + HABIT_SECONDS * per_second, habit=found.groupby("node")["bits"].cummax()
             )
             found = pd.merge_asof(found, habits, on="ts", by="node")
-            parts.append(found.assign(score=found["bits"] - HABIT_WEIGHT * found["habit"].fillna(0)))
+            parts.append(found.assign(score=found["bits"] * found["counts"] - HABIT_WEIGHT * found["habit"].fillna(0)))
     return pd.concat(parts, ignore_index=True).query(f"score >= {LEAST_BITS}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from attrwalk_stream.analysis.cases import likeness_to_cases
 from attrwalk_stream.analysis.node_profiles import NodeProfiles, fitted_to, of_network, profiles_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.static.inputs import by_node, network_of
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 STRENGTHS_ABROAD = STRENGTHS[:3]
 """Only strong regularisation for another graph: cross-validation would pick fine distinctions that do not transfer."""
-MOST_CLASSES = 1_000
+MOST_CLASSES, CASE = 1_000, "case"
 ALWAYS_READ = ("neighbour_mean_degree", "weighted_degree")
 
 
@@ -36,6 +37,9 @@ def classify(
 
     `labels` is a file, table, Series or mapping by node of `graph`. Those nodes keep their labels, and are `given`.
     `encoding` is the text encoding of a labels file.
+
+    If the labels are all of one class, or are only a list of nodes, those are confirmed cases. The result then ranks
+    the other nodes, the most like them first.
     """
     if target is None:
         taught = asked = profiles_of(graph, model, node_attributes)
@@ -45,6 +49,13 @@ def classify(
         taught, asked = (of_network(one, fitted) for one in (network, network_of(target, target_attributes)))
     known = _known_labels(labels, taught.index, encoding)
     places = taught.index.get_indexer(known.index)
+    if as_text(known).nunique() == 1:
+        scores = likeness_to_cases(taught, places, None if target is None else asked)
+        order = np.argsort(-scores, kind="stable")
+        if target is not None:
+            return asked.names(order).assign(label=known.iloc[0], confidence=scores[order])
+        order = order[~np.isin(order, places)]
+        return asked.names(order).assign(label=known.iloc[0], confidence=scores[order], given=False)
     ours, theirs = (_views(profiles, in_its_graph=target is not None) for profiles in (taught, asked))
     classes, chances = _chances([view[places] for view in ours], as_text(known).to_numpy(str), theirs, target is None)
     as_given = known.groupby(as_text(known).to_numpy(str)).first()[classes].to_numpy()
@@ -92,7 +103,10 @@ def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
 
 
 def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Series:
+    if isinstance(labels, list | set | tuple) and all(map(pd.api.types.is_scalar, labels)):
+        labels = dict.fromkeys(labels, CASE)
     table = by_node(labels, index, {"encoding": encoding}, as_written=True)
+    table = table if len(table.columns) else table.assign(label=CASE)
     named = [name for name in table if name.lower() in ("label", "class")] or list(table)
     if len(named) != 1:
         raise InputError(f"the labels need one column beside the node, or one called label, and have {list(table)}")
@@ -100,7 +114,7 @@ def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Seri
     if len(strangers := known.index.difference(index)):
         log.warning("%d labelled ids, such as %r, are no nodes of the graph", len(strangers), strangers[0])
     known = known[known.index.isin(index)]
-    if not 2 <= as_text(known).nunique() <= MOST_CLASSES:
+    if not 1 <= as_text(known).nunique() <= MOST_CLASSES:
         count = as_text(known).nunique()
-        raise InputError(f"the graph's labelled nodes must be of 2 to {MOST_CLASSES:,} classes, and are of {count:,}")
+        raise InputError(f"the graph's labelled nodes must be of 1 to {MOST_CLASSES:,} classes, and are of {count:,}")
     return known

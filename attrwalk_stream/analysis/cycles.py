@@ -11,7 +11,7 @@ from attrwalk_stream.numeric.kernels import borrowed, kernel
 
 SHORTEST, LONGEST, MOST_STEPS = 3, 8, 512
 """A cycle of two is a refund or a reply. The search from one event tries at most `MOST_STEPS` hops."""
-BITS_PER_HOP, LEAST_BITS = 2.0, 16
+BITS_PER_HOP, LEAST_BITS = 2.0, 20
 """Each hop loses some bits, since longer paths have more ways to arise."""
 
 

@@ -32,7 +32,8 @@ IN_BITS = ("event", "weight", "cycle", "pass-through", "scatter-gather")
 OF_ROLES = ("role-change", "misfit")
 TYPES = (*IN_BITS, *OF_ROLES)
 COLUMNS = ("type", "node", "kind", "partner", "partner_kind", "ts", "score", "reason", "events")
-USUAL_K, USUAL_THRESHOLD = 10, 20.0
+USUAL_K, USUAL_THRESHOLD = 10, 16.0
+DAY, REGULAR_AFTER_DAYS = 86_400, 6
 
 
 class Request(NamedTuple):
@@ -101,7 +102,8 @@ class Evidence:
     def events(self) -> pd.DataFrame:
         """The adds in order of arrival. Format 1 scored no late event, so those count as expected."""
         events = self.adds.to_pandas().fillna({"surprise": 0.0, "earlier": 0, "shared": 0})
-        return with_pairs(events.astype({"earlier": np.int64, "shared": np.int64}))
+        events = with_pairs(events.astype({"earlier": np.int64, "shared": np.int64}))
+        return _with_discounts(events, self.names.clock.ticks_per_second)
 
     def anomalies(self, profiles: NodeProfiles | None, request: Request) -> pd.DataFrame:
         cut = Cut(request.k, self._start_of(request.last), request.threshold)
@@ -184,6 +186,20 @@ def with_pairs(events: pd.DataFrame) -> pd.DataFrame:
     low, high = np.minimum(events["src"], events["dst"]), np.maximum(events["src"], events["dst"])
     pairs = low.astype(np.int64) * 2**32 + high
     return events.assign(pair=pairs, is_stranger=~pairs.duplicated() & (events["earlier"] == 0))
+
+
+def _with_discounts(events: pd.DataFrame, per_second: int) -> pd.DataFrame:
+    """Add the shares of its end's events of that day that count towards a burst, and towards a run of unlikely events.
+
+    A pair whose events span a week or so is regular, as a salary is. It makes no run, and its first event no fan.
+    """
+    times, days = events.groupby("pair")["ts"], events["ts"] // (DAY * per_second)
+    is_regular = times.transform("max") - times.transform("min") >= REGULAR_AFTER_DAYS * DAY * per_second
+    counted = {f"{end}_counts": (~(is_regular & events["is_stranger"]), end) for end in ("src", "dst")}
+    counted["run_counts"] = ~is_regular, "src"
+    return events.assign(
+        **{name: flags.groupby([events[end], days]).transform("mean") for name, (flags, end) in counted.items()}
+    )
 
 
 def tidy(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.other_columns import other_columns_of_file, other_columns_of_frame
 from attrwalk_stream.formats.raw import with_columns
 from attrwalk_stream.ingest.batch import Batch, frame_batch
+from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.ingestor import Ingestor
 from attrwalk_stream.ingest.log_rows import logged_events
 from attrwalk_stream.prediction import surprise
@@ -43,6 +44,7 @@ EVENTS_AT_ONCE = 16_384
 class Part(NamedTuple):
     rows: pa.Table
     records: int  # about how many the whole source has
+    clock: Clock | None
 
 
 def features(source: Any, *, model: str | PathLike[str] | None = None, **settings: Any) -> pd.DataFrame:
@@ -74,7 +76,7 @@ def _of_records(source: Any, given: Mapping[str, Any], model: SavedModel | None)
         read = _file if isinstance(source, str | PathLike) else _table
         for batch, others, count in read(source, coordinator):
             if described := coordinator.consume(batch, with_features=True):
-                yield Part(described.rows(others.take(described.positions)), count)
+                yield Part(described.rows(others.take(described.positions)), count, coordinator.ingestor.clock)
         if store.head.dead_letters or store.head.duplicates:
             log.warning(
                 "Left out %d bad rows and %d with a repeated id", store.head.dead_letters, store.head.duplicates
@@ -126,5 +128,5 @@ def _of_store(folder: str | PathLike[str], given: Mapping[str, Any], model: Save
                     _, found = pipeline.apply_with_features(events, ingestor.frame, surprise.of_each(events))
                     adds = listed_adds(store, start, stop)
                     described = Described(named_ends(adds, ingestor.nodes, ingestor.clock), np.zeros(0), found)
-                    yield Part(described.rows(adds.select(["id", "weight", "type"])), head.events)
+                    yield Part(described.rows(adds.select(["id", "weight", "type"])), head.events, ingestor.clock)
                 advance(stop - start)

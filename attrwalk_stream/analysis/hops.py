@@ -38,6 +38,7 @@ class Flows(NamedTuple):
     step: np.ndarray  # the amount on a log scale
     up_to_step: np.ndarray  # by step: the share of events with a lower one
     novelty: np.ndarray  # 1 for a pair's only event, falling with the root of their number
+    rarity: np.ndarray  # −log₂ of the share of events whose pairs have at most as many
     received: Lists
     sent: Lists
     shortest: float  # the resolution of the times, in seconds
@@ -53,8 +54,9 @@ def flows_of(events: pd.DataFrame, per_second: int) -> Flows:
     up_to_step = np.append(0, np.cumsum(np.bincount(step))) / max(len(step), 1)
     count = np.maximum(events.groupby("pair")["pair"].transform("size"), events["earlier"] + 1).to_numpy(float)
     shortest = max(float(np.min(gaps)) if len(gaps := np.diff(np.unique(seconds))) else 0.0, SHORTEST_SECONDS)
+    rarity = -np.log2(np.searchsorted(np.sort(count), count, "right") / max(len(count), 1))
     lists = _lists(dst, src), _lists(src, dst)
-    return Flows(src, dst, seconds, amount, step, up_to_step, count**-0.5, *lists, shortest)
+    return Flows(src, dst, seconds, amount, step, up_to_step, count**-0.5, rarity, *lists, shortest)
 
 
 def _lists(owners: np.ndarray, others: np.ndarray) -> Lists:

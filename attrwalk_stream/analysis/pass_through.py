@@ -13,7 +13,7 @@ from attrwalk_stream.numeric.kernels import borrowed, kernel
 LEAST_KEPT, MOST_KEPT = 0.8, 1.02
 """The range of what is sent, as a share of what was received."""
 MOST_SUMMED, MOST_BITS_OF_A_SUM = 16, 22.0
-USUAL_BITS, BITS_PER_SEND, LEAST_BITS = 8.0, 0.05, 16
+FEWEST_BITS, USUAL_BITS, BITS_PER_SEND, LEAST_BITS = 5.0, 8.0, 0.05, 10
 """A match counts by its bits above the usual. An account loses a little for each send, which is another chance."""
 FEWEST_INTERMEDIARIES = 3
 
@@ -49,7 +49,7 @@ def _match_all(flows: Flows, of_sends: np.ndarray, of_receipts: np.ndarray) -> N
         match = of_sends[event]
         for place in range(first_receipt(flows, event), flows.received.place[event]):
             if LEAST_KEPT <= flows.amount[event] / flows.amount[flows.received.rows[place]] <= MOST_KEPT:
-                in_time, in_amount = hop_bits(flows, event, place, 2**-USUAL_BITS)
+                in_time, in_amount = hop_bits(flows, event, place, 2**-FEWEST_BITS)
                 if in_time + in_amount > match.bits:
                     match.bits, match.first, match.stop = in_time + in_amount, place, place + 1
         for is_send, lists, matches in ((True, flows.received, of_sends), (False, flows.sent, of_receipts)):
@@ -63,15 +63,21 @@ def matches_in(events: pd.DataFrame, flows: Flows) -> pd.DataFrame:
         _match_all(flows, of_sends, of_receipts)
     found = []
     for matches, lists in ((of_sends, flows.received), (of_receipts, flows.sent)):
-        for event in np.flatnonzero(matches["bits"] > USUAL_BITS):
+        for event in np.flatnonzero(matches["bits"] > FEWEST_BITS):
             bits, first, stop = matches[event]
             receipts, sends = (lists.rows[first:stop], np.array([event]))[:: 1 if matches is of_sends else -1]
             # A sum among regular partners is a payroll or a settlement.
             novelty = flows.novelty[sends].mean() ** (1 if stop - first == 1 else 2)
-            found.append((receipts[0], sends[-1], (bits - USUAL_BITS) * novelty, receipts, sends))
+            bits += flows.rarity[receipts].mean() + flows.rarity[sends].mean()
+            found.append((receipts[0], sends[-1], max(bits - USUAL_BITS, 0) * novelty, receipts, sends))
     table = pd.DataFrame(found, columns=["first", "last", "excess", "receipts", "sends"])
     table = table.astype({"first": int, "last": int, "excess": float})
-    table = table.sort_values("excess", ascending=False, kind="stable").drop_duplicates("first").drop_duplicates("last")
+    table = (
+        table[table["excess"] > 0]
+        .sort_values("excess", ascending=False, kind="stable")
+        .drop_duplicates("first")
+        .drop_duplicates("last")
+    )
     first, last = table["first"].to_numpy(), table["last"].to_numpy()
     ends = {"payer": flows.src[first], "node": flows.src[last], "partner": flows.dst[last]}
     return table.assign(**ends, ts=events["ts"].to_numpy()[last])

@@ -67,8 +67,8 @@ def unlikely_events(runs: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
     """
     events = runs[runs["ts"] > cut.since]
     chances = events.groupby("src")["src"].transform("size")
-    events = events.assign(score=events["bits"] + UNREMARKABLE_BITS - np.log2(chances))
-    best = cut.best(events[events["bits"] > 0].rename(columns={"src": "node", "dst": "partner"}))
+    events = events.assign(score=events["bits"] * events["run_counts"] + UNREMARKABLE_BITS - np.log2(chances))
+    best = cut.best(events[events["bits"] * events["run_counts"] > 0].rename(columns={"src": "node", "dst": "partner"}))
     behind = (runs.iloc[last + 1 - length : last + 1] for last, length in best["events"].items())
     return names.findings("event", best, run_reasons(best), behind)
 

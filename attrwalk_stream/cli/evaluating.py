@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def evaluate(
     *files: Path,
     store: str | None = None,
-    protocol: Literal["temporal", "ranking", "recommendation", "static"] = "temporal",
+    protocol: Literal["temporal", "ranking", "recommendation", "static", "labels"] = "temporal",
     report: Path | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     keep_report: Flag = False,
@@ -40,6 +40,10 @@ def evaluate(
     split: Literal["test", "validation"] = "test",
     most_ranked: int | None = None,
     negatives: Path | None = None,
+    label_delay: str | None = None,
+    normal: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    inputs: str | None = None,
+    k: Annotated[int | None, Parameter(name="-k")] = None,
     model: ModelOption = None,
     save_model: Path | None = None,
     prefect: bool = False,
@@ -67,7 +71,7 @@ def evaluate(
     protocol
         temporal compares each event with one negative sample; ranking also ranks it among all destinations;
         recommendation compares top-10 lists of new links with tuned baselines; static hides half of a graph's edges,
-        as the role2vec papers do.
+        as the role2vec papers do; labels trains on the confirmed cases that the column --label marks.
     report
         Write the report to this .html file.
     output
@@ -77,13 +81,21 @@ def evaluate(
     online
         Keep learning during the test, as the live product does. Default: frozen.
     seeds
-        How many seeds to run, to measure the spread. Default: 5; 1 for recommendation, and 10 for static.
+        How many seeds to run, to measure the spread. Default: 5; 1 for recommendation, 3 for labels, and 10 for static.
     split
         The split to evaluate. Choose settings on validation, never on test.
     most_ranked
         Rank a seeded sample of this many events, where there are more. Default: 25,000, and 2,000 for recommendation.
     negatives
         For ranking: the Temporal Graph Benchmark's .pkl file of fixed negatives. No code in it is run.
+    label_delay
+        For labels: how long after an event its label is known, such as 30d. Default: at once.
+    normal
+        For labels: the label of honest events, where labels are not 0 and 1. Any other is a case.
+    inputs
+        For labels: the event's own columns that the trees may read too, such as amount,fee. Default: none.
+    k
+        For labels: the length of the list whose precision is given. Default: 100.
     save_model
         Save the first seed's model to this .npz file.
     prefect
@@ -110,6 +122,7 @@ def evaluate(
     options: dict[str, Any] = {"protocol": protocol, "online": online, "seeds": seeds, "split": split}
     options |= {"most_ranked": most_ranked, "negatives": negatives, "model": model, **settings}
     options |= {"operator": operator, "per_node": per_node, "node_attributes": nodes and str(nodes), **flags(fitting)}
+    options |= {"label_delay": label_delay, "normal": normal, "inputs": inputs, "k": k}
     options = {name: value for name, value in options.items() if value is not None}
     if several and (report or keep_report or save_model or negatives):
         raise InputError("--report, --keep-report, --save-model and --negatives are for one file at a time")
@@ -117,6 +130,8 @@ def evaluate(
         raise InputError("--keep-report is for a store; for a file, use --report FILE.html")
     if save_model and protocol == "static":
         raise InputError("the static protocol sees half of the graph; save a model with `attrwalk embed`")
+    if save_model and protocol == "labels":
+        raise InputError("the labels protocol keeps no model; train yours on the rows of `attrwalk features`")
     for source in sources[1:]:
         files_of(source)  # report a mistyped name before the long work on the earlier files
 

@@ -33,6 +33,9 @@ def deploy(
     refit_every: str = "never",
     report_every: str = "1d",
     upkeep_every: str = "1w",
+    alerts_every: str = "never",
+    alerts_to: Path | None = None,
+    alert_budget: int = 50,
     model: ModelOption = None,
     shaping: Shaping | None = None,
     reading: Reading | None = None,
@@ -61,6 +64,12 @@ def deploy(
         How often to evaluate the store's log and write a report to its `reports` folder.
     upkeep_every
         How often to reclaim free disk space.
+    alerts_every
+        How often to write the ranked anomalies of that period as CSV, such as 1d.
+    alerts_to
+        The folder for those lists. Default: the store's folder with -alerts added to its name.
+    alert_budget
+        The most accounts in one list.
     """
     from attrwalk_stream.connectors.addresses import STDIN, require_source
     from attrwalk_stream.orchestration import deployments
@@ -72,8 +81,21 @@ def deploy(
     require_source(source)
     settings |= {"model": str(Path(model).resolve())} if model else {}
     every = {"catch-up": catch_up_every, "refit": refit_every, "report": report_every, "upkeep": upkeep_every}
+    every["alerts"] = alerts_every
+    if alert_budget < 1:
+        raise InputError("--alert-budget must be at least 1")
     intervals = {flow: _interval(flow, text) for flow, text in every.items()}
-    plan = deployments.Plan(source, folder, settings, name or folder.resolve().name, intervals, continuous, work_pool)
+    plan = deployments.Plan(
+        source,
+        folder,
+        settings,
+        name or folder.resolve().name,
+        intervals,
+        continuous,
+        work_pool,
+        alerts_to,
+        alert_budget,
+    )
     log.info("Deploying attrwalk-{ingest,%s}/%s", ",".join(every), plan.name)
     deployments.deploy(plan)
 

@@ -65,7 +65,7 @@ class MethodOptions:
     attributes: str | None = None
     """The attributes that φ reads, such as orbits,weights,neighbours,own or degree,own.age."""
     label: str | None = None
-    """With --phi label, the node attribute whose value is the role."""
+    """With --phi label, the node attribute whose value is the role. With --protocol labels, the column of cases."""
     delta: float | None = None
     """The share of the remaining nodes in each bin, with --phi bins. Default: 0.5."""
     max_roles: int | None = None

@@ -165,7 +165,7 @@ def classify(
     Parameters
     ----------
     labels
-        A table of some of the graph's nodes, each with its label.
+        A table of some of the graph's nodes, each with its label. Given confirmed cases alone, the others are ranked.
     target
         Label the nodes of this file or store instead: another network, or the same one later.
     target_nodes
@@ -288,7 +288,7 @@ def anomalies(
     last
         Keep to this period before the newest event, such as 1d.
     threshold
-        Give one ranked list of the nodes that score at least this many bits. Default with --budget: 20.
+        Give one ranked list of the nodes that score at least this many bits. Default with --budget: 16.
     budget
         Give one ranked list of at most this many nodes.
     every_event
@@ -298,7 +298,13 @@ def anomalies(
     from attrwalk_stream.settings import configured
 
     require_place_for(output, *TABLES)
-    options: dict[str, Any] = {"types": only, "last": last, "threshold": threshold, "budget": budget, "every_event": every_event}
+    options: dict[str, Any] = {
+        "types": only,
+        "last": last,
+        "threshold": threshold,
+        "budget": budget,
+        "every_event": every_event,
+    }
     found = tasks.anomalies(
         graph_or_store(graph, store), k, **options, **configured(flags(shaping, reading, checking))[1]
     )

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from attrwalk_stream.evaluation import charts, recommendation, static, verdict
+from attrwalk_stream.evaluation import charts, labels, recommendation, static, verdict
 from attrwalk_stream.evaluation.ablations import MODELS, SCRATCH_PASSES
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
 from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
@@ -24,6 +24,9 @@ def html(data: dict[str, Any]) -> str:
         figures = static.by_metric(data)
         chart = Markup(charts.by_seed({static.NAMES[model]: row["seeds"] for model, row in figures["auc"].items()}))
         return _template("static").render(**data, figures=figures, names=static.NAMES, chart=chart)
+    if data["protocol"] == "labels":
+        words = {"names": labels.NAMES, "baselines": labels.BASELINES, "metrics": labels.headings(data["k"])}
+        return _template("labels").render(**data, **words, figures=labels.by_model(data["results"]))
     if data["protocol"] == "recommendation":
         return _template("recommendation").render(
             **data,

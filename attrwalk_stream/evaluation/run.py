@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from attrwalk_stream.errors import InputError
-from attrwalk_stream.evaluation import measures, recommendation, static
+from attrwalk_stream.evaluation import labels, measures, recommendation, static
 from attrwalk_stream.evaluation.baselines import Heuristics
 from attrwalk_stream.evaluation.fixed_negatives import FixedRivals
 from attrwalk_stream.evaluation.role_summary import role_summary
@@ -29,10 +29,10 @@ from attrwalk_stream.system import cluster
 from attrwalk_stream.system.atomic_write import atomic_write
 from attrwalk_stream.system.progress import progress
 
-Protocol = Literal["temporal", "ranking", "recommendation", "static"]
+Protocol = Literal["temporal", "ranking", "recommendation", "static", "labels"]
 Part = Literal["test", "validation"]
 MOST_RANKED = 25_000
-USUAL_SEEDS = {"static": 10, "recommendation": 1}
+USUAL_SEEDS = {"static": 10, "recommendation": 1, "labels": 3}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Evaluation:
     data: dict[str, Any]
     """Everything in the report, as JSON values."""
     model: SavedModel | None
-    """The first seed's model, or None for the static protocol."""
+    """The first seed's model, or None for the static and labels protocols."""
 
     @property
     def results(self) -> pd.DataFrame:
@@ -56,6 +56,8 @@ class Evaluation:
 
     def save_model(self, path: str | PathLike[str]) -> None:
         if self.model is None:
+            if self.data["protocol"] == "labels":
+                raise InputError("the labels protocol keeps no model; train yours on the rows of `features`")
             raise InputError("the static protocol keeps no model; fit Role2Vec to the whole graph, and save that")
         self.model.write(Path(path))
 
@@ -79,6 +81,8 @@ def evaluate(
     The recommendation protocol is always online, and compares top-10 lists of new links with tuned baselines.
     The ranking protocol takes a file of the Temporal Graph Benchmark's fixed `negatives`.
     The static protocol takes any graph, `operator`, `per_node`, `node_attributes` and `Role2Vec`'s parameters.
+    The labels protocol ranks the events that the column `label` marks.
+    It takes `label_delay`, `normal`, `inputs` and `k`.
     """
     started, seeds = monotonic(), USUAL_SEEDS.get(protocol, 5) if seeds is None else seeds
     if most_ranked is None:
@@ -86,10 +90,15 @@ def evaluate(
     _check(protocol, split, seeds, most_ranked, online, model)
     if negatives and protocol != "ranking":
         raise InputError("fixed negatives belong to the ranking protocol")
+    for name in settings.keys() & labels.OWN_OPTIONS if protocol != "labels" else ():
+        raise InputError(f"{name} belongs to the labels protocol")
     if protocol == "static":
         return Evaluation(static.findings(static.trial_of(source, settings), seeds, run_task) | _stamp(started), None)
     for name in settings.keys() & static.OWN_OPTIONS:
         raise InputError(f"{name} belongs to the static protocol")
+    if protocol == "labels":
+        data = labels.findings(source, settings, model, on_validation=split == "validation", seeds=seeds)
+        return Evaluation(data | {"protocol": protocol, "split": split, "seeds": seeds} | _stamp(started), None)
     given = SavedModel.read(Path(model)) if model else None
     stream = load(source, given.settings_with(settings), types=given.types) if given else load(source, settings)
     given = given or (None if online else stream.kept_model)
@@ -182,6 +191,8 @@ def _check(protocol: str, split: str, seeds: int, most_ranked: int, online: bool
         raise InputError("there must be at least one seed, and at least as many events to rank as seeds")
     if protocol == "static" and (online or model or split != "test"):
         raise InputError("online, split and a saved model belong to the temporal, ranking and recommendation protocols")
+    if online and protocol == "labels":
+        raise InputError("the labels protocol trains its trees once, so it cannot be online")
     if online and model:
         raise InputError("a saved model is never trained, so it cannot be evaluated online")
 

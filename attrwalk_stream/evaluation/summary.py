@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attrwalk_stream.evaluation import recommendation
+from attrwalk_stream.evaluation import labels, recommendation
 from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
 from attrwalk_stream.evaluation.static import by_metric
 from attrwalk_stream.evaluation.verdict import by_cell, figure
@@ -32,6 +32,11 @@ def table(data: dict[str, Any]) -> list[dict[str, str]]:
         return [
             {"model": model} | {m.upper(): _with_spread(figures[m][model], "mrr") for m in figures}
             for model in figures["auc"]
+        ]
+    if data["protocol"] == "labels":
+        return [
+            {"model": model} | {name: _with_spread(found[m], "mrr") for m, name in labels.headings(data["k"]).items()}
+            for model, found in labels.by_model(data["results"]).items()
         ]
     if data["protocol"] == "recommendation":
         return [

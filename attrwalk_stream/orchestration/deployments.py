@@ -1,4 +1,4 @@
-"""One store's five deployments, served by this process or handed to a work pool."""
+"""One store's six deployments, served by this process or handed to a work pool."""
 
 import re
 import threading
@@ -14,6 +14,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.orchestration.alerts_flow import alerts_flow
 from attrwalk_stream.orchestration.flow import catch_up_flow, ingest_flow
 from attrwalk_stream.orchestration.server import require_configured_server
 from attrwalk_stream.orchestration.upkeep_flows import refit_flow, report_flow, upkeep_flow
@@ -31,6 +32,8 @@ class Plan:
     intervals: dict[str, timedelta | None]  # by flow; None means on demand only
     continuous: bool = True
     work_pool: str | None = None
+    alerts_to: Path | None = None  # by default a folder beside the store
+    alert_budget: int = 50
 
     def __post_init__(self) -> None:
         # Prefect refuses some of these, puts the others into URLs unescaped, and drops a final ".py".
@@ -45,12 +48,16 @@ def deployments(plan: Plan) -> dict[str, RunnerDeployment]:
     store = {"store": str(plan.store.resolve())}
     source = plan.source if plan.source.startswith("kafka:") else str(Path(plan.source).resolve())
     reading = store | {"source": source, "settings": plan.settings}
+    period = plan.intervals.get("alerts") or timedelta(days=1)
+    folder = plan.alerts_to or plan.store.resolve().with_name(f"{plan.store.resolve().name}-alerts")
+    alerts = {"folder": str(folder.resolve()), "last": f"{period.total_seconds():.0f}s", "budget": plan.alert_budget}
     flows: dict[str, tuple[Any, dict[str, Any]]] = {
         "ingest": (ingest_flow, reading | {"is_patient": True}),
         "catch-up": (catch_up_flow, reading),
         "refit": (refit_flow, store),
         "report": (report_flow, store),
         "upkeep": (upkeep_flow, store),
+        "alerts": (alerts_flow, store | alerts),
     }
     return {
         name: flow.to_deployment(

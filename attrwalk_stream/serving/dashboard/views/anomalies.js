@@ -9,11 +9,19 @@ const PERIODS = {
   "30d": "the last 30 days",
 };
 const TYPES = [
-  ["event", "Unlikely events", "Each source's least likely run of events, scored before they were applied"],
+  ["event", "Bursts and unlikely events", "Sudden activity, many new partners, or a run of links that were not expected"],
   ["weight", "Outsized weights", "Amounts far above the source's earlier ones, where events have them"],
+  ["cycle", "Cycles", "Events that follow each other closely in time and amount, back to where they began"],
+  ["pass-through", "Money passed on", "Amounts that leave soon after they arrive, nearly whole"],
+  ["scatter-gather", "Scatter and gather", "Money that goes from one node to another through several in between"],
   ["role-change", "Unusual role changes", "Rare turns that lead far"],
   ["misfit", "Nodes that fit no role", "By the shape of their surroundings, beside nodes of the same degree"],
 ];
+
+function explained({ reason, events }) {
+  const list = html("ul", {}, ...events.map((event) => html("li", {}, event)));
+  return html("div", {}, reason, events.length ? html("details", {}, html("summary", {}, "Events"), list) : "");
+}
 
 export default function anomalies(page, parameters) {
   heading(page, "Anomalies", "Each node is listed once, and being busy is not enough. Scores compare within a list.");
@@ -28,10 +36,10 @@ export default function anomalies(page, parameters) {
     TYPES.forEach(([type], at) => {
       const columns = [
         ["Node", nodeLink],
-        ["event", "weight"].includes(type) && ["To", (row) => nodeLink({ node: row.partner, kind: row.partner_kind })],
+        ["event", "weight"].includes(type) && ["With", (row) => nodeLink({ node: row.partner, kind: row.partner_kind })],
         type !== "misfit" && ["When", (row) => when(row.ts)],
         ["Score", (row) => row.score.toFixed(1), "number"],
-        ["Why", (row) => row.reason, "prose"],
+        ["Why", explained, "prose"],
       ];
       const rows = results.filter((row) => row.type === type);
       show(lists[at], rows, () => table(rows, columns.filter(Boolean), "Nothing stands out so far."));
