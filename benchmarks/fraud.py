@@ -9,6 +9,7 @@ python -m benchmarks.fraud [darpa bitcoin amlsim laundering cases speed]
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -24,10 +25,11 @@ from benchmarks.payments import DAY, START, payments
 from benchmarks.streams import DATA
 
 FOLDER = DATA / "labelled-events"
-SEEDS, SNAP_WINDOWS = range(3), (7, 30, 150)
+SEEDS, SNAP_WINDOWS = range(3), (30, 150)
+SNAP_SECONDS = 60
 
 
-def peer(name, events, *options):
+def peer(name, events, *options, timeout=None):
     """Its CPU seconds, and its result by event. Times must be in seconds."""
     src, dst = pd.factorize(pd.concat([events["src"], events["dst"]]))[0].reshape(2, -1)
     columns = [src, dst, events["ts"] - events["ts"].min(), events.get("weight", np.ones(len(src)))]
@@ -36,7 +38,7 @@ def peer(name, events, *options):
         np.save(given, np.column_stack(columns).astype(float))
         script = Path(__file__).with_name("fraud_peer.py")
         command = [os.environ[f"{name.upper()}_PYTHON"], script, name, given, output, *map(str, options)]
-        return float(subprocess.check_output(command).split()[-1]), np.load(output)
+        return float(subprocess.check_output(command, timeout=timeout).split()[-1]), np.load(output)
 
 
 def ranked(labels, scores):
@@ -147,7 +149,10 @@ def cases(known=50):
 
 
 def speed():
-    """Events a CPU second, from a table to features in memory. Snap ML has one window of 30 days, and we have three."""
+    """Events a CPU second, from a table to features in memory. Snap ML has one window, and we have three at once.
+
+    Its figure is empty where it did not finish in `SNAP_SECONDS`.
+    """
     college = pd.read_csv(DATA / "temporal/CollegeMsg.txt.gz", sep=" ", names=["src", "dst", "ts"])
     streams, rows = {"AMLSim": amlsim_events()[0], "synthetic payments": payments(0)[0], "CollegeMsg": college}, {}
     tasks.features(college[:5_000])  # loads the kernels
@@ -161,7 +166,10 @@ def speed():
                 started = process_time()
                 tasks.features(events, **options)
                 seconds[column] = process_time() - started
-        rows[name] = len(events) / pd.Series(seconds | {"Snap ML": peer("snap", events, 30 * DAY)[0]})
+        for days in (30, 1):
+            with suppress(subprocess.TimeoutExpired):
+                seconds[f"Snap ML, {days} d"] = peer("snap", events, days * DAY, timeout=SNAP_SECONDS)[0]
+        rows[name] = len(events) / pd.Series(seconds)
         print(name, rows[name].round().to_dict(), file=sys.stderr, flush=True)
     return pd.DataFrame(rows).T
 

@@ -11,6 +11,8 @@ from time import process_time
 import numpy as np
 
 SNAP_BATCH = 128
+LONGEST_PATH_SECONDS = 30 * 86_400
+"""As ours. With 150 days, its searches did not finish on AMLSim in 100 seconds."""
 
 
 def midas(events):
@@ -35,6 +37,7 @@ def snap(events, window):
 
     model, patterns = GraphFeaturePreprocessor(), ("vertex_stats", "fan", "degree", "scatter-gather", "temp-cycle")
     windows = dict.fromkeys(patterns, True) | {f"{name}_tw": int(window) for name in patterns}
+    windows |= {f"{name}_tw": int(min(window, LONGEST_PATH_SECONDS)) for name in ("scatter-gather", "temp-cycle")}
     model.set_params(windows | {"num_threads": 1, "vertex_stats_cols": [3, 4], "vertex_stats_feats": list(range(11))})
     edges = np.column_stack([np.arange(len(events)), events])
     parts = (model.transform(edges[at : at + SNAP_BATCH]) for at in range(0, len(edges), SNAP_BATCH))
