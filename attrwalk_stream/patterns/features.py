@@ -100,7 +100,7 @@ def write_patterns(state: State, src: int, dst: int, ts: int, work: Scratch, out
         _write_end(state, node, end, since, ts, work, out.ends[end])
     for side in range(2):
         write_pair(ring, lists[0, side, : sizes[0, side]], side, dst, ts, per_second, out.pair[side])
-    if src == dst or src < 0 or dst < 0:
+    if src == dst:
         return
 
     # A cycle starts with an event that the destination has sent, so none is older than the first of those.

@@ -12,11 +12,12 @@ from itertools import islice
 from pathlib import Path
 
 import confluent_kafka
+import numpy as np
 import pandas as pd
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
-from attrwalk_stream import Engine
+from attrwalk_stream import Engine, tasks
 from attrwalk_stream.connectors.kafka.consumer import KafkaSource
 from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.connectors.synthetic import marketplace
@@ -250,7 +251,9 @@ def records_in(topic):
 def test_results_reach_their_topics_at_least_once_with_keys_that_tell_repeats(attrwalk, topic, monkeypatch):
     events = marketplace(100)
     send(topic, [*(event(src, dst, ts=ts) for src, dst, ts in events.itertuples(index=False)), b"broken"])
-    out = {name: Topic(topic.servers, f"{topic.name}-{name}") for name in ("role", "surprise", "dead-letter")}
+    out = {
+        name: Topic(topic.servers, f"{topic.name}-{name}") for name in ("role", "surprise", "feature", "dead-letter")
+    }
     options = [word for name, own in out.items() for word in (f"--{name}-topic", own.name)]
 
     def crash(*_):
@@ -267,6 +270,8 @@ def test_results_reach_their_topics_at_least_once_with_keys_that_tell_repeats(at
     surprises = pd.DataFrame(dict(sent).values()).sort_values("ts")
     assert surprises[["src", "dst"]].to_numpy().tolist() == events[["src", "dst"]].to_numpy().tolist()
     assert surprises["score"].iloc[-1] == engine_after(events[:-1]).score(events[-1:])[0]
+    rows, offline = pd.DataFrame(dict(records_in(out["feature"])).values()).sort_values("ts"), tasks.features(events)
+    np.testing.assert_array_equal(rows.filter(regex="^f_").to_numpy(np.float32), offline.filter(regex="^f_"))
     [letter] = dict(records_in(out["dead-letter"])).values()
     assert (base64.b64decode(letter["raw_base64"]), letter["position"]) == (b"broken", 100)
     changes = pd.DataFrame(dict(records_in(out["role"])).values()).sort_values("events")

@@ -99,6 +99,7 @@ def test_the_fraud_analyst_gets_the_planted_accounts_with_reasons(at_the_samples
     follow(PAGES["fraud"], at_the_samples, broker.address)
     rows = Path("today.csv").read_text().splitlines()
     assert re.match(r'"event","customer-13",.* with new partners', rows[1])
+    assert sum(row.startswith('"cycle","account-') for row in rows) == 4
     assert re.match(r'"weight","shop-.* times the', next(row for row in rows if row.startswith('"weight"')))
 
 

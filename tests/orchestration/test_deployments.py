@@ -107,12 +107,16 @@ def test_served_deployments_ingest_survive_a_kill_and_work_beside_the_writer(att
         eventually(lambda: events_in(attrwalk, "served") == 700)
         print(f"Ingesting again after {time.monotonic() - restarted:.0f} s")
         writer, refits = Path("served/writer").read_text(), attrwalk.json("status", "--store", "served")["refits"]
-        runs = [server.trigger(f"attrwalk-{flow}/served") for flow in ("catch-up", "refit", "report", "upkeep")]
+        runs = [
+            server.trigger(f"attrwalk-{flow}/served") for flow in ("catch-up", "refit", "report", "upkeep", "alerts")
+        ]
         subprocess.run([sys.executable, ROOT / "flows" / "automation.py", "served"], env=server.environment, check=True)
-        assert [server.ending_of(run) for run in runs] == ["COMPLETED"] * 4
+        assert [server.ending_of(run) for run in runs] == ["COMPLETED"] * 5
         assert Path("served/writer").read_text() == writer
         assert attrwalk.json("status", "--store", "served")["refits"] == refits + 1
         assert len(list(Path("served/reports").glob("*.html"))) == 1
+        [alerts] = Path("served-alerts").glob("*.csv")
+        assert alerts.read_text().startswith('"type","node",')
 
         wanted = {"event": {"name": ["attrwalk.dead-letters.added"]}}
         [told] = eventually(lambda: server.post("/events/filter", filter=wanted)["events"])

@@ -62,6 +62,8 @@ def test_answers_equal_the_commands_and_the_engines(attrwalk, store, client):
     assert get(client, "node", node="shop-3")["own"] == {"town": "Ede"}
     assert get(client, "similar", node="shop-3")["results"] == attrwalk.json("similar", "shop-3", *ours)
     assert get(client, "anomalies", last="2d")["results"] == attrwalk.json("anomalies", "--last", "2d", *ours)
+    listed = attrwalk.json("anomalies", "--budget", 2, "--threshold", 0, *ours)
+    assert (get(client, "anomalies", budget=2, threshold=0)["results"], len(listed)) == (listed, 2)
     for role, printed in zip(get(client, "roles")["results"], attrwalk.json("roles", *ours), strict=True):
         assert printed.items() <= role.items()
         assert len(get(client, "members", role=role["role"], k=1_000)["results"]) == role["size"]
