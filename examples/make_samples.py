@@ -24,7 +24,7 @@ def snap_file(events):
 
 
 def payments(events, rng):
-    """On the last day, one customer pays many others, a shop pays 40 times its usual, and money goes round a ring."""
+    """On the last day, a customer pays many others, a shop pays 40 times its usual, and money goes round."""
     payers = pd.factorize(events["src"])[0]
     amounts = np.exp(rng.normal(3, 0.7, payers.max() + 1)[payers] + rng.normal(0, 0.4, len(events)))
     amounts[events.index[events["src"].str.startswith("shop")][-1]] *= 40

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from attrwalk_stream.analysis.findings import Cut, Names, counted
-from attrwalk_stream.patterns.bursts import ALL, HALF_LIVES, STRANGERS, bursts_along, strongest
+from attrwalk_stream.patterns.bursts import ALL, HALF_LIVES, SCALE_WEIGHTS, STRANGERS, bursts_along, strongest
 
 OTHER_END = {"src": "dst", "dst": "src"}
 VERBS = {"src": "sent", "dst": "received"}
@@ -26,7 +26,7 @@ def peaks_in(events: pd.DataFrame, bursts: dict[str, np.ndarray], per_second: in
     for end, bits in bursts.items():
         for series, own in enumerate(strongest(bits).T):
             rows = np.flatnonzero(own >= LEAST_BITS / (1 + HABIT_WEIGHT))
-            scale = bits[rows, STRANGERS].argmax(axis=1) if series == STRANGERS else np.zeros(len(rows), int)
+            scale = (bits[rows, series] * SCALE_WEIGHTS[series]).argmax(axis=1)
             columns = {
                 "node": events[end],
                 "partner": events[OTHER_END[end]],

@@ -19,6 +19,8 @@ LEAST_EXPECTED = 0.3
 """Added to each expected count, so that a new node's first event is no burst."""
 BURST_WEIGHT = 0.1
 """Real events cluster far more than Poisson's law says, so a bit of burst counts for less than a bit of surprise."""
+SCALE_WEIGHTS = np.array([[1, 0.03, 0.003], [1, 1, 1]], np.float32)
+"""By [series, half-life]. Among known partners, ordinary activity too rises and falls by hours and days."""
 
 RATE = np.dtype(
     [
@@ -102,11 +104,8 @@ def bursts_along(nodes: np.ndarray, ts: np.ndarray, is_stranger: np.ndarray, per
 
 
 def strongest(bits: np.ndarray) -> np.ndarray:
-    """Return each event's burst and its fan, shaped [event, series], from bits shaped [event, series, half-life].
-
-    Only the shortest half-life counts for a burst, since ordinary activity also rises and falls by hours and days.
-    """
-    return np.column_stack([bits[:, ALL, 0], bits[:, STRANGERS].max(axis=1)])
+    """Return each event's burst and its fan, shaped [event, series], from bits shaped [event, series, half-life]."""
+    return np.column_stack([(bits[:, ALL] * SCALE_WEIGHTS[ALL]).sum(axis=1), bits[:, STRANGERS].max(axis=1)])
 
 
 def anomaly_scores(surprise: np.ndarray, src_bits: np.ndarray, dst_bits: np.ndarray) -> np.ndarray:
