@@ -14,6 +14,10 @@ class InputError(AttrwalkError, ValueError):
     """A record, argument or setting cannot be used."""
 
 
+class OneColumnError(InputError):
+    """A table of nodes has nothing but ids."""
+
+
 class GraphFileError(InputError):
     """A file holds a whole graph, in the given `form`, where events are wanted."""
 

@@ -6,17 +6,16 @@ import pandas as pd
 from attrwalk_stream.analysis.node_profiles import NodeProfiles
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.static.matrix import log_scale
-from attrwalk_stream.system.threads import one_thread
 
-ROUNDS, OTHERS_PER_ROUND, STRENGTH = 10, 2_000, 0.1
+ROUNDS, TREES, FEWEST_OTHERS, OTHERS_PER_CASE = 10, 20, 50, 5
 
 
 def likeness_to_cases(taught: NodeProfiles, cases: np.ndarray, target: NodeProfiles | None) -> np.ndarray:
-    """Return a score in (0, 1) for each node of `target`, or else of `taught`. It ranks, and is no probability.
+    """Return a score from 0 to 1 for each node of `target`, or else of `taught`. It ranks, and is no probability.
 
     Each round sets the cases against a sample of the unlabelled nodes, most of which are honest.
     """
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.ensemble import ExtraTreesClassifier
 
     is_case = np.isin(np.arange(len(taught.index)), cases)
     if is_case.all():
@@ -24,14 +23,15 @@ def likeness_to_cases(taught: NodeProfiles, cases: np.ndarray, target: NodeProfi
     known = _columns(taught, None if target else is_case)
     asked = _columns(target, None) if target else known
     rng, others, scores = np.random.default_rng(0), np.flatnonzero(~is_case), np.zeros(len(asked))
-    with one_thread():
-        for _ in range(ROUNDS if len(others) > OTHERS_PER_ROUND else 1):
-            rows = np.append(cases, rng.choice(others, min(len(others), OTHERS_PER_ROUND), replace=False))
-            model = LogisticRegression(C=STRENGTH, class_weight="balanced", max_iter=300).fit(
-                known[rows], is_case[rows]
-            )
-            scores += model.decision_function(asked) / (ROUNDS if len(others) > OTHERS_PER_ROUND else 1)
-    return 1 / (1 + np.exp(-scores.clip(-30, 30)))
+    rounds = np.full(len(taught.index), ROUNDS)
+    for seed in range(ROUNDS):
+        # Trees give their own sample a score of 0, so a node's score is the mean of the other rounds.
+        size = min(FEWEST_OTHERS + OTHERS_PER_CASE * len(cases), 1 + len(others) // 4)
+        rows = np.append(cases, sample := rng.choice(others, size, replace=False))
+        trees = ExtraTreesClassifier(TREES, class_weight="balanced", random_state=seed).fit(known[rows], is_case[rows])
+        scores += trees.predict_proba(asked)[:, 1]
+        rounds[sample] -= 1
+    return scores / (ROUNDS if target else rounds.clip(1))
 
 
 def _columns(profiles: NodeProfiles, is_case: np.ndarray | None) -> np.ndarray:

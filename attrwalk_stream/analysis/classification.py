@@ -8,7 +8,7 @@ import pandas as pd
 
 from attrwalk_stream.analysis.cases import likeness_to_cases
 from attrwalk_stream.analysis.node_profiles import NodeProfiles, fitted_to, of_network, profiles_of
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import InputError, OneColumnError
 from attrwalk_stream.static.inputs import by_node, network_of
 from attrwalk_stream.static.logistic import STRENGTHS, trained_classifier
 from attrwalk_stream.static.matrix import log_scale
@@ -105,7 +105,12 @@ def scaled(columns: np.ndarray, in_its_graph: bool) -> np.ndarray:
 def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Series:
     if isinstance(labels, list | set | tuple) and all(map(pd.api.types.is_scalar, labels)):
         labels = dict.fromkeys(labels, CASE)
-    table = by_node(labels, index, {"encoding": encoding}, as_written=True)
+    try:
+        table = by_node(labels, index, {"encoding": encoding}, as_written=True)
+    except OneColumnError:
+        ids = pd.read_csv(labels, header=None, usecols=[0], dtype=str, keep_default_na=False, encoding=encoding)[0]
+        has_header = ids[0] not in index.get_level_values("node")
+        table = by_node(dict.fromkeys(ids[int(has_header) :], CASE), index, {})
     table = table if len(table.columns) else table.assign(label=CASE)
     named = [name for name in table if name.lower() in ("label", "class")] or list(table)
     if len(named) != 1:

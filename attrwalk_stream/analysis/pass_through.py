@@ -15,7 +15,7 @@ LEAST_KEPT, MOST_KEPT = 0.8, 1.02
 MOST_SUMMED, MOST_BITS_OF_A_SUM = 16, 22.0
 FEWEST_BITS, USUAL_BITS, BITS_PER_SEND, LEAST_BITS = 5.0, 8.0, 0.05, 10
 """A match counts by its bits above the usual. An account loses a little for each send, which is another chance."""
-FEWEST_INTERMEDIARIES = 3
+FEWEST_INTERMEDIARIES, LEAST_EXCESS = 3, 2.0
 
 MATCH = np.dtype([("bits", np.float64), ("first", np.int64), ("stop", np.int64)])
 """For one event, the best run of the events on the other side of its node, as places in that side's list."""
@@ -107,7 +107,9 @@ def _total(events: pd.DataFrame) -> str:
 def scatter_gather(events: pd.DataFrame, matches: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
     """Return the sources, intermediaries and sinks where several accounts pass money on between the same two."""
     hops = matches[(matches["receipts"].map(len) == 1) & (matches["sends"].map(len) == 1)]
-    hops = hops[hops["payer"] != hops["partner"]].drop_duplicates(["payer", "partner", "node"])
+    hops = hops[(hops["payer"] != hops["partner"]) & (hops["excess"] >= LEAST_EXCESS)].drop_duplicates(
+        ["payer", "partner", "node"]
+    )
     hops = hops[hops.groupby(["payer", "partner"])["node"].transform("size") >= FEWEST_INTERMEDIARIES]
     groups = hops.groupby(["payer", "partner"])
     hops = hops.assign(

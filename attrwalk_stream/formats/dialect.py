@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from attrwalk_stream.errors import InputError
+from attrwalk_stream.errors import InputError, OneColumnError
 from attrwalk_stream.formats.column_names import is_header
 from attrwalk_stream.formats.header import LINES_ABOVE_HEADER, Nodes, Row
 from attrwalk_stream.formats.raw import TEXT, ends_and_bytes
@@ -97,7 +97,7 @@ def find_dialect(lines: list[str], settings: Settings, nodes: Nodes, source: str
     if not (delimiter := settings.delimiter or _find_delimiter(lines, settings)):
         line = repr(lines[-100:][0][:60])
         if nodes is not None:
-            raise InputError(f"{source}: {line} is one column; give each node a value, after a comma or a tab")
+            raise OneColumnError(f"{source}: {line} is one column; give each node a value, after a comma or a tab")
         raise InputError(
             f"{source} does not look like events: {line} has no src and dst to tell apart (see --delimiter)"
         )

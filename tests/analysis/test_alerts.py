@@ -58,7 +58,7 @@ def test_laundering_is_listed_among_honest_shops_and_payrolls_with_events_that_h
         if type == "pass-through":
             said = [float(text.replace(",", "")) for text in re.findall(r"(?:received|sent on) ([\d,.]+)", reason)]
             assert said == pytest.approx([sum(event[3] for event in shown if event[at] == node) for at in (1, 0)])
-    gathered = tasks.anomalies(engine, types="scatter-gather")
+    gathered = tasks.anomalies(engine, 6, types="scatter-gather")
     assert set(gathered["node"]) == {"source", "sink", *(f"middle-{at}" for at in range(4))}
     assert gathered["reason"][0].startswith("source scattered 3,606 over 4 accounts, and sink gathered 3,520")
 
@@ -82,7 +82,7 @@ def test_a_store_without_adds_has_no_anomalies():
         assert tasks.anomalies(engine).empty
 
 
-@pytest.mark.parametrize("text", ["node\n500\n505\n", "node,label\n500,fraud\n505,fraud\n"])
+@pytest.mark.parametrize("text", ["node\n500\n505\n", "500\n505\n", "node,label\n500,fraud\n505,fraud\n"])
 def test_confirmed_cases_alone_rank_the_other_nodes(attrwalk, text):
     graph = nx.disjoint_union_all([nx.barabasi_albert_graph(500, 2, seed=0), *[nx.complete_graph(5)] * 4])
     graph.add_edges_from((node, node - 400) for node in range(500, 520))

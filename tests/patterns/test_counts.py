@@ -88,12 +88,12 @@ def test_only_what_was_received_before_is_passed_on():
 
 
 def test_a_hub_says_that_its_bound_was_reached_and_its_bursts_still_count_all():
-    tracker = tracked(range(1, 301), [0] * 300, range(300), batch=300)
-    row = asked(tracker, 1, 0, 300)
+    tracker = tracked([0, *range(2, 301)], [1] * 300, range(300), batch=300)
+    row = asked(tracker, 0, 1, 300)
     assert row[["dst_received_partners_1h", "dst_received_events_ever"]].tolist() == [MOST_READ, 300]
     assert row[["src_capped", "dst_capped", "scatter_gather_capped"]].tolist() == [0, 1, 1]
-    assert asked(tracker, 0, 1, 300)["cycles_capped"] == 1
-    assert asked(tracker, 1, 0, 300 + WINDOWS["30d"])["dst_capped"] == 0
+    assert asked(tracker, 1, 0, 300)["cycles_capped"] == 1
+    assert asked(tracker, 0, 1, 300 + WINDOWS["30d"])["dst_capped"] == 0
 
 
 def test_a_full_ring_drops_its_oldest_events_and_says_so():
