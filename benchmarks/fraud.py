@@ -26,7 +26,7 @@ from benchmarks.streams import DATA
 
 FOLDER = DATA / "labelled-events"
 SEEDS, SNAP_WINDOWS = range(3), (30, 150)
-SNAP_SECONDS = 60
+SNAP_SECONDS = 40
 
 
 def peer(name, events, *options, timeout=None):
@@ -58,7 +58,7 @@ def without_labels(events, labels, parts):
 
 
 def darpa():
-    """The ten events of 32 July are left out. The score was chosen on the first half."""
+    """The ten events of 32 July are left out. See docs/fraud.md for how the score was chosen."""
     events = pd.read_csv(FOLDER / "darpa_original.csv.gz", names=["src", "dst", "ts", "attack"])
     events["ts"] = pd.to_datetime(events["ts"], format="%m/%d/%Y-%H:%M", errors="coerce")
     events = events.dropna().sort_values("ts", kind="stable")

@@ -71,6 +71,4 @@ if __name__ == "__main__":
     payments(stream, np.random.default_rng(0))
     chargebacks(stream, np.random.default_rng(0))
     clicks(stream)
-    print(
-        "Wrote messages.csv, network.txt.gz, payments.jsonl, labelled.csv, confirmed.csv and clicks.csv. All are synthetic."
-    )
+    print("Wrote messages.csv, network.txt.gz, clicks.csv and three files about payments. All are synthetic.")
