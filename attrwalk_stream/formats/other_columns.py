@@ -35,6 +35,8 @@ def other_columns_of_file(source: Address, settings: Settings) -> pa.Table:
     joined = {}
     for name in dict.fromkeys(name for columns, _ in parts for name in columns):
         column = _joined([columns.get(name, pa.nulls(count)) for columns, count in parts])
+        if name.startswith("column_") and blank_as_null(column).null_count == len(column):
+            continue  # left by a separator at the end of each line
         joined[name] = _as_numbers(column) if name in untyped and column.type == TEXT else column
     return pa.table(joined)
 
