@@ -65,7 +65,7 @@ class MethodOptions:
     attributes: str | None = None
     """The attributes that φ reads, such as orbits,weights,neighbours,own or degree,own.age."""
     label: str | None = None
-    """With --phi label, the node attribute whose value is the role."""
+    """With --phi label, the node attribute whose value is the role. With --protocol labels, the column of cases."""
     delta: float | None = None
     """The share of the remaining nodes in each bin, with --phi bins. Default: 0.5."""
     max_roles: int | None = None
@@ -115,6 +115,8 @@ class Kafka:
     """Send role changes to this topic: a name on the source's brokers, or a kafka:// address."""
     surprise_topic: str | None = None
     """Send each event's surprise score to this topic."""
+    feature_topic: str | None = None
+    """Send each event's row of `attrwalk features` to this topic."""
     dead_letter_topic: str | None = None
     """Send dead letters to this topic."""
 

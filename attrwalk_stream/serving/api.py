@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
@@ -77,6 +77,10 @@ def _with_plain_results(answer: Values) -> Values:
     return answer | {"results": answer["results"].to_pylist()}
 
 
+def _as_text(pairs: list[schemas.Pair]) -> list[Values]:
+    return [{name: None if value is None else str(value) for name, value in pair} for pair in pairs]
+
+
 def _predictions(ask: Ask) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["predictions"])
 
@@ -110,18 +114,28 @@ def _predictions(ask: Ask) -> APIRouter:
     @router.post("/score", response_model=schemas.Scores)
     def score(body: schemas.Pairs) -> Any:
         """Return a score for each pair, in order. A higher score means that the pair is likelier to link next."""
-        pairs = [{name: None if value is None else str(value) for name, value in pair} for pair in body.pairs]
-        answer = ask("score", {"pairs": pairs})
+        answer = ask("score", {"pairs": _as_text(body.pairs)})
         return answer | {"scores": answer["scores"]["score"].to_pylist()}
+
+    @router.post("/features", response_model=schemas.Features)
+    def features(body: schemas.NextEvents) -> Any:
+        """Return the row of `attrwalk features` that each pair would have as the next event, in order."""
+        answer = ask("features", {"pairs": _as_text(body.pairs)})
+        return JSONResponse(_with_plain_results(answer))
 
     @router.get("/anomalies", response_model=schemas.Anomalies, response_model_exclude_unset=True)
     def anomalies(
-        k: HowMany = 10,
-        type: Literal["event", "weight", "role-change", "misfit"] | None = None,
+        k: Annotated[int | None, Query(ge=1, le=schemas.MOST_RESULTS, description="Of each type. Default: 10.")] = None,
+        type: schemas.AnomalyType | None = None,
         last: Annotated[str | None, Query(max_length=20, description="A period, such as 1d.")] = None,
+        threshold: Annotated[float | None, Query(description="List the nodes that score this many bits.")] = None,
+        budget: Annotated[
+            int | None, Query(ge=1, le=schemas.MOST_RESULTS, description="The most nodes in all.")
+        ] = None,
     ) -> Any:
-        """Return the `k` most anomalous nodes for each type of anomaly, with reasons."""
-        return ask("anomalies", {"k": k, "type": type, "last": last})
+        """Return the `k` most anomalous nodes for each type of anomaly, or with a threshold or a budget one list."""
+        budget = budget or (None if threshold is None else schemas.MOST_RESULTS)
+        return ask("anomalies", {"k": k, "type": type, "last": last, "threshold": threshold, "budget": budget})
 
     return router
 

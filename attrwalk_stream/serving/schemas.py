@@ -10,6 +10,9 @@ Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 Value = Annotated[str, Field(max_length=LONGEST_ID)] | StrictBool | StrictInt | StrictFloat
 
 
+AnomalyType = Literal["event", "weight", "cycle", "pass-through", "scatter-gather", "role-change", "misfit"]
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -26,6 +29,10 @@ class Pairs(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"src": "alice", "dst": "bob"}]}]})
 
     pairs: list[Pair] = Field(max_length=MOST_PAIRS, fail_fast=True)
+
+
+class NextEvents(Pairs):
+    pairs: list[Pair] = Field(max_length=MOST_RESULTS, fail_fast=True)
 
 
 class ManyNodes(Body):
@@ -75,6 +82,10 @@ class RecommendationLists(Answer):
 
 class Scores(Answer):
     scores: list[float]
+
+
+class Features(Answer):
+    results: list[dict[str, float | None]] = Field(description="For each pair, its features by name.")
 
 
 class Member(Named):
@@ -154,12 +165,13 @@ class Roles(Answer):
 
 
 class Anomaly(Named):
-    type: Literal["event", "weight", "role-change", "misfit"]
+    type: AnomalyType
     partner: str | None
     partner_kind: str | None = None
     ts: str | float | None
     score: float
     reason: str
+    events: list[str] = Field(description="Up to ten of the events behind it: time, source → destination, weight.")
 
 
 class Anomalies(Answer):
