@@ -51,8 +51,8 @@ def similar(
 ) -> pd.DataFrame:
     """Return the `k` nodes of the same kind nearest to `node`, and then by `attribute_distance`.
 
-    In a store, nearest is by the `vector_distance` of the nodes' own vectors, which is 1 less their cosine. Where nodes
-    have only their roles' vectors, it is by `role_distance`.
+    In a store, nearest is by `vector_distance`: the cosine distance of the nodes' own vectors plus that of their roles',
+    since own vectors alone would also bring up a node's partners. Where there are no offsets, it is by `role_distance`.
     """
     require_some(k)
     profiles = profiles_of(graph, model, node_attributes)
@@ -60,9 +60,8 @@ def similar(
     by_role = np.linalg.norm(profiles.vectors - profiles.vectors[profiles.roles[place]], axis=1)[profiles.roles].astype(
         float
     )
-    by_vector = (
-        (1 - np.einsum("nd,d->n", profiles.directions, profiles.directions[place])).astype(float).round(6).clip(0)
-    )
+    cosines = np.einsum("nd,d->n", profiles.directions, profiles.directions[place])
+    by_vector = (2 - cosines).astype(float).round(5).clip(0)
     distances = by_role if profiles.offsets is None else by_vector
     others = np.flatnonzero(np.arange(len(by_role)) != place)
     if profiles.index.nlevels > 1:

@@ -46,9 +46,10 @@ class NodeProfiles:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """Each node's vector, scaled to length 1."""
-        vectors = self.vectors[self.roles] + (0 if self.offsets is None else self.offsets)
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        """Each node's own vector and then its role's, each scaled to length 1."""
+        of_roles = self.vectors[self.roles]
+        both = of_roles + (0 if self.offsets is None else self.offsets), of_roles
+        return np.hstack([some / np.maximum(np.linalg.norm(some, axis=1, keepdims=True), 1e-12) for some in both])
 
     def names(self, places: Any) -> pd.DataFrame:
         """Return the `node` column, and `kind` if there are kinds, for the nodes at these positions."""

@@ -15,7 +15,7 @@ from attrwalk_stream.evaluation.split import CUTS
 from attrwalk_stream.numeric.kernels import thread_count
 from attrwalk_stream.prediction.event_features import HISTORY, PREFIX
 from attrwalk_stream.prediction.metrics import auc, average_precision
-from attrwalk_stream.prediction.scorer import _lightgbm
+from attrwalk_stream.prediction.scorer import load_lightgbm
 
 OWN_OPTIONS = ("label_delay", "normal", "inputs", "k")
 NAMES = {
@@ -43,7 +43,7 @@ PARAMETERS = {
 
 
 def trained_trees(features: np.ndarray, labels: np.ndarray, seed: int) -> Any:
-    lightgbm = _lightgbm()
+    lightgbm = load_lightgbm()
     return lightgbm.train(
         PARAMETERS | {"seed": seed, "num_threads": thread_count()}, lightgbm.Dataset(features, labels), TREES
     )

@@ -69,7 +69,7 @@ type Objective = Callable[[np.ndarray, object], tuple[np.ndarray, np.ndarray]]
 
 
 @cache
-def _lightgbm() -> Any:
+def load_lightgbm() -> Any:
     # By default its threads spin while they wait, which on a busy machine makes training a hundred times slower.
     try:
         with environment_defaults({"GOMP_SPINCOUNT": "2000"}):  # OpenMP reads it once, when it is loaded
@@ -102,7 +102,7 @@ class Scorer(Learned):
         threads: int,
     ) -> Scorer:
         """Train a scorer. The choice trees minimise `objective`, the timing trees a weighted logistic loss."""
-        lightgbm, choices = _lightgbm(), np.zeros(len(features))
+        lightgbm, choices = load_lightgbm(), np.zeros(len(features))
 
         def watched(scores: np.ndarray, data: object) -> tuple[np.ndarray, np.ndarray]:
             choices[:] = scores  # lacks only the last tree, and saves predicting every row again
@@ -163,7 +163,7 @@ class Scorer(Learned):
     @cached_property
     def booster(self) -> Any:
         """The choice trees as a LightGBM `Booster`."""
-        return _lightgbm().Booster(model_str=self.choice)
+        return load_lightgbm().Booster(model_str=self.choice)
 
 
 def _timing_inputs(choices: np.ndarray, features: np.ndarray) -> np.ndarray:
