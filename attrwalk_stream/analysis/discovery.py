@@ -51,8 +51,8 @@ def similar(
 ) -> pd.DataFrame:
     """Return the `k` nodes of the same kind nearest to `node`, and then by `attribute_distance`.
 
-    In a store, nearest is by `vector_distance`: the cosine distance of the nodes' own vectors plus that of their roles',
-    since own vectors alone would also bring up a node's partners. Where there are no offsets, it is by `role_distance`.
+    In a store, nearest is by `vector_distance`: the cosine distance of the nodes' own vectors plus that of their
+    roles', since own vectors alone would also bring up a node's partners. Without offsets, it is by `role_distance`.
     """
     require_some(k)
     profiles = profiles_of(graph, model, node_attributes)
