@@ -36,8 +36,28 @@ METHOD = ("phi", "attributes", "label", "delta", "max_roles", "walk", "p", "q", 
 SHAPING = ("window", "retention", "undirected", "bipartite", "kinds", "structural", "directed_walks", *METHOD)
 """Settings that a store remembers, and that cannot change once it holds events."""
 RESULT_TOPICS = ("role_topic", "surprise_topic", "dead_letter_topic")
-MAPPING = ("fields", "columns", "delimiter")
+MAPPING = ("fields", "columns", "delimiter", "topics")
 """Settings that say where a record has its nodes."""
+
+
+class TopicSettings(BaseModel):
+    """One topic's own settings. Its `fields` and `ops` are added to the general ones."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    fields: dict[str, str] = {}
+    ops: dict[str, Literal["add", "delete", "skip"]] = {}
+    type: str | None = None
+    time_unit: TimeUnit | None = None
+
+    @field_validator("fields", "ops", mode="before")
+    @classmethod
+    def _check_as_the_general_ones(cls, pairs: Any, about: ValidationInfo) -> Any:
+        name = str(about.field_name)
+        try:
+            return getattr(Settings.model_validate({name: pairs}), name)
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
 class Settings(BaseModel):
@@ -79,6 +99,9 @@ class Settings(BaseModel):
     skip_bad: bool = False
     batch_size: int = Field(default=16_384, ge=1)
 
+    schema_registry: str | None = None
+    topics: dict[str, TopicSettings] = {}
+    standby: bool = False
     group: str | None = None
     accept_gap: bool = False
     role_topic: str | None = None
@@ -96,6 +119,21 @@ class Settings(BaseModel):
         """The kinds of a bipartite graph's sources and destinations."""
         src, dst = (self.kinds or "src,dst").split(",")
         return src, dst
+
+    def for_topic(self, name: str) -> Settings:
+        """Return the settings under which a topic's records are read."""
+        own = self.topics.get(name, TopicSettings())
+        merged = {"fields": self.fields | own.fields, "ops": self.ops | own.ops}
+        return self.model_copy(update=merged | {"time_unit": own.time_unit or self.time_unit})
+
+    @field_validator("schema_registry")
+    @classmethod
+    def _check_registry(cls, url: str | None) -> str | None:
+        if url and re.search("[@?]", url):  # settings are shown, and Prefect stores them
+            raise ValueError("keep secrets out of the URL; give ATTRWALK_REGISTRY_USERNAME and _PASSWORD, or _TOKEN")
+        if url is not None and not re.fullmatch(r"https?://([\w.-]+|\[[\w:]+\])(:\d{1,5})?(/\S*)?", url):
+            raise ValueError("write one URL, such as https://registry.example.com:8081")
+        return url
 
     @field_validator("kinds")
     @classmethod
@@ -285,7 +323,7 @@ def _refuse_misspelt_variables() -> None:
 
 def _explained(error: ValidationError) -> InputError:
     first = error.errors()[0]
-    name = str(first["loc"][0])
+    name = ".".join(map(str, first["loc"])) if first["loc"][0] == "topics" else str(first["loc"][0])
     if first["type"] == "extra_forbidden":
         return InputError(f"there is no setting {name!r}{suggestion(name, _Configured.model_fields)}")
     return InputError(f"setting {name}: {first['msg'].removeprefix('Value error, ')}")

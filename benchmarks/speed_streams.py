@@ -51,7 +51,9 @@ def fill(topic, events):
 
 
 def bare_loop(topic, count):
-    with closing(KafkaConsumer(**topic.connection, auto_offset_reset="earliest", enable_auto_commit=False)) as consumer:
+    with closing(
+        KafkaConsumer(bootstrap_servers=topic.servers, auto_offset_reset="earliest", enable_auto_commit=False)
+    ) as consumer:
         consumer.assign([TopicPartition(topic.name, number) for number in range(PARTITIONS)])
         while count:
             for records in consumer.poll(100, max_records=AT_ONCE).values():

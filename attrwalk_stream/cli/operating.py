@@ -10,6 +10,7 @@ from attrwalk_stream.cli.options import (
     Kafka,
     ModelOption,
     Reading,
+    RegistryOption,
     Shaping,
     StoreOption,
     flags,
@@ -207,6 +208,7 @@ def forget(
 def replay(
     *,
     time_unit: str | None = None,
+    schema_registry: RegistryOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
     reading: Reading | None = None,
@@ -224,7 +226,8 @@ def replay(
     from attrwalk_stream.settings import configured
     from attrwalk_stream.store.access import status_of
 
-    folder, settings = configured(flags(reading) | {"store": store, "time_unit": time_unit})
+    given = {"store": store, "time_unit": time_unit, "schema_registry": schema_registry}
+    folder, settings = configured(flags(reading) | given)
     replayed, left = perform(folder, "replay", **settings), status_of(folder)["dead_letters"]
     _tell(
         {"replayed": replayed, "dead_letters": left},

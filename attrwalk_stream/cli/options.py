@@ -15,6 +15,9 @@ OutputOption = Annotated[Path | None, Parameter(name=["--output", "-o"], help="W
 RayOption = Annotated[
     str | None, Parameter(help="Spread the heavy work over the Ray cluster at this address, or auto.")
 ]
+RegistryOption = Annotated[
+    str | None, Parameter(help="The URL of the schema registry, for Avro, Protobuf and JSON Schema.")
+]
 Flag = Annotated[bool, Parameter(negative="")]
 Switch = Annotated[bool | None, Parameter(negative="")]
 
@@ -107,10 +110,13 @@ class Shaping:
 @Parameter(name="*", group="Kafka")
 @dataclass(frozen=True, kw_only=True)
 class Kafka:
+    schema_registry: RegistryOption = None
+    standby: Switch = None
+    """Read and answer queries, but publish nothing. Started again without this, the store takes over publishing."""
     group: str | None = None
     """The consumer group that mirrors the store's offsets. Default: attrwalk- and the store's id."""
     accept_gap: Switch = None
-    """Resume from the earliest records if the stored offsets are gone or the topic was recreated."""
+    """Go on although the stored offsets are gone, the log was truncated or the topic was recreated."""
     role_topic: str | None = None
     """Send role changes to this topic: a name on the source's brokers, or a kafka:// address."""
     surprise_topic: str | None = None

@@ -99,7 +99,7 @@ def print_status(status: dict[str, Any]) -> None:
         f"{k} = {v}" for k, v in status["settings"].items() if v not in (None, False) and (k, v) not in UNREMARKABLE
     )
     lines = [
-        (name, f"{value:,}" if isinstance(value, int) else value)
+        (name, f"{value:,}" if type(value) is int else "yes" if value is True else value)
         for name, value in rows.items()
         if value not in ("", None)
     ]

@@ -19,6 +19,7 @@ from attrwalk_stream.cli.options import (
     ModelOption,
     RayOption,
     Reading,
+    RegistryOption,
     Shaping,
     StoreOption,
     flags,
@@ -61,7 +62,7 @@ def run(
     ----------
     source
         A file (delimited text, JSON, Parquet or a workbook), a folder, a glob, an https:// or s3:// address,
-        - for standard input, or kafka://HOST:PORT/TOPIC.
+        - for standard input, or kafka://HOST:PORT/TOPIC. Commas separate several brokers or topics.
     until_caught_up
         Stop after the records that the topic held at the start. A run on a file always stops at its end.
     no_prefect
@@ -145,6 +146,7 @@ def preview(
     reading: Reading | None = None,
     checking: Checking | None = None,
     kinds: Kinds | None = None,
+    schema_registry: RegistryOption = None,
 ) -> None:
     """Show a source's first records as they would be read. Changes nothing.
 
@@ -160,7 +162,7 @@ def preview(
     from attrwalk_stream.connectors.preview import first_records
     from attrwalk_stream.settings import configured, settings_for_store
 
-    given = configured(flags(reading, checking, kinds))[1]
+    given = configured(flags(reading, checking, kinds) | {"schema_registry": schema_registry})[1]
     print_table(first_records(source, settings_for_store(given, {}), count), as_json)
 
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from attrwalk_stream.connectors.files.source import FileSource
 from attrwalk_stream.connectors.kafka.consumer import KafkaSource
-from attrwalk_stream.connectors.kafka.topic import Topic
+from attrwalk_stream.connectors.kafka.topic import described, topics_at
 from attrwalk_stream.connectors.read_ahead import ReadAhead
 from attrwalk_stream.connectors.source import Source
 from attrwalk_stream.connectors.stdin import StdinSource
@@ -21,7 +21,7 @@ STDIN = "-"
 def require_source(address: str) -> None:
     """Fail early if the source does not exist, before a store is created or Prefect is started."""
     if address.startswith("kafka:"):
-        Topic.parse(address).identify()
+        described(topics_at(address))
     elif "://" in address and not is_remote(address):
         raise InputError(
             "a source is a file, a folder, an https:// or s3:// address, - for standard input, or kafka://HOST:PORT/TOPIC"
@@ -32,8 +32,8 @@ def require_source(address: str) -> None:
 
 def open_source(address: str, settings: Settings, progress: Progress, until_caught_up: bool) -> Source:
     if address.startswith("kafka:"):
-        topic = Topic.parse(address)
-        return ReadAhead(KafkaSource(topic, settings, progress.clock, progress.positions, until_caught_up))
+        topics = topics_at(address)
+        return ReadAhead(KafkaSource(topics, settings, progress.clock, progress.positions, until_caught_up))
     if address == STDIN:
         return StdinSource(settings, progress.clock)
     source = FileSource(Path(address), settings, progress)

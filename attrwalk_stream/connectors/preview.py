@@ -8,10 +8,12 @@ import pyarrow.compute as pc
 
 from attrwalk_stream.connectors.addresses import STDIN, open_source, require_source
 from attrwalk_stream.formats.files import record_batches
+from attrwalk_stream.formats.messages import Envelope
 from attrwalk_stream.formats.raw import flags
 from attrwalk_stream.ingest.batch import Progress
 from attrwalk_stream.ingest.clock import Clock, with_unit
 from attrwalk_stream.ingest.records import CHECKED, checked
+from attrwalk_stream.ingest.topic_records import topic_name
 from attrwalk_stream.settings import Settings
 
 
@@ -31,12 +33,15 @@ def first_records(address: str, settings: Settings, count: int) -> pa.Table:
             more, clock = checked(raw, settings, clock, is_stream=False)
             if len(records := pa.concat_tables([records, more])) >= count:
                 break
-    return _shown(records[:count], clock or Clock(dated=False))
+    return _shown(records[:count], clock or Clock(dated=False), with_topics="," in topic_name(address))
 
 
-def _shown(records: pa.Table, clock: Clock) -> pa.Table:
+def _shown(records: pa.Table, clock: Clock, with_topics: bool) -> pa.Table:
     is_bad = flags(records["problem"].is_valid())
-    columns = {name: records[name] for name in ("partition", "position", "src", "src_kind", "dst", "dst_kind")}
+    topics = [topic and topic_name(topic) for topic in records["topic"].to_pylist()]
+    decoded = [Envelope.unpacked(packed).decoded for packed in records["envelope"].to_pylist()]
+    columns = {"topic": pa.array(topics, pa.string())} if with_topics else {}
+    columns |= {name: records[name] for name in ("partition", "position", "src", "src_kind", "dst", "dst_kind")}
     columns["ts"] = pa.array([None if ts is None else clock.text(ts) for ts in records["ts"].to_pylist()], pa.string())
     ops = np.select([flags(records["attrs"].is_valid()), flags(records["is_delete"])], ["set", "delete"], "add")
     columns["op"] = pc.if_else(is_bad, None, pa.array(ops))
@@ -46,6 +51,7 @@ def _shown(records: pa.Table, clock: Clock) -> pa.Table:
         "id": records["id"],
         "attrs": records["attrs"],
         "problem": records["problem"],
+        "decoded": pa.array([text and text.decode(errors="replace") for text in decoded], pa.string()),
     }
     always = ("src", "dst", "ts", "problem")
     return pa.table(

@@ -25,6 +25,7 @@ class Objects(NamedTuple):
     values: Sequence[bytes]
     positions: Sequence[int]
     is_stream: bool = False
+    form: str = "JSON"  # the format that they were written in
 
 
 def is_number(text: str) -> bool:

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.errors import GraphFileError, InputError
+from attrwalk_stream.formats.avro import avro_objects
 from attrwalk_stream.formats.cells import ROWS_AT_ONCE, Cells, Objects
 from attrwalk_stream.formats.frames import parquet_cells
 from attrwalk_stream.formats.header import Nodes
 from attrwalk_stream.formats.ids import require_no_point_zero
 from attrwalk_stream.formats.json_files import is_document, objects_of
 from attrwalk_stream.formats.lines import LineSplitter
-from attrwalk_stream.formats.opening import PARQUET, Address, files_of, name_of, opened, suffix_of
+from attrwalk_stream.formats.opening import AVRO, PARQUET, Address, files_of, name_of, opened, suffix_of
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import RAW, TEXT, concatenated, whole, with_columns
 from attrwalk_stream.formats.records import RecordReader
@@ -25,11 +26,17 @@ from attrwalk_stream.formats.text import BYTES_AT_ONCE, blocks_of_lines, whole_t
 from attrwalk_stream.formats.workbook import WORKBOOKS, workbook_cells
 from attrwalk_stream.settings import Settings
 
+_READERS: dict[str, Callable[[IO[bytes], Settings, str], Iterator[Cells | Objects]]] = {
+    AVRO: avro_objects,
+    **dict.fromkeys(PARQUET, parquet_cells),
+    **dict.fromkeys(WORKBOOKS, workbook_cells),
+}
+
 
 def place_in(source: Address) -> str:
     """Return the words before a `position` in a message, such as "edges.csv, line"."""
     first, *others = files_of(source)
-    if others or suffix_of(first) == ".json":
+    if others or suffix_of(first) in (".json", AVRO):
         return f"{name_of(source)}, record"
     return f"{name_of(first)}, {'row' if suffix_of(first) in PARQUET + WORKBOOKS else 'line'}"
 
@@ -56,7 +63,7 @@ def written_batches(
         with opened(address) as (file, suffix):
             if suffix in (".graphml", ".gexf"):  # XML may be in an encoding of its own
                 raise GraphFileError(name, "GEXF" if suffix == ".gexf" else "GraphML")
-            read = parquet_cells if suffix in PARQUET else workbook_cells if suffix in WORKBOOKS else text_batches
+            read = _READERS.get(suffix, text_batches)
             for number, raw in enumerate(filter(len, map(records.read, read(file, settings, name)))):
                 if not (number or settings.ids):
                     ids = pa.concat_arrays([whole(raw["src"]), whole(raw["dst"])]).drop_null()

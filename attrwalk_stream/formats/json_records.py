@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from attrwalk_stream.formats.column_names import FieldPaths
+from attrwalk_stream.formats.connect import payload_of
+from attrwalk_stream.formats.debezium import ChangeReader, is_change
 from attrwalk_stream.formats.node_events import attrs_in, flat, with_node_rows
 from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, Problems, raw_table
 from attrwalk_stream.formats.text import NOT_TEXT, decoded, not_text
@@ -24,7 +26,6 @@ _USUAL = {field: FieldPaths((field,), field in ("src", "dst")) for field in EVEN
 _USUAL["ts"] = FieldPaths(("ts", "timestamp", "time"), required=False)
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]|\A\n.[^\s{]", re.DOTALL)
-_USE_JSON = "only JSON is read, so give the producer a plain JSON serializer"
 _ABSENT: Any = object()
 
 # Fractions stay as written, so that no id or time is rounded on the way in.
@@ -32,19 +33,36 @@ _decode = msgspec.json.Decoder(dict, float_hook=str).decode
 
 
 class JsonReader:
-    def __init__(self, renamed: Mapping[str, str]) -> None:
+    def __init__(self, renamed: Mapping[str, str], ops: Collection[str] = ()) -> None:
         given = {field: FieldPaths.parse(text) for field, text in renamed.items()}
         is_taken = any("type" in wanted.paths for wanted in given.values())
         usual = {field: wanted for field, wanted in _USUAL.items() if field != "type" or not is_taken}
         self._paths = usual | {field: paths for field, paths in given.items() if field in EVENT_FIELDS}
         self._node_paths = {field: given[field].paths if field in given else (field,) for field in NODE_FIELDS}
         self._node_keys = {key for path in self._node_paths["node"] for key in (path, path.split(".")[0])}
+        self._maps_payload = any(path.startswith("payload.") for wanted in given.values() for path in wanted.paths)
+        self._changes = ChangeReader(given, ops)
         self._has_reported = False
 
-    def read(self, values: Sequence[bytes | None], **origin: Any) -> pa.Table:
-        """A `RAW` table, with any further columns in `origin`."""
+    def read(
+        self,
+        values: Sequence[bytes | None],
+        extras: Sequence[Mapping[str, Any]] = (),
+        known_problems: Mapping[int, str] | None = None,
+        **origin: Any,
+    ) -> pa.Table:
+        """A `RAW` table, with any further columns in `origin`. Each record's `extras` count as keys of its object."""
         objects, reasons = parsed(values)
+        for row, reason in (known_problems or {}).items():
+            reasons[row] = reason
+        for record, extra in zip(objects, extras, strict=False):
+            record |= extra
         present = set().union(*objects)
+        if has_envelopes := {"schema", "payload"} <= present or {"op", "source"} <= present:
+            for row, record in enumerate(objects):
+                objects[row], problem = self._unwrapped(record)
+                reasons[row] = reasons[row] or problem
+            present = set().union(*objects)
         nodes = _first_of(objects, self._node_paths["node"]) if self._node_keys & present else []
         given: dict[str, list[Any]] = {}
         for field, wanted in self._paths.items():
@@ -63,11 +81,21 @@ class JsonReader:
         fields = {field: field_of(found, field, problems) for field, found in given.items()}
         if nodes:  # their records are decoded again, since attributes keep their fractions as numbers
             again = [{} if node is None else attrs_in(values[row]) or {} for row, node in enumerate(nodes)]
+            again = [self._unwrapped(record)[0] for record in again] if has_envelopes else again
             kinds, attrs = _first_of(objects, self._node_paths["kind"]), _first_of(again, self._node_paths["attrs"])
             fields = with_node_rows(fields, {"node": nodes, "kind": kinds, "attrs": attrs}, problems)
-        if not self._has_reported and not problems.bad.all():
+        if not (self._has_reported or has_envelopes or problems.bad.all()):
             self._report(present)
         return raw_table(len(values), fields | origin | {"problem": problems.column(), "raw": values})
+
+    def _unwrapped(self, record: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+        """Return a record with what Kafka Connect and Debezium wrap at its top, and its problem if it has one."""
+        own = {name: value for name, value in record.items() if not name.startswith("@")}
+        if (payload := payload_of(own)) is None:
+            return record, TOMBSTONE
+        if isinstance(payload, dict) and payload is not own:
+            record = record | {"payload": payload} | ({} if self._maps_payload else payload)
+        return self._changes.plain(record) if is_change(record) else (record, None)
 
     def _report(self, present: set[str]) -> None:
         self._has_reported = True
@@ -103,13 +131,13 @@ def _past_limits(value: bytes) -> str | None:
 
 def _why_not(value: bytes, error: Exception) -> str:
     if value.startswith(b"Obj\x01"):
-        return f"it is an Avro container; {_USE_JSON}"
+        return "it is an Avro container, which is read only as a file named .avro"
     if value.startswith(b"\0") and len(value) > 5:
         # After the schema's id, Protobuf has the index of its message, which is nearly always a zero.
         likely = {b"{": "JSON Schema", b"\0": "Protobuf, or else Avro,"}.get(value[5:6], "Avro, or else Protobuf,")
-        return f"it is {likely} in the Schema Registry's framing; {_USE_JSON}"
+        return f"it is {likely} in the Schema Registry's framing; give --schema-registry URL"
     if not value.lstrip().startswith((b"{", b"[")) and _CONTROL_BYTE.search(value[:200]):
-        return f"it is binary, such as Avro or Protobuf; {_USE_JSON}"
+        return "it is binary, such as Avro or Protobuf, but lacks the id of a schema in a registry"
     if NOT_TEXT.search(decoded(value)):
         return f"it {not_text('utf-8')}"
     return _past_limits(value) or f"not a JSON object ({error})"

@@ -14,13 +14,14 @@ import pyarrow.parquet as pq
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats import numbers
+from attrwalk_stream.formats.avro import avro_objects
 from attrwalk_stream.formats.cells import Cells, Objects
 from attrwalk_stream.formats.column_names import node_column, node_fields
 from attrwalk_stream.formats.delimited import COMMENT_MARKS
 from attrwalk_stream.formats.files import place_in, text_batches
 from attrwalk_stream.formats.ids import require_one_spelling
 from attrwalk_stream.formats.node_events import NOT_AN_OBJECT, attrs_in
-from attrwalk_stream.formats.opening import PARQUET, files_of, name_of, opened
+from attrwalk_stream.formats.opening import AVRO, PARQUET, files_of, name_of, opened
 from attrwalk_stream.formats.raw import TEXT
 from attrwalk_stream.formats.spelling import POINT_ZERO
 from attrwalk_stream.formats.values import is_missing, text_of_values, texts_of
@@ -134,6 +135,8 @@ def file_table(address: str, nodes: Collection[str], settings: Settings) -> tupl
     with opened(address) as (file, suffix):
         if suffix in PARQUET:
             return pq.read_table(file).to_pandas(), False
+        if suffix == AVRO:
+            return _json_frame(list(avro_objects(file, settings, name)), nodes, address), False
         batches = list((workbook_cells if suffix in WORKBOOKS else text_batches)(file, settings, name, nodes))
     if objects := [batch for batch in batches if isinstance(batch, Objects)]:
         return _json_frame(objects, nodes, address), False

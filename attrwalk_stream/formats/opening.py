@@ -20,6 +20,7 @@ from attrwalk_stream.errors import SourceError
 type Address = str | PathLike[str]
 
 COMPRESSED, PARQUET = (".gz", ".bz2", ".xz", ".zst"), (".parquet", ".pq")
+AVRO = ".avro"
 HTTP_TIMEOUT_SECONDS = 60
 _REMOTE = re.compile(r"^(https?|s3)://?")  # a `Path` drops one of the slashes
 _SECRETS = re.compile(r"(?<=//)[^/]*@|\?.*")

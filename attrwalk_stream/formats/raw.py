@@ -17,6 +17,9 @@ ORIGIN = [
     ("partition", pa.int32()),
     ("position", pa.int64()),  # offset, line or row
     ("arrived", pa.int64()),  # the Kafka record's time
+    ("topic", pa.string()),  # its topic's address
+    ("record_id", pa.string()),  # topic id, partition, offset and leader epoch, which name it in every store
+    ("envelope", pa.large_binary()),  # its key and headers: a packed `messages.Envelope`
 ]
 RAW_FIELDS = (*EVENT_FIELDS, "attrs")
 """Only a node event has `attrs`."""
@@ -25,8 +28,14 @@ TYPED_FIELDS = ("ts", "weight")
 RAW = pa.schema([*((name, TEXT) for name in RAW_FIELDS), *ORIGIN])
 TOMBSTONE = "tombstone"
 """The `problem` of a Kafka record without a value, which is counted but is no dead letter."""
+SKIPPED = "skipped"
+"""The `problem` of a record whose operation is to be skipped. It is counted, but not dead-lettered."""
 MAX_RECORD_BYTES = 256 * 1_024
 TOO_LARGE = f"it is larger than {MAX_RECORD_BYTES // 1_024} KiB"
+
+
+class UnreadableError(Exception):
+    """A record cannot be decoded. The message is its `problem`."""
 
 
 def raw_table(count: int, columns: Mapping[str, Any]) -> pa.Table:

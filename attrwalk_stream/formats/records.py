@@ -66,7 +66,7 @@ class RecordReader:
         records = [found for found in parsed(batch.values[:SAMPLE_ROWS])[0] if found]
         if len(records) == 1 and not batch.is_stream and isinstance(records[0].get("0"), dict):
             raise InputError(f"{self.source} is pandas' JSON by index; write it with orient='records'")
-        fields, reading = self.settings.fields, "JSON"
+        fields, reading = self.settings.fields, batch.form
         of_nodes = {} if batch.is_stream else node_fields(set().union(*records))
         node = of_nodes.get("node")
         objects = [dict(flat(found)) for found in records if node not in found or is_header(list(found), fields)]
@@ -81,8 +81,8 @@ class RecordReader:
             # Node events may give their time and id under the standard keys.
             rest = {name: "" if name in ("src", "dst") else f"|{name}?" for name in columns.fields}
             found = {name: keys[at] + rest[name] for name, at in columns.fields.items()}
-            fields, reading = found | fields, f"JSON with the {columns.described(keys)}"
-        self._json = JsonReader(of_nodes | fields)
+            fields, reading = found | fields, f"{batch.form} with the {columns.described(keys)}"
+        self._json = JsonReader(of_nodes | fields, self.settings.ops)
         raw, ends = self.read(batch), [fields.get(end, end) for end in ("src", "dst")]
         self._require_clear_ids(raw, ends, [pair for pair in zip(keys, samples, strict=True) if pair[0] not in ends])
         self._tell(reading)

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.formats.epochs import PLAUSIBLE_DATES
-from attrwalk_stream.formats.raw import TEXT, TOMBSTONE, flags, with_columns
+from attrwalk_stream.formats.raw import SKIPPED, TEXT, TOMBSTONE, flags, with_columns
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.fingerprints import Seen, SeenIds, fingerprints_of, is_seen, remember
-from attrwalk_stream.ingest.records import SKIPPED, are_bad
+from attrwalk_stream.ingest.records import are_bad
 from attrwalk_stream.ingest.watermark import (
     ACCEPT,
     HOLD,

@@ -36,7 +36,6 @@ class Batch:
     replayed: Sequence[int] = ()  # the dead letters that it replaces
     occurrences: np.ndarray | None = None  # by record of a file with times: see `known_rows.Occurrences`
     retracted: HalfRow | None = None  # a row of an earlier batch that was half written
-    origin: str = ""  # names a topic for good, which its address does not
 
 
 class Progress(NamedTuple):

@@ -194,7 +194,7 @@ class Ingestor:
                 self.clock, head.dated, head.time_unit = batch.clock, batch.clock.dated, batch.clock.unit
         logged = log_rows(before.events, events, admitted)
         letters = dead_letter_rows(batch, admitted.rejected, before.dead_letters_ever, self.watermark)
-        origins = Origins(batch.origin, records["partition"], records["position"])
+        origins = Origins(records["record_id"], admitted.rejected["record_id"], records["position"])
         return events, Changes(head, logged, self._node_rows(new), own, letters, batch.replayed, origins=origins)
 
     def stop_holding(self, node: str, kind: str | None) -> int:

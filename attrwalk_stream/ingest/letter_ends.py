@@ -10,12 +10,16 @@ from attrwalk_stream.formats.cells import is_time
 from attrwalk_stream.formats.column_names import FieldPaths
 from attrwalk_stream.formats.dialect import BLANKS, NAMES, Dialect
 from attrwalk_stream.formats.json_records import MAX_NESTING
+from attrwalk_stream.formats.messages import HEADER, KEY, Envelope
 from attrwalk_stream.formats.text import decoded
 from attrwalk_stream.ingest.records import KIND_FIELDS
+from attrwalk_stream.ingest.topic_records import topic_name
 from attrwalk_stream.settings import Settings
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?|[{}\[\]:,]|[^\s{}\[\]:,"']+""", re.DOTALL)
 """A string, which may be cut off, a mark, or a bare word."""
+_WRAPPERS = ("", "payload.", "after.", "before.", "payload.after.", "payload.before.")
+"""Where Kafka Connect and Debezium put a record's fields."""
 
 
 class Ends(NamedTuple):
@@ -32,11 +36,12 @@ def ends_of(letter: Mapping[str, Any], settings: Settings) -> Ends:
     nodes = {(letter[end], letter[f"{end}_kind"]) for end in ("src", "dst") if letter[end]}
     if letter["src"] and letter["dst"]:
         return Ends(nodes, are_all_known=True)
-    text = decoded(letter["raw"] or b"")
+    envelope, settings = Envelope.unpacked(letter["envelope"]), settings.for_topic(topic_name(letter["source"] or ""))
+    text = decoded(envelope.decoded or letter["raw"] or b"")
     # The Schema Registry's framing puts five bytes before the JSON.
     text = decoded(letter["raw"][5:]) if text.startswith("\0") else text.removeprefix("\N{BYTE ORDER MARK}")
     if text.lstrip().startswith(("{", "[")):
-        found = _in_json(text, settings)
+        found = _in_json(text, envelope, settings)
     elif nodes:  # the row was split into its columns, and the other end is empty
         return Ends(nodes, are_all_known=True)
     else:
@@ -44,14 +49,17 @@ def ends_of(letter: Mapping[str, Any], settings: Settings) -> Ends:
     return found._replace(nodes=nodes | found.nodes)
 
 
-def _in_json(text: str, settings: Settings) -> Ends:
-    values: dict[str, list[str]] = {}
+def _in_json(text: str, envelope: Envelope, settings: Settings) -> Ends:
+    values = {HEADER + name: [decoded(value)] for name, value in envelope.headers if value}
+    if key := decoded(envelope.key or b""):
+        values |= {KEY: [key]} | {f"{KEY}.{path.removeprefix('payload.')}": [part] for path, part in _json_values(key)}
     for path, value in _json_values(text):
         values.setdefault(path, []).append(value)
 
     def at(field: str) -> list[str]:
         mapped = FieldPaths.parse(settings.fields.get(field, field)).paths
-        return [value for path in mapped for value in values.get(path, ())] or values.get(field, [])
+        paths = [wrapper + path for path in mapped for wrapper in _WRAPPERS]
+        return [value for path in paths for value in values.get(path, ())] or values.get(field, [])
 
     def named(field: str, kind_field: str) -> set[tuple[str, str | None]]:
         usual = dict(zip(KIND_FIELDS, settings.kind_names, strict=True)).get(kind_field) if settings.bipartite else None

@@ -27,13 +27,12 @@ def log_rows(position: int, events: Events, admitted: Admitted) -> pa.Table:
 
 
 def dead_letter_rows(batch: Batch, rejected: pa.Table, serial: int, newest: int) -> pa.Table:
-    columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived")}
+    columns = {name: rejected[name] for name in ("partition", "position", "raw", "arrived", "envelope")}
     columns |= {name: rejected[name] for name in ("src", "src_kind", "dst", "dst_kind")}
     columns |= {"serial": serial + np.arange(len(rejected)), "reason": rejected["problem"]}
     columns["raw"] = bytes_of(rejected, batch.clock)
-    return pa.table(
-        columns | {"source": pa.repeat(batch.source, len(rejected)), "newest": np.full(len(rejected), newest)}
-    )
+    columns["source"] = rejected["topic"].fill_null(batch.source)
+    return pa.table(columns | {"newest": np.full(len(rejected), newest)})
 
 
 def logged_events(store: Store, start: int, stop: int, types: Sequence[str]) -> Iterator[Events]:

@@ -9,6 +9,7 @@ from attrwalk_stream.formats.numbers import finite_numbers
 from attrwalk_stream.formats.raw import (
     ORIGIN,
     RAW_FIELDS,
+    SKIPPED,
     TEXT,
     TOMBSTONE,
     Problems,
@@ -34,8 +35,6 @@ CHECKED = pa.schema(
         *ORIGIN,
     ]
 )
-SKIPPED = "skipped"
-"""The `problem` of a record whose operation the settings say to skip. It is counted, but not dead-lettered."""
 MISSING_TS = "ts is missing, though other rows have one"
 MAX_ID_LENGTH = 1_024
 KIND_FIELDS = ("src_kind", "dst_kind")
@@ -103,7 +102,7 @@ def checked(
         fields["type"] = blank_as_null(pc.utf8_trim_whitespace(pc.if_else(is_usable, given["type"], None)))
     columns = {
         **fields,
-        **{name: raw[name] for name in ("raw", "partition", "position", "arrived")},
+        **{name: raw[name] for name, _ in ORIGIN},
         "ts": pa.array(ticks, mask=~timed),
         "ts_given": ts_given,
         "is_delete": is_delete,

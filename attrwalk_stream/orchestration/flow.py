@@ -14,7 +14,7 @@ from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.runtime import deployment
 
-from attrwalk_stream.connectors.kafka.topic import Topic
+from attrwalk_stream.connectors.kafka.topic import topics_at
 from attrwalk_stream.errors import SourceError
 from attrwalk_stream.orchestration.loop import Job, Outcome, ingest
 from attrwalk_stream.orchestration.retries import restart_after_crash, retried
@@ -84,11 +84,14 @@ def _watch_a_deployed_run() -> None:
 def _writer_has_caught_up(source: str) -> Callable[[dict[str, Any]], bool]:
     if not source.startswith("kafka:"):
         return lambda status: status["lag"] == 0
-    key, ends = Topic.parse(source).present_end()
+    ends = dict(topic.present_end() for topic in topics_at(source))
 
     def is_done(status: dict[str, Any]) -> bool:
-        offsets = status["positions"].get(key, {}).get("offsets", {})
-        return all(offsets.get(str(partition), 0) >= end for partition, end in ends.items())
+        return all(
+            status["positions"].get(key, {}).get("offsets", {}).get(str(partition), 0) >= end
+            for key, own in ends.items()
+            for partition, end in own.items()
+        )
 
     return is_done
 

@@ -12,10 +12,11 @@ from typing import Any
 
 from attrwalk_stream.connectors.addresses import open_source
 from attrwalk_stream.connectors.source import Source
-from attrwalk_stream.errors import SourceError
+from attrwalk_stream.errors import InputError, SourceError
 from attrwalk_stream.ingest.batch import Batch
 from attrwalk_stream.orchestration.alerts import Alert, Watch, stay_silent
 from attrwalk_stream.orchestration.publisher import Publisher, result_topics
+from attrwalk_stream.orchestration.standby import Standby
 from attrwalk_stream.queries.dispatch import dispatch, open_writer
 from attrwalk_stream.runtime.coordinator import Coordinator
 from attrwalk_stream.runtime.pipeline import RunTask, run_directly
@@ -55,6 +56,8 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
     """
     started, given = monotonic(), dict(job.settings)
     nodes, address = given.pop("nodes", None), given.pop("address", None)
+    if given.get("standby") and not job.source.startswith("kafka:"):
+        raise InputError("--standby needs a Kafka source")
     with stop_signal() as stop, ExitStack() as opened:
         answers = open_writer(Path(job.store), given, is_brief=job.is_brief)
         coordinator = opened.enter_context(closing(answers.coordinator))
@@ -72,7 +75,8 @@ def ingest(job: Job, run_task: RunTask = run_directly, alert: Alert = stay_silen
             from attrwalk_stream.serving.server import serving
 
             opened.enter_context(serving(partial(dispatch, answers), Path(job.store), Address(**address)))
-        publisher = opened.enter_context(closing(Publisher(coordinator, topics)))
+        publisher = (Standby if settings.standby else Publisher)(coordinator, topics, job.source)
+        opened.callback(publisher.close)
         advance = opened.enter_context(progress("Ingesting", source.remaining))
         loop = _Loop(job, coordinator, source, publisher, Watch(alert, before), stop, advance, nodes)
         while not loop.is_over:
@@ -98,7 +102,7 @@ class _Loop:
     job: Job
     coordinator: Coordinator
     source: Source
-    publisher: Publisher
+    publisher: Publisher | Standby
     watch: Watch
     stop: threading.Event
     advance: Callable[[int], None]
@@ -122,7 +126,7 @@ class _Loop:
             self.source.committed(batch)
             self._report(batch)
             with coordinator.stopwatch.stage("publish"):
-                self._publish()
+                self._publish(batch)
             self.is_over = batch.is_last or is_stopping
 
     def _report(self, batch: Batch) -> None:
@@ -131,11 +135,11 @@ class _Loop:
         self.watch.look_at(self.coordinator.status())
         self.advance(len(batch.records))
 
-    def _publish(self) -> None:
+    def _publish(self, batch: Batch) -> None:
         """Send the outbox. Continuous ingest blocks while that fails, so that the outbox cannot grow without bound."""
         while True:
             try:
-                return self.publisher.drain()
+                return self.publisher.drain(batch.positions)
             except SourceError as error:
                 if self.job.until_caught_up or not self.job.source.startswith("kafka:"):
                     raise

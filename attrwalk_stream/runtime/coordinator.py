@@ -109,7 +109,8 @@ class Coordinator:
     def note_source(self, name: str, state: str, lag: int) -> None:
         """Record the state of the source that is being read, for `status`."""
         times = {"heard": time.time(), "stage_seconds": dict(self.stopwatch.seconds)}
-        self.source_status = {"reading": name, "source": state, "lag": lag} | times
+        role = {"standby": True} if self.settings.standby else {}
+        self.source_status = {"reading": name, "source": state, "lag": lag} | times | role
 
     def ingest(self, table: Any, *, sort: bool = True) -> None:
         """Consume a user's table as one batch, and write a checkpoint if one is due."""
@@ -204,7 +205,10 @@ class Coordinator:
             shaping = self.settings.model_dump(include=set(SHAPING))
             settings = settings_for_store(self.settings.model_dump(exclude_unset=True) | given, shaping)
             letters = dead_letters.in_order(self.store)
-            self.consume(batch := replay_batch(letters, settings, self.ingestor.clock, self.ingestor.watermark))
+            batch = replay_batch(
+                letters, settings, self.ingestor.clock, self.ingestor.watermark, self.ingestor.positions
+            )
+            self.consume(batch)
             if batch.replayed:
                 self._remember(mapping_of(settings))
             return len(batch.replayed)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from attrwalk_stream.formats.messages import Envelope
 from attrwalk_stream.ingest.letter_ends import ends_of
 from attrwalk_stream.settings import MAPPING, Settings, settings_for_store
 from attrwalk_stream.store import dead_letters, erasing, outbox
@@ -59,7 +60,8 @@ def erase_records(store: Store, node: str, kind: str | None) -> Erasure:
     word, own, remaining = _as_a_word(node), [], Remaining()
     for batch in dead_letters.with_unsent(store).to_batches(max_chunksize=1_024):
         for letter in batch.to_pylist():
-            raw = letter["raw"] or b""
+            key, headers, decoded = Envelope.unpacked(letter["envelope"])
+            raw = b" ".join(filter(None, [letter["raw"], decoded, key, *(value for _, value in headers)]))
             # In binary formats, the bytes around an id may happen to be letters.
             holds_id = word.search(raw) or (b"\0" in raw and node.encode() in raw)
             if not (holds_id or b"\\" in raw or node in (letter["src"], letter["dst"])):

@@ -21,11 +21,9 @@ def _keys(store_id: str, *parts: pa.Array) -> pa.Array:
 
 
 def _record_keys(store_id: str, origins: Origins | None, serials: pa.Array) -> pa.Array:
-    """Key a topic's record by its offset, since partitions may merge in another order when they are read again."""
+    """Key a topic's record by its id, since a restored store or a standby may merge partitions in another order."""
     by_serial = _keys(store_id, serials)
-    if origins and origins.topic_id:
-        return pc.coalesce(_keys(f"{store_id}:{origins.topic_id}", origins.partition, origins.offset), by_serial)
-    return by_serial
+    return pc.coalesce(origins.event_ids.cast(TEXT), by_serial) if origins else by_serial
 
 
 def for_topics(view: View, changes: Changes) -> list[tuple[str, pa.Table]]:
@@ -64,5 +62,5 @@ def role_changes(store_id: str, changes: RoleChanges, nodes: NodeIndex, clock: C
 def dead_letters(store_id: str, rows: pa.Table, origins: Origins | None) -> pa.Table:
     raw = [base64.b64encode(data or b"").decode() for data in rows["raw"].to_pylist()]
     table = rows.select(["source", "partition", "position", "reason"]).append_column("raw_base64", pa.array(raw, TEXT))
-    origins = origins and Origins(origins.topic_id, rows["partition"], rows["position"])
-    return table.add_column(0, "key", _record_keys(f"{store_id}:dead", origins, rows["serial"]))
+    keys = _keys(f"{store_id}:dead", rows["serial"])
+    return table.add_column(0, "key", pc.coalesce(_keys("dead", origins.dead_letter_ids), keys) if origins else keys)

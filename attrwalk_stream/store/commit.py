@@ -17,11 +17,11 @@ def _no_rows() -> pa.Table:
 
 
 class Origins(NamedTuple):
-    """Where in a topic each event of a commit came from. `partition` is null for one from another source."""
+    """Where a commit's records came from. Only a topic's record has an id, which is the same in every store."""
 
-    topic_id: str
-    partition: pa.ChunkedArray
-    offset: pa.ChunkedArray
+    event_ids: pa.ChunkedArray
+    dead_letter_ids: pa.ChunkedArray
+    offset: pa.ChunkedArray  # of each event: its offset, line or row
 
 
 @dataclass

@@ -44,7 +44,7 @@ def with_unsent(store: Store) -> pa.Table:
     """
     query = """
         SELECT letter.serial, result.serial AS unsent, coalesce(letter.raw, result.raw) AS raw,
-            src, src_kind, dst, dst_kind
+            src, src_kind, dst, dst_kind, envelope, coalesce(letter.source, result.source) AS source
         FROM internal.dead_letters AS letter
         FULL JOIN (
             SELECT serial, value ->> 'source' AS source, (value ->> 'partition')::INTEGER AS partition,

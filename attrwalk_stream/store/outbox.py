@@ -1,12 +1,24 @@
 """Results that wait to be sent to Kafka. They are committed with the events that caused them."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from attrwalk_stream.store.database import Store
 
 AT_ONCE = 20_000
+_RECORD_KEY = r"^(?:dead:)?([^:]+):(\d+):(\d+):(-?\d+)$"
+"""The key of a result that a topic's record caused: topic id, partition, offset and leader epoch."""
+
+
+class Sent(NamedTuple):
+    """Another store has sent the results of a partition's records before this offset, up to this leader epoch."""
+
+    topic_id: str
+    partition: int
+    offset: int
+    epoch: int
 
 
 def add(store: Store, stream: str, rows: pa.Table) -> None:
@@ -30,6 +42,23 @@ def waiting(store: Store, streams: Mapping[str, object]) -> pa.Table:
 def mark_sent(store: Store, rows: pa.Table) -> None:
     with store.transaction(store.head):
         remove(store, rows["serial"].to_pylist())
+
+
+def keep_unsent(store: Store, sent: Sequence[Sent]) -> None:
+    """Keep only the results of topics' records, and of those only the ones that another store has not `sent`."""
+    types = [pa.string(), pa.int64(), pa.int64(), pa.int64()]
+    rows = pa.Table.from_pylist([one._asdict() for one in sent], pa.schema(zip(Sent._fields, types, strict=True)))
+    statement = f"""
+        DELETE FROM internal.outbox WHERE serial IN (
+            SELECT serial
+            FROM (SELECT serial, regexp_extract(key, '{_RECORD_KEY}', ['t', 'p', 'o', 'e']) AS k FROM internal.outbox
+                WHERE stream <> 'roles')
+            JOIN incoming ON k.t = topic_id AND try_cast(k.p AS BIGINT) = partition
+            WHERE try_cast(k.o AS BIGINT) < "offset" AND try_cast(k.e AS BIGINT) <= epoch
+        ) OR stream = 'roles' OR NOT regexp_matches(key, '{_RECORD_KEY}')
+    """
+    with store.transaction(store.head):
+        store.execute_with(statement, rows)
 
 
 def remove(store: Store, serials: Sequence[int]) -> None:

@@ -27,7 +27,8 @@ SCHEMA = """
         serial BIGINT, source VARCHAR, partition INTEGER, position BIGINT, reason VARCHAR, raw BLOB,
         arrived BIGINT, newest BIGINT,
         stored_at BIGINT,  -- by the wall clock, in seconds
-        src VARCHAR, src_kind VARCHAR, dst VARCHAR, dst_kind VARCHAR  -- as far as they could be read
+        src VARCHAR, src_kind VARCHAR, dst VARCHAR, dst_kind VARCHAR,  -- as far as they could be read
+        envelope BLOB  -- a Kafka record's key and headers, and its value as JSON if it came in another form
     );
     CREATE VIEW dead_letters AS SELECT source, partition, position, reason, raw FROM internal.dead_letters;
 """

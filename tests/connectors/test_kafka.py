@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
 
 import confluent_kafka
@@ -21,7 +20,7 @@ from attrwalk_stream.connectors.kafka.consumer import KafkaSource
 from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.connectors.synthetic import marketplace
 from attrwalk_stream.runtime.handles import coordinator_of
-from tests.support.broker import PASSWORD, USER, event, free_port, send
+from tests.support.broker import PASSWORD, USER, event, free_port, records_in, send
 from tests.support.oracles import assert_orbits_equal_orca
 from tests.support.servers import eventually
 from tests.support.streams import assert_same_results, engine_after, messy_stream
@@ -79,7 +78,7 @@ def test_a_stop_in_the_middle_of_a_backlog_changes_no_result(attrwalk, topic):
     attrwalk.run(topic, "--store", "whole", "--window", 300)
     with (
         Engine.open("stopped", window=300, batch_size=700) as engine,
-        closing(KafkaSource(topic, engine.settings, None, {}, until_caught_up=True)) as source,
+        closing(KafkaSource([topic], engine.settings, None, {}, until_caught_up=True)) as source,
     ):
         while not engine.status()["events"]:
             coordinator_of(engine).consume(source.next_batch())
@@ -183,7 +182,7 @@ def test_a_partition_that_gives_nothing_is_stalled_and_never_caught_up(attrwalk,
     monkeypatch.setattr(KafkaConsumer, "poll", lambda *_, **__: {})
     monkeypatch.setattr("attrwalk_stream.connectors.kafka.consumer.STALL_SECONDS", 0.5)
     assert "1 records behind, but gave none" in attrwalk.refusal("run", topic, "--no-prefect", "--until-caught-up")
-    with closing(KafkaSource(topic, Engine.open().settings, None, {}, until_caught_up=False)) as source:
+    with closing(KafkaSource([topic], Engine.open().settings, None, {}, until_caught_up=False)) as source:
         eventually(lambda: source.next_batch().is_stalled, 10)
 
 
@@ -238,13 +237,6 @@ def test_a_backfill_and_then_its_topic_count_the_overlap_once(attrwalk, topic):
     attrwalk.run("old.csv")
     status = attrwalk.run(topic)
     assert (status["events"], status["duplicates"]) == (len(events), 100)
-
-
-def records_in(topic):
-    _, ends = topic.present_end()
-    with closing(KafkaConsumer(bootstrap_servers=topic.servers, auto_offset_reset="earliest")) as consumer:
-        consumer.assign([TopicPartition(topic.name, number) for number in ends])
-        return [(record.key, json.loads(record.value)) for record in islice(consumer, sum(ends.values()))]
 
 
 def test_results_reach_their_topics_at_least_once_with_keys_that_tell_repeats(attrwalk, topic, monkeypatch):

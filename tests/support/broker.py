@@ -7,13 +7,19 @@ import socket
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
 RUN = Path(__file__).parents[2] / "infra" / "kafka" / "run"
 USER, PASSWORD = "reader", "correct-horse-battery"
+UNSIGNED_TOKENS = (
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+    'unsecuredLoginStringClaim_sub="broker";'
+)
+"""Kafka's own validator for tests, which checks a token's claims and expiry, but no signature."""
 
 
 def missing_tools():
@@ -53,8 +59,12 @@ class Broker:
         login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
         (folder / "extra.properties").write_text(
             f"listeners={listeners},CONTROLLER://127.0.0.1:@CONTROLLER@\nadvertised.listeners={listeners}\n"
-            f"ssl.keystore.type=PEM\nssl.keystore.location={key}\nsasl.enabled.mechanisms=PLAIN\n"
+            f"ssl.keystore.type=PEM\nssl.keystore.location={key}\nsasl.enabled.mechanisms=PLAIN,OAUTHBEARER\n"
             f"listener.name.sasl_ssl.plain.sasl.jaas.config={login}\n"
+            f"listener.name.sasl_ssl.oauthbearer.sasl.jaas.config={UNSIGNED_TOKENS}\n"
+            "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms=3600000\n"  # a session ends with its token
+            "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n"
+            "super.users=User:ANONYMOUS\nallow.everyone.if.no.acl.found=true\n"
             "broker.session.timeout.ms=3000\nbroker.heartbeat.interval.ms=500\n"  # a killed broker may return sooner
         )
 
@@ -83,12 +93,20 @@ def running_broker(folder):
         broker.kill()
 
 
+def records_in(topic):
+    """The keys and JSON values that a topic holds."""
+    _, ends = topic.present_end()
+    with closing(KafkaConsumer(bootstrap_servers=topic.servers, auto_offset_reset="earliest")) as consumer:
+        consumer.assign([TopicPartition(topic.name, number) for number in ends])
+        return [(record.key, json.loads(record.value)) for record in islice(consumer, sum(ends.values()))]
+
+
 def event(src, dst, **more):
     return json.dumps({"src": src, "dst": dst, **more}).encode()
 
 
-def send(topic, values, partition=0, **options):
+def send(topic, values, partition=0, key=b"key", headers=None, **options):
     topic.create_if_missing(partitions=3)
     with closing(KafkaProducer(bootstrap_servers=topic.servers, **options)) as producer:
-        for receipt in [producer.send(topic.name, value, b"key", partition=partition) for value in values]:
+        for receipt in [producer.send(topic.name, value, key, headers, partition) for value in values]:
             receipt.get(timeout=60)

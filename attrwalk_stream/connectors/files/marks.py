@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from attrwalk_stream.formats.opening import COMPRESSED, PARQUET, is_remote, name_of
+from attrwalk_stream.formats.opening import AVRO, COMPRESSED, PARQUET, is_remote, name_of
 from attrwalk_stream.formats.raw import ends_and_bytes, flags, joined_rows, whole
 from attrwalk_stream.formats.workbook import WORKBOOKS
 from attrwalk_stream.ingest.batch import Positions
@@ -110,7 +110,7 @@ def bytes_key(path: Path, size: int | None) -> str | None:
 
 
 def ends_mid_line(path: Path) -> bool:
-    if path.suffix.lower() in (*COMPRESSED, *PARQUET, *WORKBOOKS, ".zip") or not size_of(path):
+    if path.suffix.lower() in (*COMPRESSED, *PARQUET, *WORKBOOKS, AVRO, ".zip") or not size_of(path):
         return False
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)

@@ -1,1 +1,1 @@
-"""Kafka: reading a topic, and sending events and results."""
+"""Kafka: reading topics, and sending events and results."""

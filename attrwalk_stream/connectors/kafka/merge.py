@@ -1,4 +1,4 @@
-"""Merges the partitions of a topic by event time, keeping the order within each."""
+"""Merges the partitions of topics by event time, keeping the order within each."""
 
 from collections.abc import Collection
 
@@ -23,20 +23,23 @@ def _sort_keys(records: pa.Table) -> np.ndarray:
     return np.maximum.accumulate(np.minimum(ts.fill_null(EARLIEST).to_numpy(), lowest))
 
 
-class Merger:
+class Merger[Name: (int, tuple[str, int])]:
     def __init__(self) -> None:
-        self._waiting: dict[int, pa.Table] = {}
+        self._waiting: dict[Name, pa.Table] = {}
 
-    def waiting(self, partition: int) -> int:
+    def waiting(self, partition: Name) -> int:
         return len(self._waiting.get(partition, ()))
 
-    def first_offset(self, partition: int) -> int:
+    def first_offset(self, partition: Name) -> int:
         return self._waiting[partition]["position"][0].as_py()
 
-    def add(self, partition: int, records: pa.Table) -> None:
+    def drop(self, partition: Name) -> None:
+        self._waiting.pop(partition, None)
+
+    def add(self, partition: Name, records: pa.Table) -> None:
         self._waiting[partition] = pa.concat_tables([self._waiting.get(partition, records[:0]), records])
 
-    def take(self, limit: int, with_backlog: Collection[int]) -> pa.Table:
+    def take(self, limit: int, with_backlog: Collection[Name]) -> pa.Table:
         """Remove and return up to `limit` of the oldest records.
 
         It stops where a record not yet fetched from one of the partitions `with_backlog` could come next.
@@ -45,7 +48,7 @@ class Merger:
         if not partitions or any(self.waiting(partition) <= LOOKAHEAD for partition in with_backlog):
             return CHECKED.empty_table()
         heads = [self._waiting[partition][: limit + LOOKAHEAD] for partition in partitions]
-        owners = np.repeat(partitions, [len(head) for head in heads])
+        owners = np.repeat(np.arange(len(heads)), [len(head) for head in heads])
         order = np.argsort(np.concatenate([_sort_keys(head) for head in heads]), kind="stable")[:limit]
 
         # A backlog's last fetched record has no successor yet, so its key is not final: stop before it.
@@ -56,6 +59,6 @@ class Merger:
         stops = np.flatnonzero(np.isin(order, last_final))
         order = order[: stops[0] + 1] if len(stops) else order
 
-        for partition in partitions:
-            self._waiting[partition] = self._waiting[partition][int((owners[order] == partition).sum()) :]
+        for partition, taken in zip(partitions, np.bincount(owners[order], minlength=len(heads)).tolist(), strict=True):
+            self._waiting[partition] = self._waiting[partition][taken:]
         return pa.concat_tables(heads).take(order)

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from kafka import KafkaProducer
 
-from attrwalk_stream.connectors.kafka.topic import CONNECT_TIMEOUT_MS, Topic
+from attrwalk_stream.connectors.kafka.clients import CONNECT_TIMEOUT_MS, open_client
+from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.files import place_in, read_file
 from attrwalk_stream.formats.numbers import NUMBER
@@ -64,7 +65,7 @@ def produce(events: pa.Table, topic: Topic, rate: float | None) -> Iterator[int]
 
 def open_producer(topic: Topic, **options: int) -> Any:
     usual = {"batch_size": BATCH_BYTES, "linger_ms": 20, "max_block_ms": 2 * CONNECT_TIMEOUT_MS}
-    return KafkaProducer(**topic.connection, **usual | options)
+    return open_client(KafkaProducer, topic.servers, **usual | options)
 
 
 def send_all(producer: Any, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:

@@ -54,6 +54,7 @@ _SQL = """
     ALTER TABLE internal.dead_letters ADD COLUMN src_kind VARCHAR;
     ALTER TABLE internal.dead_letters ADD COLUMN dst VARCHAR;
     ALTER TABLE internal.dead_letters ADD COLUMN dst_kind VARCHAR;
+    ALTER TABLE internal.dead_letters ADD COLUMN envelope BLOB;
     UPDATE internal.dead_letters SET stored_at = epoch_ms(now()) // 1000;
 """
 _PATHS = {

@@ -1,0 +1,1 @@
+"""Records in Confluent's framing, and the schema registry that says how to read them."""
