@@ -1,12 +1,16 @@
 """The rate of ingest from Kafka for each format of the schema registry, as a share of plain JSON's.
 
-python -m benchmarks.kafka_formats
+python -m benchmarks.kafka_formats [long]
+
+It reads CollegeMsg twice, or with `long` MathOverflow once, where learning takes a smaller share of the time.
 """
 
 import json
+import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,17 +22,19 @@ from attrwalk_stream.connectors.kafka.topic import Topic
 from attrwalk_stream.orchestration.loop import Job, ingest
 from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 from benchmarks.brokers import MESSAGES
-from benchmarks.speed_streams import warm_up
+from benchmarks.speed_streams import AT_ONCE, mathoverflow, warm_up
 from tests.support.broker import running_broker
 from tests.support.serializers import FIELDS, as_json, in_avro, in_protobuf, payments
 from tests.support.stand_ins import Registry
 
-ROUNDS = 2
+IS_LONG = "long" in sys.argv[1:]
+ROUNDS = 1 if IS_LONG else 2
 
 
 def rows():
-    """CollegeMsg's graph and times, in nested records with a decimal, a UUID and an enum."""
-    messages = pd.read_csv(MESSAGES, sep=" ", header=None).to_numpy().tolist()
+    """A stream's graph and times, in nested records with a decimal, a UUID and an enum."""
+    table = mathoverflow() if IS_LONG else pd.read_csv(MESSAGES, sep=" ", header=None)
+    messages = table.to_numpy(int).tolist()
     return [
         row | {"payer": {"id": src}, "payee": {"id": dst}, "at": datetime.fromtimestamp(ts, UTC)}
         for row, (src, dst, ts) in zip(payments(len(messages)), messages, strict=True)
@@ -41,13 +47,14 @@ def in_json(registry, topic, rows):
 
 if __name__ == "__main__":
     warm_up()
-    events, formats = rows(), {"JSON": in_json, "Avro": in_avro, "Protobuf": in_protobuf}
+    events, formats = rows(), {"JSON": in_json, "Avro": in_avro} | ({} if IS_LONG else {"Protobuf": in_protobuf})
     seconds = {name: [] for name in formats}
     with TemporaryDirectory() as scratch, running_broker(Path(scratch)) as broker, Registry() as registry:
         for name, write in formats.items():
             (topic := Topic(broker.address, name)).create_if_missing(1)
             with closing(open_producer(topic)) as producer:
-                send_all(producer, topic, [(None, value) for value in write(registry, name, events)])
+                for values in batched(write(registry, name, events), AT_ONCE, strict=False):
+                    send_all(producer, topic, [(None, value) for value in values])
         for turn in range(ROUNDS):
             for name in formats:
                 settings = {"fields": FIELDS} | ({} if name == "JSON" else {"schema_registry": registry.url})

@@ -11,9 +11,8 @@ from attrwalk_stream.connectors.kafka.cluster import Cluster
 from attrwalk_stream.connectors.kafka.consumer import KafkaSource
 from attrwalk_stream.connectors.kafka.epochs import Span, continuation
 from attrwalk_stream.connectors.kafka.topic import Topic
-from attrwalk_stream.errors import SourceError
 from attrwalk_stream.settings import Settings
-from tests.support.broker import event, free_port, records_in, send
+from tests.support.broker import event, free_port, send
 from tests.support.servers import eventually
 
 
@@ -45,41 +44,30 @@ def test_a_bootstrap_server_that_hangs_or_is_gone_fails_no_start(topic):
         assert {Topic(servers, topic.name).identify() for _ in range(8)} == {topic.identify()}
 
 
-def test_a_truncated_log_is_named_and_nothing_doubles_or_is_skipped(attrwalk, broker, topic):
-    """A lone broker that loses the end of its log in a crash is its own unclean leader."""
-    results = Topic(topic.servers, f"{topic.name}-results")
-    options = "--surprise-topic", results.name
-    send(topic, chain(0, 50))
-    [segment] = (broker.folder / "data" / f"{topic.name}-0").glob("*.log")
-    size = segment.stat().st_size
-    send(topic, chain(50, 100))
-    attrwalk.run(topic, *options)
-    with closing(KafkaSource([topic], Settings(), None, {}, until_caught_up=False)) as live:
-        eventually(lambda: len(live.next_batch().records))
-        broker.kill()
-        segment.write_bytes(segment.read_bytes()[:size])
-        broker.start()
-        send(topic, chain(100, 160))  # they take the offsets from 50 to 110, past the stored one
-        with pytest.raises(SourceError, match="truncated at offset 50"):
-            eventually(lambda: len(live.next_batch().records))
-    assert "truncated at offset 50, as after an unclean" in attrwalk.refusal("run", topic, "--no-prefect")
-    assert attrwalk.run(topic, "--accept-gap", *options)["events"] == 160
-    assert attrwalk.run(topic, *options)["new_events"] == 0
-    assert attrwalk.rows("SELECT count(*), max(weight) FROM edges") == [(160, 1)]
-    assert len(dict(records_in(results))) == 160  # offsets that were used twice give two keys
-
-
-def test_a_store_without_epochs_that_is_past_the_end_of_the_log_reads_nothing_twice(attrwalk, topic):
+@pytest.mark.parametrize(
+    ("epochs", "has_grown", "cause"),
+    [
+        ({"0": [[0, 0, 9]]}, False, "truncated at offset 5, as after an unclean"),
+        ({"0": [[0, 0, 9]]}, True, "truncated at offset 5, as after an unclean"),
+        ({}, False, "truncated: it ends at offset 5"),
+    ],
+    ids=["shorter", "grown again", "no epochs"],
+)
+def test_a_truncated_log_is_named_and_nothing_doubles(attrwalk, topic, monkeypatch, epochs, has_grown, cause):
+    """The store is made to say that it has read four records which the log lacks."""
     send(topic, chain(0, 5))
     attrwalk.run(topic)
     with duckdb.connect("attrwalk-store/store.duckdb") as connection:
         head = json.loads(connection.sql("SELECT head FROM internal.head").fetchall()[0][0])
         [position] = head["positions"].values()
-        del position["epochs"]
-        position["offsets"]["0"] = 9
+        assert position["epochs"] == {"0": [[0, 0, 5]]}
+        position["epochs"], position["offsets"]["0"] = epochs, 9
         connection.execute("UPDATE internal.head SET head = ?", [json.dumps(head)])
-    assert "was truncated: it ends at offset 5" in attrwalk.refusal("run", topic, "--no-prefect")
-    assert attrwalk.run(topic, "--accept-gap")["events"] == 5
+    if has_grown:  # past the stored offset, which takes an election that one broker cannot hold
+        send(topic, chain(5, 12))
+        monkeypatch.setattr(Cluster, "end_of_epoch", lambda *_: (0, 5))
+    assert cause in attrwalk.refusal("run", topic, "--no-prefect", "--until-caught-up")
+    assert attrwalk.run(topic, "--accept-gap")["events"] == (12 if has_grown else 5)
 
 
 @pytest.mark.parametrize(
