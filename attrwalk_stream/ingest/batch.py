@@ -37,7 +37,6 @@ class Batch:
     occurrences: np.ndarray | None = None  # by record of a file with times: see `known_rows.Occurrences`
     rows: np.ndarray | None = None  # by record of a file: its number, counted from 0 through all files of a folder
     retracted: HalfRow | None = None  # a row of an earlier batch that was half written
-    origin: str = ""  # names a topic for good, which its address does not
 
 
 class Progress(NamedTuple):

@@ -75,6 +75,12 @@ def role_vectors(pipeline: Pipeline) -> pa.Table:
     return pa.table({"role": roles} | _vector_columns(pipeline.model.roles.vectors[roles]))
 
 
+def node_offsets(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
+    """Return the offsets of the nodes that have one."""
+    some = np.flatnonzero(pipeline.graph.history.nodes.records.array["offset_row"])
+    return pa.table(named(pipeline, nodes, some) | _vector_columns(pipeline.predictor.offsets.of(pipeline.graph, some)))
+
+
 def node_embeddings(pipeline: Pipeline, nodes: NodeIndex) -> pa.Table:
     shown = shown_nodes(pipeline)
     roles = exact_roles(pipeline.graph, pipeline.model.phi, shown)
@@ -113,6 +119,7 @@ def published(view: View, query: str | None = None) -> Iterator[tuple[str, pa.Ta
         "node_attributes": lambda: _node_attributes_in_parts(pipeline, nodes, view.own),
         "node_roles": lambda: [node_roles(pipeline, nodes)],
         "role_vectors": lambda: [role_vectors(pipeline)],
+        "node_offsets": lambda: [node_offsets(pipeline, nodes)],
         "edges": lambda: (edges(pipeline, nodes, clock, first, EDGES_AT_ONCE) for first in firsts),
         "live_accuracy": lambda: [live_accuracy(pipeline, clock)],
     }
