@@ -179,7 +179,7 @@ def sql(query: str, /, *, store: StoreOption = None, output: OutputOption = None
     Parameters
     ----------
     query
-        One SELECT over node_attributes, node_roles, role_vectors, edges, live_accuracy and dead_letters.
+        One SELECT over node_attributes, node_roles, role_vectors, node_offsets, edges, live_accuracy and dead_letters.
     """
     from attrwalk_stream.queries.client import run_sql
 

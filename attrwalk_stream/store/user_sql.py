@@ -16,7 +16,8 @@ EXPORTS = {
         WITH placed AS (SELECT *, row_number() OVER () AS place FROM node_roles), terms AS (
             FROM placed JOIN role_vectors USING (role) UNION ALL BY NAME FROM placed NATURAL JOIN node_offsets
         )
-        SELECT any_value(COLUMNS('^(node|kind)$')), sum(COLUMNS('^dim_'))::FLOAT FROM terms GROUP BY place ORDER BY place
+        SELECT any_value(COLUMNS('^(node|kind)$')), sum(COLUMNS('^dim_'))::FLOAT
+        FROM terms GROUP BY place ORDER BY place
     """,
     "edges": "FROM edges",
     "dead-letters": "FROM dead_letters",
