@@ -88,7 +88,8 @@ def test_a_newcomer_has_a_role_and_a_vector_at_once(market):
     roles = engine.roles()["role"]
     peers = roles[roles == roles["newcomer"]].index.drop("newcomer")
     assert set(peers.map(planted_role)) == {"customer"}
-    np.testing.assert_array_equal(engine.embeddings().loc["newcomer"], engine.embeddings().loc[peers[0]])
+    of_role = coordinator_of(engine).pipeline.model.roles.vectors[roles["newcomer"]]
+    np.testing.assert_array_equal(engine.embeddings().loc["newcomer"], of_role)
 
 
 def test_only_nodes_whose_bins_changed_are_typed_again():
