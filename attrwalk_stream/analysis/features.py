@@ -16,6 +16,7 @@ import pyarrow as pa
 from attrwalk_stream.connectors.files.source import FileSource
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.other_columns import other_columns_of_file, other_columns_of_frame
+from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import with_columns
 from attrwalk_stream.ingest.batch import Batch, frame_batch
 from attrwalk_stream.ingest.clock import Clock
@@ -88,7 +89,7 @@ def _file(source: str | PathLike[str], coordinator: Coordinator) -> Iterator[tup
     path, settings = Path(source), coordinator.settings
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, and features reads its input twice; save it as a file")
-    with closing(FileSource(path, settings, coordinator.ingestor.progress())) as file:
+    with closing(FileSource(path, settings, coordinator.ingestor.progress(), Purpose.FEATURES)) as file:
         others, count = other_columns_of_file(path, settings), file.remaining
         with progress("Describing", count) as advance:
             while file.remaining:

@@ -40,14 +40,14 @@ class Columns(NamedTuple):
     time_of_day: int | None = None  # where `ts` holds only the day
     is_by_name: bool = False
 
-    def described(self, names: Sequence[str] | None) -> str:
+    def described(self, names: Sequence[str] | None, *, keeps_others: bool = False) -> str:
         if not (names and self.is_by_name):
             by_place = {at: field for field, at in self.fields.items()}
             return f"columns {','.join(by_place.get(at, '_') for at in range(max(by_place) + 1))} by position"
         places = self.fields if self.time_of_day is None else self.fields | {"its time of day": self.time_of_day}
         used = ", ".join(field if names[at] == field else f"{names[at]!r} as {field}" for field, at in places.items())
-        ignored = [repr(name) for at, name in enumerate(names) if at not in places.values() and name]
-        return f"columns {used}" + (f", ignoring {', '.join(ignored)}" if ignored else "")
+        others = ", ".join(repr(name) for at, name in enumerate(names) if at not in places.values() and name)
+        return f"columns {used}" + (f", {'keeping' if keeps_others else 'ignoring'} {others}" if others else "")
 
 
 def find_columns(

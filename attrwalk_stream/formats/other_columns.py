@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from attrwalk_stream.formats.cells import Cells
-from attrwalk_stream.formats.files import read_batches
+from attrwalk_stream.formats.files import read_batches, speller, written_batches
 from attrwalk_stream.formats.frames import frame_cells
+from attrwalk_stream.formats.numbers import NUMBER
 from attrwalk_stream.formats.opening import Address
 from attrwalk_stream.formats.purpose import Purpose
 from attrwalk_stream.formats.raw import TEXT, blank_as_null, whole
@@ -26,11 +27,15 @@ _NUMBERS = (
 
 
 def other_columns_of_file(source: Address, settings: Settings) -> pa.Table:
-    """A column of a text file becomes numbers if all its values are plain numbers. Typed columns keep their types."""
-    parts, untyped = [], set[str]()
-    for records, batch, raw in read_batches(source, settings, Purpose.EVENTS, is_quiet=True):
+    """A column of a text file becomes numbers if all its values are plain numbers. Typed columns keep their types.
+
+    The weights become numbers however they are spelled.
+    """
+    parts, untyped, weights = [], set[str](), set[str | None]()
+    for records, batch, raw in read_batches(source, settings, Purpose.FEATURES, is_quiet=True):
         columns = {name: _array(column) for name, column in records.other_columns(batch).items()}
         untyped.update(() if isinstance(batch, Cells) and batch.layout is None else columns)
+        weights.add(records.weight_name(batch))
         parts.append((columns, len(raw)))
     joined = {}
     for name in dict.fromkeys(name for columns, _ in parts for name in columns):
@@ -38,7 +43,20 @@ def other_columns_of_file(source: Address, settings: Settings) -> pa.Table:
         if name.startswith("column_") and blank_as_null(column).null_count == len(column):
             continue  # left by a separator at the end of each line
         joined[name] = _as_numbers(column) if name in untyped and column.type == TEXT else column
+        if weights == {name} and joined[name].type == TEXT:
+            joined[name] = _weights(source, settings)
     return pa.table(joined)
+
+
+def _weights(source: Address, settings: Settings) -> pa.Array:
+    """Return each record's weight as ingest reads it, or null if it has none."""
+    parts, spelled = [], speller(source, settings, Purpose.FEATURES)
+    for raw in written_batches(source, settings, Purpose.FEATURES, is_quiet=True):
+        column = whole(spelled(raw)["weight"])
+        if column.type == TEXT:
+            column = pc.if_else(pc.match_substring_regex(column, NUMBER), column, None)
+        parts.append(column.cast(pa.float64(), safe=False))
+    return pa.concat_arrays(parts)
 
 
 def other_columns_of_frame(frame: Any, settings: Settings) -> pa.Table:

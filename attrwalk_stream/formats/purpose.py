@@ -6,6 +6,8 @@ from enum import Enum, auto
 class Purpose(Enum):
     EVENTS = auto()
     """To ingest."""
+    FEATURES = auto()
+    """To ingest, and to keep the other columns beside each event's features."""
     GRAPH = auto()
     """As a static graph: the time is optional, and a third column without a name is a weight."""
     PAIRS = auto()
@@ -16,4 +18,4 @@ class Purpose(Enum):
     @property
     def decides_kinds(self) -> bool:
         """Whether the reader must ask if there are two kinds of node. Otherwise the store or the consumer decides."""
-        return self in (Purpose.EVENTS, Purpose.GRAPH)
+        return self in (Purpose.EVENTS, Purpose.FEATURES, Purpose.GRAPH)

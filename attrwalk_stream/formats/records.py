@@ -58,6 +58,13 @@ class RecordReader:
             if fields.get(at) not in _NAMING
         }
 
+    def weight_name(self, batch: Cells | Objects) -> str | None:
+        """Return which of a batch's `other_columns` holds the weights, if it is a batch of cells."""
+        at = self.columns.fields.get("weight") if self.columns else None
+        if at is None or isinstance(batch, Objects):
+            return None
+        return dict(enumerate(distinct_names(batch.names or []))).get(at) or "weight"
+
     def _first_cells(self, cells: Cells) -> pa.Table:
         banner = _KONECT_BANNER.fullmatch(cells.banner)
         form, weights = banner.groups() if banner else (None, None)
@@ -75,7 +82,7 @@ class RecordReader:
         self._require_clear_ids(raw, [named[at][0] for at in ends], others, is_bipartite=form == "bip")
         is_directed = form == "sym" and not (self.settings.undirected or self.purpose == Purpose.GRAPH)
         remark = ", as directed, though it says sym (see --undirected)" * is_directed
-        self._tell(columns.described(names) + (cells.layout or "") + remark)
+        self._tell(self._described(columns, names) + (cells.layout or "") + remark)
         return raw
 
     def _first_objects(self, batch: Objects) -> pa.Table:
@@ -98,7 +105,7 @@ class RecordReader:
             # Node events may give their time and id under the standard keys.
             rest = {name: "" if name in ("src", "dst") else f"|{name}?" for name in columns.fields}
             found = {name: keys[at] + rest[name] for name, at in columns.fields.items()}
-            fields, reading = found | fields, f"JSON with the {columns.described(keys)}"
+            fields, reading = found | fields, f"JSON with the {self._described(columns, keys)}"
         self._json = JsonReader(of_nodes | fields)
         raw, ends = self.read(batch), [fields.get(end, end) for end in ("src", "dst")]
         self._require_clear_ids(raw, ends, [pair for pair in zip(keys, samples, strict=True) if pair[0] not in ends])
@@ -108,6 +115,9 @@ class RecordReader:
     def _by_name(self, fields: dict[str, str]) -> Settings:
         """Return the settings for columns that always have names, and that no position stands for."""
         return self.settings.model_copy(update={"fields": fields, "columns": None, "header": False})
+
+    def _described(self, columns: Columns, names: list[str] | None) -> str:
+        return columns.described(names, keeps_others=self.purpose == Purpose.FEATURES)
 
     def _tell(self, reading: str) -> None:
         if not self._is_quiet:

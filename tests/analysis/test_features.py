@@ -98,6 +98,20 @@ def test_other_columns_stay_with_their_rows(attrwalk):
     assert "holds no adds" in attrwalk.refusal("features", "deletes.csv", "-o", "none.parquet")
 
 
+def test_weights_are_numbers_however_they_are_spelled(attrwalk):
+    Path("e.csv").write_text("src;dst;ts;sum;label;note\na;b;2;1.234,5;1;\nb;c;1;;0;\nc;a;3;n/a;0;\na;c;4;7,25;0;\n")
+    done = attrwalk("features", "e.csv", "--fields", "weight=sum", "--skip-bad", "-o", "rows.parquet")
+    assert pd.read_parquet("rows.parquet")["sum"].fillna(0).tolist() == [0, 1234.5, 7.25]
+    assert "keeping 'label', 'note'" in done.err
+
+
+def test_a_file_without_one_good_row_gets_no_advice_to_skip_them(attrwalk):
+    Path("e.csv").write_text("src,dst,ts\n,b,1\n,c,2\n")
+    refusal = attrwalk.refusal("features", "e.csv", "-o", "rows.parquet")
+    assert "a column may be empty" in refusal
+    assert "--skip-bad" not in refusal
+
+
 def test_a_forgotten_node_leaves_the_patterns_and_the_unsent_rows():
     with Engine.open(feature_topic="rows") as engine:
         engine.ingest({"src": ["a", "b", "a"], "dst": ["b", "c", "c"], "ts": [1, 2, 3]})

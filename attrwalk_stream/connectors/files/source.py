@@ -25,6 +25,7 @@ from attrwalk_stream.settings import Settings
 log = logging.getLogger(__name__)
 
 SKIP_BAD_ADVICE = "; --skip-bad keeps bad rows as dead letters"
+ALL_BAD_ADVICE = "; no row can be read, so a column may be empty or mistaken for another (see --fields)"
 HALF_WRITTEN_ADVICE = "; it has no line end, so the file may be cut short or still being written"
 HALF_STAYS = "it completes a line that was read half written, whose event can no longer be taken back"
 NEW_STORE = "or run it into an empty store (`attrwalk rebuild` would keep the rows as they were read)"
@@ -156,7 +157,8 @@ class FileSource:
         may_be_half = self._ends_mid_line and count == 1 and first["row"][0].as_py() == self._scan.spool.rows - 1
         if count:
             file = self._scan.files.names[self._scan.files.of(first)[0]]
-            refuse_bad(first, place_in(file), HALF_WRITTEN_ADVICE * may_be_half + SKIP_BAD_ADVICE, count)
+            advice = ALL_BAD_ADVICE if 1 < count == self._scan.spool.rows else SKIP_BAD_ADVICE
+            refuse_bad(first, place_in(file), HALF_WRITTEN_ADVICE * may_be_half + advice, count)
 
     def _batches_of(self, key: str, mark: Mark) -> Iterator[Batch]:
         if self._retracted and not mark.taken and mark.start == self._completed_row:
