@@ -12,15 +12,17 @@ from attrwalk_stream.analysis.burst_episodes import bursts_in
 from attrwalk_stream.analysis.evidence import with_pairs
 from attrwalk_stream.analysis.features import feature_parts
 from attrwalk_stream.errors import InputError, suggestion
+from attrwalk_stream.formats.column_names import field_read_from
 from attrwalk_stream.formats.numbers import is_numeric
 from attrwalk_stream.formats.raw import TEXT
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.patterns.bursts import anomaly_scores
 from attrwalk_stream.prediction.event_features import FEATURES
+from attrwalk_stream.settings import settings_for_store
 
 MOST_ROWS = 1_000_000
 """Of a longer file, a seeded sample of about this many events is trained on and judged."""
-CASES, HONEST = {"1", "true", "yes"}, {"0", "-1", "false", "no"}
+CASES, HONEST = {"1", "true", "yes", "y"}, {"0", "-1", "false", "no", "n"}
 
 
 class LabelledEvents(NamedTuple):
@@ -39,8 +41,9 @@ def labelled_events(
     model: str | PathLike[str] | None,
 ) -> LabelledEvents:
     rng, kept, sampled, everything, clock = np.random.default_rng(0), [], [], [], None
+    fields = settings_for_store(settings, {}).fields
     for rows, records, clock in feature_parts(source, settings, model):  # noqa: B007
-        _require_columns(rows, label, inputs)
+        _require_columns(rows, label, inputs, fields)
         sampled.append(is_kept := rng.random(len(rows)) * records < MOST_ROWS)
         kept.append(rows.select([*FEATURES, *inputs]).filter(is_kept))
         naming = [name for name in ("src", "dst", "src_kind", "dst_kind", "ts") if name in rows.column_names]
@@ -63,13 +66,18 @@ def labelled_events(
     return LabelledEvents(events, np.flatnonzero(np.concatenate(sampled)), features, clock)
 
 
-def _require_columns(rows: pa.Table, label: str, inputs: Sequence[str]) -> None:
+def _require_columns(rows: pa.Table, label: str, inputs: Sequence[str], fields: Mapping[str, str]) -> None:
     own = [name for name in rows.column_names if name not in (*FEATURES, "src", "dst", "ts")]
     for name in (label, *inputs):
         if name not in own:
             raise InputError(
                 f"there is no column {name!r}{suggestion(name, own)}; the others are {', '.join(own) or 'none'}"
             )
+    if (field := field_read_from(label, own, fields)) in ("weight", "type"):
+        raise InputError(
+            f"the label {label!r} is read as each event's {field}, so later features would know it at once; "
+            f"give --fields {field}=none"
+        )
     for name in inputs:
         if name == label or not (is_numeric(rows[name].type) or pa.types.is_boolean(rows[name].type)):
             raise InputError(f"the input {name!r} must be a column of numbers, and not the label")
@@ -80,10 +88,15 @@ def _as_cases(values: pd.Series, label: str, normal: str | None) -> np.ndarray:
     text = values.fillna("").str.strip()
     if normal is None:
         words = text.str.lower().str.removesuffix(".0")
-        if odd := sorted(set(words.unique()) - {"", *CASES, *HONEST}):
+        if len(odd := text[~words.isin({"", *CASES, *HONEST})]):
             raise InputError(
-                f"the label {label!r} holds {odd[0]!r}, which is neither 0 nor 1; name the value of honest events with "
-                "--normal, and all others are cases"
+                f"the label {label!r} holds {odd.iloc[0]!r}, which is neither 0 nor 1; name the value of honest events "
+                "with --normal, and all others are cases"
+            )
+        if {"0", "-1"} <= set(words.unique()):
+            raise InputError(
+                f"the label {label!r} holds both 0 and -1; leave unknown labels empty, or name the value of honest "
+                "events with --normal"
             )
         is_honest = words.isin(HONEST)
     elif not (is_honest := text == normal).any():

@@ -55,7 +55,8 @@ def findings(
     """Return the report's data. `given` holds settings, the `label` column, and any of `OWN_OPTIONS`."""
     settings = dict(given)
     label, (delay, normal, inputs, k) = settings.pop("label", None), (settings.pop(name, None) for name in OWN_OPTIONS)
-    inputs, k = inputs.split(",") if isinstance(inputs, str) else list(inputs or ()), USUAL_K if k is None else k
+    inputs = list(dict.fromkeys(inputs.split(",") if isinstance(inputs, str) else inputs or ()))
+    k = USUAL_K if k is None else k
     if not label or k < 1:
         raise InputError("the labels protocol needs --label, the column that marks confirmed cases, and k of 1 or more")
     read = labelled_events(source, label, None if normal is None else str(normal), inputs, settings, model)

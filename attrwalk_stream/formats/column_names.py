@@ -75,6 +75,11 @@ def _candidates(names: Sequence[str], field: str, renamed: Mapping[str, str]) ->
     return next(filter(None, ([at for at, name in free.items() if name in rank.split()] for rank in ranks)), [])
 
 
+def field_read_from(name: str, names: Sequence[str], renamed: Mapping[str, str]) -> str | None:
+    """Return the field of an event that the column `name` is read as, if any."""
+    return next((field for field in _SYNONYMS if names.index(name) in _candidates(names, field, renamed)), None)
+
+
 def is_header(names: Sequence[str], renamed: Mapping[str, str]) -> bool:
     return all(_candidates(names, field, renamed) for field in ("src", "dst"))
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from attrwalk_stream import AttrwalkError, evaluate
+from attrwalk_stream.evaluation.labelled_events import _as_cases
 from attrwalk_stream.evaluation.labels import _earlier_cases, precision_at
 
 
@@ -37,7 +38,9 @@ def test_trees_learn_from_the_past_beside_baselines(attrwalk, events):
 
 def test_an_events_own_columns_are_read_only_on_request(events):
     events = events[:200].assign(label=events["weight"] > 50)
-    without, given = (evaluate(events, protocol="labels", label="label", seeds=1, inputs=own) for own in ((), "weight"))
+    without, given = (
+        evaluate(events, protocol="labels", label="label", seeds=1, inputs=own) for own in ((), "weight,weight")
+    )
     assert (
         by_model(without.data["results"], "auc")["full"] < 0.8 < 0.99 < by_model(given.data["results"], "auc")["full"]
     )
@@ -48,7 +51,9 @@ def test_an_events_own_columns_are_read_only_on_request(events):
     [
         ({}, "needs --label"),
         ({"label": "lable"}, "no column 'lable'"),
-        ({"label": "weight"}, "--normal"),
+        ({"label": "weight"}, "--fields weight=none"),
+        ({"label": "label", "fields": {"type": "label"}}, "--fields type=none"),
+        ({"label": "weight", "fields": {"weight": "none"}}, "--normal"),
         ({"label": "label", "inputs": "label"}, "not the label"),
         ({"label": "label", "label_delay": 500}, "of the 0 events whose labels are known"),
     ],
@@ -56,6 +61,13 @@ def test_an_events_own_columns_are_read_only_on_request(events):
 def test_labels_that_cannot_be_used_are_refused(events, options, cause):
     with pytest.raises(AttrwalkError, match=cause):
         evaluate(events[:8], protocol="labels", **options)
+
+
+def test_labels_are_read_as_people_write_them_and_an_unknown_is_not_taken_for_honest():
+    assert _as_cases(pd.Series(["Y", "N", "-1", "TRUE"]), "label", None).tolist() == [1, 0, 0, 1]
+    for values, cause in ((["Legit", "Fraud"], "holds 'Legit'"), (["1", "0", "-1"], "both 0 and -1")):
+        with pytest.raises(AttrwalkError, match=cause):
+            _as_cases(pd.Series(values), "label", None)
 
 
 def test_a_case_counts_only_once_it_is_known_and_ties_share_the_list():
