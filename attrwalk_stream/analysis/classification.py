@@ -1,6 +1,9 @@
 """Labels nodes from a few labelled ones: of the same graph, of the same nodes later on, or of another network."""
 
 import logging
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -108,9 +111,12 @@ def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Seri
     try:
         table = by_node(labels, index, {"encoding": encoding}, as_written=True)
     except OneColumnError:
-        ids = pd.read_csv(labels, header=None, usecols=[0], dtype=str, keep_default_na=False, encoding=encoding)[0]
-        has_header = ids[0] not in index.get_level_values("node")
-        table = by_node(dict.fromkeys(ids[int(has_header) :], CASE), index, {})
+        table = _listed_cases(labels, index, encoding)
+    is_text = isinstance(labels, str | PathLike) and Path(labels).suffix.lower() in (".csv", ".txt")
+    if is_text and not table.index.isin(index).any():  # the spaces within ids may have been taken for separators
+        with suppress(InputError, ValueError):
+            listed = _listed_cases(labels, index, encoding)
+            table = listed if listed.index.isin(index).any() else table
     table = table if len(table.columns) else table.assign(label=CASE)
     named = [name for name in table if name.lower() in ("label", "class")] or list(table)
     if len(named) != 1:
@@ -119,7 +125,15 @@ def _known_labels(labels: Any, index: pd.Index, encoding: str | None) -> pd.Seri
     if len(strangers := known.index.difference(index)):
         log.warning("%d labelled ids, such as %r, are no nodes of the graph", len(strangers), strangers[0])
     known = known[known.index.isin(index)]
-    if not 1 <= as_text(known).nunique() <= MOST_CLASSES:
-        count = as_text(known).nunique()
+    if not len(known):
+        raise InputError("no node of the graph has a label; the ids must be spelled as they are in its events")
+    if (count := as_text(known).nunique()) > MOST_CLASSES:
         raise InputError(f"the graph's labelled nodes must be of 1 to {MOST_CLASSES:,} classes, and are of {count:,}")
     return known
+
+
+def _listed_cases(file: Any, index: pd.Index, encoding: str | None) -> pd.DataFrame:
+    """Read a file with an id on each line, and perhaps a header."""
+    ids = pd.read_csv(file, header=None, usecols=[0], dtype=str, keep_default_na=False, encoding=encoding)[0]
+    has_header = len(ids) > 1 and ids[0] not in index.get_level_values("node")
+    return by_node(dict.fromkeys(ids[int(has_header) :], CASE), index, {})

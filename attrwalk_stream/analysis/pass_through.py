@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream.analysis.findings import Cut, Names, counted
+from attrwalk_stream.analysis.findings import EVENTS_SHOWN, Cut, Names, counted
 from attrwalk_stream.analysis.hops import LONGEST_SECONDS, Flows, Lists, expected_in, first_receipt, hop_bits
 from attrwalk_stream.numeric.kernels import borrowed, kernel
 
@@ -92,10 +92,11 @@ def pass_through(events: pd.DataFrame, matches: pd.DataFrame, cut: Cut, names: N
     reasons, behind = [], []
     for receipts, sent, times in best[["receipts", "sends", "times"]].itertuples(index=False):
         received, passed = events.iloc[receipts], events.iloc[sent]
-        behind.append(pd.concat([received, passed]))
+        behind.append(pd.concat([received, passed[: EVENTS_SHOWN - 1]]))  # a long split still shows its receipt
+        took = names.duration(passed["ts"].max() - received["ts"].min())
         reasons.append(
-            f"it received {_total(received)} and sent on {_total(passed)} within "
-            f"{names.duration(np.ptp(behind[-1]['ts']))}" + f"; it passed money on {times:,} times" * (times > 1)
+            f"it received {_total(received)} and sent on {_total(passed)} within {took}"
+            + f"; it passed money on {times:,} times" * (times > 1)
         )
     return names.findings("pass-through", best, reasons, behind)
 

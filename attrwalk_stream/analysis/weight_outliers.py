@@ -19,8 +19,9 @@ def are_amounts(weights: pd.Series) -> bool:
 
 def weight_outliers(adds: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
     """Return the listed sources, each with its most outsized event. Absolute weights are compared on a log scale."""
-    events = adds[["position", "src", "dst", "ts", "weight"]]
-    events = events[~events["weight"].isin([0, 1])].sort_values(["ts", "position"])  # 1 means unweighted
+    events = adds[["position", "src", "dst", "ts", "weight"]].sort_values(["ts", "position"])
+    events = events.assign(before=events.groupby("src").cumcount())
+    events = events[~events["weight"].isin([0, 1])]  # 1 means unweighted
     events = events if are_amounts(events["weight"]) else events[:0]
     sizes = np.log(events["weight"].abs())
     middle, sizes = sizes.median(), sizes - sizes.median()
@@ -35,7 +36,7 @@ def weight_outliers(adds: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:
     usual = sums / counted
     spread = (squares - sums**2 / earlier.clip(1) + PRIOR_EVENTS * within) / ((earlier - 1).clip(0) + PRIOR_EVENTS)
     deviations = (sizes - usual) / np.sqrt(spread + (within + 1e-9 * between) / counted + 1e-3)
-    events = events.assign(deviations=deviations, usual=np.exp(middle + usual), before=earlier)
+    events = events.assign(deviations=deviations, usual=np.exp(middle + usual))
     events = events[events["ts"] > cut.since]
     by_chance = np.sqrt(2 * np.log(events.groupby("src")["src"].transform("size")))  # expected maximum
     events = events.assign(score=(events["deviations"] ** 2 - by_chance**2) / (2 * np.log(2)))  # in bits

@@ -76,6 +76,20 @@ def test_a_quiet_day_gives_a_short_list_of_nodes_that_were_active(planted):
             tasks.anomalies(engine, **options)
 
 
+def test_reasons_count_unweighted_events_and_a_long_split_shows_its_receipt():
+    rng, day = np.random.default_rng(0), START + 9 * DAY
+    rows = [(f"c{at % 20}", f"s{at % 3}", START + HOUR * at, rng.uniform(10, 30)) for at in range(200)]
+    rows += [("tester", "s0", day - 9 + at, 1.0) for at in range(3)] + [("tester", "mule", day, 9000.0)]
+    rows += [("mule", f"m{at}", day + 60 + at, 740.0) for at in range(10)]
+    with Engine.open() as engine:
+        engine.ingest(pd.DataFrame(rows, columns=["src", "dst", "ts", "weight"]))
+        found = tasks.anomalies(engine, types=["weight", "pass-through"]).set_index(["type", "node"])
+    assert found["reason"]["weight", "tester"].endswith("after its 3 earlier events")
+    reason, behind = found.loc[("pass-through", "mule"), ["reason", "events"]]
+    assert reason == "it received 9,000 and sent on 7,400 in 10 events within 69 seconds"
+    assert (len(behind), behind[0].endswith("tester → mule 9,000")) == (10, True)
+
+
 def test_a_store_without_adds_has_no_anomalies():
     with Engine.open() as engine:
         engine.set_attributes({"a": {"town": "Ede"}})
@@ -90,6 +104,15 @@ def test_confirmed_cases_alone_rank_the_other_nodes(attrwalk, text):
     Path("cases.csv").write_text(text)
     found = [int(row["node"]) for row in attrwalk.json("classify", "g.txt", "--labels", "cases.csv")]
     assert (set(found[:18]), len(found)) == (set(range(500, 520)) - {500, 505}, 518)
+
+
+def test_a_list_of_cases_may_hold_ids_with_spaces(tmp_path):
+    graph = nx.relabel_nodes(nx.barabasi_albert_graph(30, 2, seed=0), "Shop No{}".format)
+    (cases := tmp_path / "cases.csv").write_text("Shop No3\nShop No4\n")
+    assert set(graph) - set(tasks.classify(graph, cases)["node"]) == {"Shop No3", "Shop No4"}
+    cases.write_text("nobody\n")
+    with pytest.raises(AttrwalkError, match="no node of the graph has a label"):
+        tasks.classify(graph, cases)
 
 
 def test_matching_many_twins_takes_no_quadratic_time():
