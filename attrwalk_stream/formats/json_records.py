@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from attrwalk_stream.formats.column_names import FieldPaths
 from attrwalk_stream.formats.connect import payload_of
-from attrwalk_stream.formats.debezium import ChangeReader, is_change
+from attrwalk_stream.formats.debezium import ChangeReader
 from attrwalk_stream.formats.node_events import attrs_in, flat, with_node_rows
 from attrwalk_stream.formats.raw import MAX_RECORD_BYTES, TEXT, TOMBSTONE, TOO_LARGE, Problems, raw_table
 from attrwalk_stream.formats.text import NOT_TEXT, decoded, not_text
@@ -95,7 +95,7 @@ class JsonReader:
             return record, TOMBSTONE
         if isinstance(payload, dict) and payload is not own:
             record = record | {"payload": payload} | ({} if self._maps_payload else payload)
-        return self._changes.plain(record) if is_change(record) else (record, None)
+        return self._changes.plain(record) if self._changes.is_change(record) else (record, None)
 
     def _report(self, present: set[str]) -> None:
         self._has_reported = True

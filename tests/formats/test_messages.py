@@ -201,3 +201,23 @@ def test_a_time_in_another_unit_than_its_topics_is_bad():
     rows = read([{"src": "a", "dst": "b", "ts": ts} for ts in (MS, MS // 1_000)], topics={"topic": {"time_unit": "ms"}})
     assert rows[0]["ts"] == MS * 10**6
     assert "looks like seconds" in rows[1]["problem"]
+
+
+def test_an_event_that_names_its_own_nodes_is_not_taken_for_debeziums():
+    event = {"src": "a", "dst": "b", "ts": 1_700_000_000, "source": {"ts_ms": MS}, "after": {"dst": "z", "weight": 9}}
+    rows = read([event | {"op": "c"}, event | {"op": "d"}], ops="c=add,d=delete")
+    found = [(row["dst"], row["ts"], row["weight"], row["problem"]) for row in rows]
+    assert found == [("b", 1_700_000_000 * 10**9, 1, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "dst"),
+    [
+        ("src=payer.id,dst=payee.id", "2"),
+        ("src=after.payer.id|before.payer.id,dst=after.payee.id|before.payee.id", "2"),
+        ("src=after.payer.id|before.payer.id,dst=source.table", "payments"),
+    ],
+)
+def test_debeziums_delete_finds_nodes_that_are_nested_or_outside_its_row(fields, dst):
+    [row] = read([change("d", {"payer": {"id": 1}, "payee": {"id": 2}})], fields=fields)
+    assert (row["src"], row["dst"], row["is_delete"], row["problem"]) == ("1", dst, True, None)
