@@ -23,6 +23,7 @@ def avro_decoder(text: str, references: Collection[str]) -> Callable[[bytes], by
     schema = fastavro.parse_schema(json.loads(text), named)
     if references:  # a union or a bare name does not carry the named schemas along, so they are written into it
         schema = fastavro.parse_schema(_inlined(schema, named, set()))
+    _keep_uuids_as_written([schema, *named.values()])
     # The compiled reader would overflow its stack on a record that nests without end.
     is_recursive = any(_refers_to(name, definition, named, set()) for name, definition in named.items())
     read = _read_py.schemaless_reader if is_recursive else fastavro.schemaless_reader
@@ -41,7 +42,9 @@ def avro_decoder(text: str, references: Collection[str]) -> Callable[[bytes], by
 def avro_objects(file: IO[bytes], settings: Settings, source: str) -> Iterator[Objects]:
     """Yield the records of a container file."""
     try:
-        for rows in batched(enumerate(map(_json_of, fastavro.reader(file)), 1), ROWS_AT_ONCE, strict=False):
+        records = fastavro.reader(file)
+        _keep_uuids_as_written(records.writer_schema)
+        for rows in batched(enumerate(map(_json_of, records), 1), ROWS_AT_ONCE, strict=False):
             yield Objects([value for _, value in rows], [row for row, _ in rows], form="Avro")
     except Exception as error:  # damaged bytes fail in fastavro and its codecs with errors of every kind
         raise SourceError(f"{source} cannot be read as an Avro container file: {error or 'it is cut short'}") from None
@@ -53,6 +56,17 @@ def _json_of(record: Any) -> bytes:
 
 
 _PARTS = ("fields", "type", "items", "values")
+
+
+def _keep_uuids_as_written(schema: Any) -> None:
+    """Make a parsed schema's textual UUIDs plain strings, since fastavro would respell some and refuse others."""
+    if isinstance(schema, list):
+        for part in schema:
+            _keep_uuids_as_written(part)
+    elif isinstance(schema, dict):
+        if schema.get("type") == "string":
+            schema.pop("logicalType", None)
+        _keep_uuids_as_written([schema[part] for part in _PARTS if part in schema])
 
 
 def _refers_to(name: str, schema: Any, named: dict[str, Any], seen: set[str]) -> bool:

@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 
 import fastavro
@@ -221,3 +222,21 @@ def test_an_event_that_names_its_own_nodes_is_not_taken_for_debeziums():
 def test_debeziums_delete_finds_nodes_that_are_nested_or_outside_its_row(fields, dst):
     [row] = read([change("d", {"payer": {"id": 1}, "payee": {"id": 2}})], fields=fields)
     assert (row["src"], row["dst"], row["is_delete"], row["problem"]) == ("1", dst, True, None)
+
+
+def test_avros_textual_uuids_are_kept_as_written(registry, attrwalk):
+    def schema(kind):
+        party = record("Party", id=["null", {"type": "string", "logicalType": kind}])
+        return record("Edge", payer=party, payee="Party")
+
+    ids, fields = ["ABCDEF00-0000-0000-0000-000000000001", "unknown"], "src=payer.id,dst=payee.id"
+    event = {"payer": {"id": ids[0]}, "payee": {"id": ids[1]}}
+    fastavro.schemaless_writer(body := BytesIO(), schema("none"), event)
+    number = client_of(registry).register_schema("topic-value", Schema(json.dumps(schema("uuid")), "AVRO"))
+    [row] = read([number.to_bytes(5) + body.getvalue()], fields=fields, schema_registry=registry.url)
+    assert [row["src"], row["dst"]] == ids
+
+    fastavro.writer(file := BytesIO(), schema("none"), [event])
+    Path("edges.avro").write_bytes(file.getvalue().replace(b'"none"', b'"uuid"'))
+    [row] = attrwalk.json("preview", "edges.avro", "--fields", fields)
+    assert [row["src"], row["dst"]] == ids
