@@ -10,9 +10,11 @@ from pathlib import Path
 import fastavro
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
+from google.protobuf import descriptor_pb2, text_format
 
 from attrwalk_stream.errors import BrokerAwayError, SourceError
 from attrwalk_stream.formats.messages import Messages
+from attrwalk_stream.formats.registry.protobuf import ProtobufDecoder
 from attrwalk_stream.ingest.topic_records import TopicReader
 from attrwalk_stream.settings import Settings
 from tests.conftest import require_program
@@ -240,3 +242,13 @@ def test_avros_textual_uuids_are_kept_as_written(registry, attrwalk):
     Path("edges.avro").write_bytes(file.getvalue().replace(b'"none"', b'"uuid"'))
     [row] = attrwalk.json("preview", "edges.avro", "--fields", fields)
     assert [row["src"], row["dst"]] == ids
+
+
+def test_an_unset_proto2_field_has_its_declared_default():
+    text = """syntax: "proto2" message_type { name: "Edge" oneof_decl { name: "how" }
+        field { name: "weight" number: 1 type: TYPE_DOUBLE label: LABEL_OPTIONAL default_value: "2.5" }
+        field { name: "id" number: 2 type: TYPE_INT64 label: LABEL_OPTIONAL }
+        field { name: "card" number: 3 type: TYPE_INT64 label: LABEL_OPTIONAL default_value: "7" oneof_index: 0 } }"""
+    file = text_format.Parse(text, descriptor_pb2.FileDescriptorProto())
+    decode = ProtobufDecoder(base64.b64encode(file.SerializeToString()).decode(), {})
+    assert json.loads(decode(b"\0")) == {"weight": 2.5, "id": None, "card": None}

@@ -65,7 +65,7 @@ class ProtobufDecoder:
         return message_factory.GetMessageClass(self._pool.FindMessageTypeByName(".".join(filter(None, names))))
 
     def _plain(self, message: Any) -> dict[str, Any]:
-        """Return a message's fields by their names in the schema. One that can be unset is None if it is."""
+        """Return a message's fields by their names in the schema. One that is unset and has no default is None."""
         record: dict[str, Any] = {}
         for name, may_be_unset, convert in self._fields_of(message.DESCRIPTOR):
             if may_be_unset and not message.HasField(name):
@@ -75,7 +75,7 @@ class ProtobufDecoder:
         return record
 
     def _fields(self, descriptor: Any) -> list[tuple[str, bool, Convert | None]]:
-        return [(field.name, field.has_presence, self._converter(field)) for field in descriptor.fields]
+        return [(field.name, _is_null_if_unset(field), self._converter(field)) for field in descriptor.fields]
 
     def _converter(self, field: Any) -> Convert | None:
         if field.message_type and field.message_type.GetOptions().map_entry:
@@ -90,6 +90,11 @@ class ProtobufDecoder:
         elif field.type in (field.TYPE_DOUBLE, field.TYPE_FLOAT):
             one = with_floats_named
         return (lambda values: list(map(one or _unchanged, values))) if field.is_repeated else one
+
+
+def _is_null_if_unset(field: Any) -> bool:
+    """In proto2 a field may declare a default. In a `oneof` that would hide the member that was set."""
+    return bool(field.has_presence and (field.containing_oneof or not field.has_default_value))
 
 
 def _unchanged(value: Any) -> Any:
