@@ -4,14 +4,17 @@ import base64
 import json
 import subprocess
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 
 import fastavro
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
+from google.protobuf import descriptor_pb2, text_format
 
 from attrwalk_stream.errors import BrokerAwayError, SourceError
 from attrwalk_stream.formats.messages import Messages
+from attrwalk_stream.formats.registry.protobuf import ProtobufDecoder
 from attrwalk_stream.ingest.topic_records import TopicReader
 from attrwalk_stream.settings import Settings
 from tests.conftest import require_program
@@ -201,3 +204,51 @@ def test_a_time_in_another_unit_than_its_topics_is_bad():
     rows = read([{"src": "a", "dst": "b", "ts": ts} for ts in (MS, MS // 1_000)], topics={"topic": {"time_unit": "ms"}})
     assert rows[0]["ts"] == MS * 10**6
     assert "looks like seconds" in rows[1]["problem"]
+
+
+def test_an_event_that_names_its_own_nodes_is_not_taken_for_debeziums():
+    event = {"src": "a", "dst": "b", "ts": 1_700_000_000, "source": {"ts_ms": MS}, "after": {"dst": "z", "weight": 9}}
+    rows = read([event | {"op": "c"}, event | {"op": "d"}], ops="c=add,d=delete")
+    found = [(row["dst"], row["ts"], row["weight"], row["problem"]) for row in rows]
+    assert found == [("b", 1_700_000_000 * 10**9, 1, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "dst"),
+    [
+        ("src=payer.id,dst=payee.id", "2"),
+        ("src=after.payer.id|before.payer.id,dst=after.payee.id|before.payee.id", "2"),
+        ("src=after.payer.id|before.payer.id,dst=source.table", "payments"),
+    ],
+)
+def test_debeziums_delete_finds_nodes_that_are_nested_or_outside_its_row(fields, dst):
+    [row] = read([change("d", {"payer": {"id": 1}, "payee": {"id": 2}})], fields=fields)
+    assert (row["src"], row["dst"], row["is_delete"], row["problem"]) == ("1", dst, True, None)
+
+
+def test_avros_textual_uuids_are_kept_as_written(registry, attrwalk):
+    def schema(kind):
+        party = record("Party", id=["null", {"type": "string", "logicalType": kind}])
+        return record("Edge", payer=party, payee="Party")
+
+    ids, fields = ["ABCDEF00-0000-0000-0000-000000000001", "unknown"], "src=payer.id,dst=payee.id"
+    event = {"payer": {"id": ids[0]}, "payee": {"id": ids[1]}}
+    fastavro.schemaless_writer(body := BytesIO(), schema("none"), event)
+    number = client_of(registry).register_schema("topic-value", Schema(json.dumps(schema("uuid")), "AVRO"))
+    [row] = read([number.to_bytes(5) + body.getvalue()], fields=fields, schema_registry=registry.url)
+    assert [row["src"], row["dst"]] == ids
+
+    fastavro.writer(file := BytesIO(), schema("none"), [event])
+    Path("edges.avro").write_bytes(file.getvalue().replace(b'"none"', b'"uuid"'))
+    [row] = attrwalk.json("preview", "edges.avro", "--fields", fields)
+    assert [row["src"], row["dst"]] == ids
+
+
+def test_an_unset_proto2_field_has_its_declared_default():
+    text = """syntax: "proto2" message_type { name: "Edge" oneof_decl { name: "how" }
+        field { name: "weight" number: 1 type: TYPE_DOUBLE label: LABEL_OPTIONAL default_value: "2.5" }
+        field { name: "id" number: 2 type: TYPE_INT64 label: LABEL_OPTIONAL }
+        field { name: "card" number: 3 type: TYPE_INT64 label: LABEL_OPTIONAL default_value: "7" oneof_index: 0 } }"""
+    file = text_format.Parse(text, descriptor_pb2.FileDescriptorProto())
+    decode = ProtobufDecoder(base64.b64encode(file.SerializeToString()).decode(), {})
+    assert json.loads(decode(b"\0")) == {"weight": 2.5, "id": None, "card": None}
