@@ -15,7 +15,7 @@ from attrwalk_stream.connectors.synthetic import marketplace
 from tests.conftest import ROOT, require_program, skip_or_fail
 from tests.support.servers import command
 
-UNOPTIMISED = {"CFLAGS": "-O0", "CXXFLAGS": "-O0"}  # compiles sooner
+UNOPTIMISED = {"CFLAGS": "-O0 -g0", "CXXFLAGS": "-O0 -g0"}  # compiles sooner
 WATCH = """
 import sys
 
@@ -52,7 +52,7 @@ def test_a_git_url_installs_in_one_step_with_gensim(uv, tmp_path):
     for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
         subprocess.run([git, "-C", "origin", *words.split()], check=True, capture_output=True)
     uv("venv", "--python", "3.14")
-    uv("pip", "install", f"git+{(tmp_path / 'origin').as_uri()}")
+    uv("pip", "install", f"git+{(tmp_path / 'origin').as_uri()}", **UNOPTIMISED)
     assert "demo" in subprocess.check_output([".venv/bin/attrwalk", "--help"], text=True)
     subprocess.run([".venv/bin/python", "-c", "import gensim.models.word2vec_inner"], check=True)
 
@@ -84,12 +84,12 @@ def test_the_wheel_runs_the_demo_a_file_the_report_and_the_dashboard_on_the_newe
     uv("build", "--wheel", "-o", ".", ROOT)
     [wheel] = Path().glob("*.whl")
     assert "attrwalk_stream/py.typed" in zipfile.ZipFile(wheel).namelist()
-    uv("pip", "install", "-p", "clean", ROOT / "infra/gensim")
+    uv("pip", "install", "-p", "clean", ROOT / "infra/gensim", **UNOPTIMISED)
     uv("pip", "install", "-p", "clean", wheel)
     [packages], contacted = Path("clean").glob("lib/*/site-packages"), tmp_path / "contacted"
     (packages / "sitecustomize.py").write_text(WATCH.format(log=str(contacted)))  # in Prefect's server too
     program = str(tmp_path / "clean/bin/attrwalk")
-    environment = {"PATH": os.defpath, "HOME": str(tmp_path), "OMP_NUM_THREADS": "1"}
+    environment = {"PATH": os.defpath, "HOME": str(tmp_path), "OMP_NUM_THREADS": "1", "NUMBA_OPT": "0"}
 
     def attrwalk(line):
         return subprocess.run([program, *line.split()], env=environment, capture_output=True, text=True, check=False)
