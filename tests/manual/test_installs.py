@@ -57,6 +57,7 @@ def test_a_git_url_installs_in_one_step_with_gensim(uv, tmp_path):
     subprocess.run([".venv/bin/python", "-c", "import gensim.models.word2vec_inner"], check=True)
 
 
+@pytest.mark.slow
 def test_pip_builds_gensim_from_the_recipe(uv):
     shutil.copytree(ROOT / "infra/gensim", "recipe")
     uv("venv", "--seed", "--python", "3.14")
@@ -78,6 +79,7 @@ def test_a_missing_gensim_is_named_with_what_to_install(attrwalk, monkeypatch):
     assert "pip install ./infra/gensim" in attrwalk.refusal("run", "events.csv", "--no-prefect")
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_a_file_the_report_and_the_dashboard_on_the_newest_python(uv, tmp_path):
     if uv("venv", "--python", "3.15", "clean", check=False).returncode:
         skip_or_fail("uv finds no Python 3.15")
@@ -89,7 +91,7 @@ def test_the_wheel_runs_the_demo_a_file_the_report_and_the_dashboard_on_the_newe
     [packages], contacted = Path("clean").glob("lib/*/site-packages"), tmp_path / "contacted"
     (packages / "sitecustomize.py").write_text(WATCH.format(log=str(contacted)))  # in Prefect's server too
     program = str(tmp_path / "clean/bin/attrwalk")
-    environment = {"PATH": os.defpath, "HOME": str(tmp_path), "OMP_NUM_THREADS": "1", "NUMBA_OPT": "0"}
+    environment = {"PATH": os.defpath, "HOME": str(tmp_path), "OMP_NUM_THREADS": "1"}
 
     def attrwalk(line):
         return subprocess.run([program, *line.split()], env=environment, capture_output=True, text=True, check=False)

@@ -137,6 +137,7 @@ def test_served_deployments_ingest_survive_a_kill_and_work_beside_the_writer(att
     assert events_in(attrwalk, "served") == 700
 
 
+@pytest.mark.slow
 def test_a_work_pool_runs_the_deployments_of_two_stores(attrwalk, server, topic):
     send(topic, [event("a", "b")])
     server.post("/work_pools/", name="pool", type="process")

@@ -27,6 +27,7 @@ def latest_run():
     return reported("SELECT id, state_type FROM flow_run ORDER BY created DESC LIMIT 1")[0]
 
 
+@pytest.mark.slow
 def test_the_demo_is_a_flow_that_recovers_its_planted_roles(attrwalk):
     demo = subprocess.run([*ATTRWALK, "demo", "--store", "demo"], capture_output=True, text=True, check=True)
     assert "synthetic" in demo.stdout

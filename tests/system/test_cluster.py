@@ -24,6 +24,7 @@ def nodes():
         yield started
 
 
+@pytest.mark.slow
 def test_recommendations_evaluations_and_tuning(attrwalk, nodes, monkeypatch):
     marketplace(1_500).to_csv("events.csv", index=False)
     attrwalk.run("events.csv")
