@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream.analysis.findings import Cut, Names, counted
+from attrwalk_stream.analysis.findings import Cut, Names
 from attrwalk_stream.patterns.bursts import ALL, HALF_LIVES, SCALE_WEIGHTS, STRANGERS, bursts_along, strongest
+from attrwalk_stream.system.plurals import count_of
 
 OTHER_END = {"src": "dst", "dst": "src"}
 VERBS = {"src": "sent", "dst": "received"}
@@ -54,7 +55,7 @@ def burst_episodes(events: pd.DataFrame, peaks: pd.DataFrame, cut: Cut, names: N
         first, earlier = recent["ts"].min(), len(own) - len(recent)
         span = f"in {names.duration(length)}" if (length := recent["ts"].max() - first) else "at once"
         reasons.append(
-            f"it {VERBS[end]} {counted(len(recent), 'event')} {span}, "
+            f"it {VERBS[end]} {count_of(len(recent), 'event')} {span}, "
             f"{recent['is_stranger'].sum():,} with new partners, "
             f"after {f'{earlier:,}' if earlier else 'none'} in the {names.duration(first - start)} before"
         )

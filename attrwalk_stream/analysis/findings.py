@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from attrwalk_stream.ingest.clock import Clock
 from attrwalk_stream.ingest.node_index import NodeIndex
+from attrwalk_stream.system.plurals import count_of
 
 EVENTS_SHOWN = 10
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
@@ -57,10 +58,6 @@ class Names(NamedTuple):
         """Return a length of time in words, such as "3.5 hours"."""
         seconds = ticks / self.clock.ticks_per_second
         if not self.clock.dated:
-            return counted(round(seconds, 1), "time unit")
+            return count_of(round(seconds, 1), "time unit")
         unit, length = next((entry for entry in _UNITS if seconds >= 2 * entry[1]), _UNITS[-1])
-        return counted(round(seconds / length, 1), unit)
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'s' * bool(count != 1)}"
+        return count_of(round(seconds / length, 1), unit)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from attrwalk_stream.analysis.findings import EVENTS_SHOWN, Cut, Names, counted
+from attrwalk_stream.analysis.findings import EVENTS_SHOWN, Cut, Names
 from attrwalk_stream.analysis.hops import LONGEST_SECONDS, Flows, Lists, expected_in, first_receipt, hop_bits
 from attrwalk_stream.numeric.kernels import borrowed, kernel
+from attrwalk_stream.system.plurals import count_of
 
 LEAST_KEPT, MOST_KEPT = 0.8, 1.02
 """The range of what is sent, as a share of what was received."""
@@ -102,7 +103,7 @@ def pass_through(events: pd.DataFrame, matches: pd.DataFrame, cut: Cut, names: N
 
 
 def _total(events: pd.DataFrame) -> str:
-    return f"{events['weight'].sum():,.12g}" + f" in {counted(len(events), 'event')}" * (len(events) > 1)
+    return f"{events['weight'].sum():,.12g}" + f" in {count_of(len(events), 'event')}" * (len(events) > 1)
 
 
 def scatter_gather(events: pd.DataFrame, matches: pd.DataFrame, cut: Cut, names: Names) -> pd.DataFrame:

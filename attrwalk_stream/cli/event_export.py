@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from attrwalk_stream.cli.output import count_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.safe_csv import are_formulas, with_spreadsheet_times
 from attrwalk_stream.queries.events import exported_events
 from attrwalk_stream.store.access import snapshot
 from attrwalk_stream.system.atomic_write import atomic_write, require_place_for
+from attrwalk_stream.system.plurals import count_of
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from attrwalk_stream.cli.output import count_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.formats.safe_csv import write_csv
 from attrwalk_stream.system.atomic_write import atomic_write, require_place_for
+from attrwalk_stream.system.plurals import count_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING
 
 from attrwalk_stream.cli.graph_options import graph_or_store
 from attrwalk_stream.cli.options import Checking, ModelOption, OutputOption, Reading, Shaping, StoreOption, flags
-from attrwalk_stream.cli.output import count_of
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.system.atomic_write import atomic_write, require_place_for
+from attrwalk_stream.system.plurals import count_of
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -16,8 +16,9 @@ from attrwalk_stream.cli.options import (
     flags,
     store_folder,
 )
-from attrwalk_stream.cli.output import count_of, print_json
+from attrwalk_stream.cli.output import print_json
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.plurals import count_of
 
 log = logging.getLogger(__name__)
 

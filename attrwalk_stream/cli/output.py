@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from attrwalk_stream.errors import InputError
+from attrwalk_stream.system.plurals import count_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 ROWS_ON_A_TERMINAL, NARROWEST = 200, 30
 UNREMARKABLE = (("delta", 0.5), ("p", 1), ("q", 1))
-
-
-def count_of(number: int, noun: str) -> str:
-    """Return a number with its noun, such as "1 edge" or "2,500 edges"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def print_json(value: Any) -> None:

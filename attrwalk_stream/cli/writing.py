@@ -24,7 +24,8 @@ from attrwalk_stream.cli.options import (
     StoreOption,
     flags,
 )
-from attrwalk_stream.cli.output import count_of, print_json, print_table
+from attrwalk_stream.cli.output import print_json, print_table
+from attrwalk_stream.system.plurals import count_of
 from attrwalk_stream.system.tuning import tuned_for_reading_ahead
 
 if TYPE_CHECKING:

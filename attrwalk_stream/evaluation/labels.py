@@ -11,6 +11,7 @@ import xxhash
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation.labelled_events import LabelledEvents, labelled_events
+from attrwalk_stream.evaluation.measures import by_model
 from attrwalk_stream.evaluation.split import CUTS
 from attrwalk_stream.numeric.kernels import thread_count
 from attrwalk_stream.prediction.event_features import HISTORY, PREFIX
@@ -140,10 +141,6 @@ def _figures(model: str, by_seed: Sequence[np.ndarray], is_case: np.ndarray, k: 
         | {"std": float(np.std(values, ddof=1)) if len(values) > 1 else None, "seeds": values}
         for metric, values in measured.items()
     ]
-
-
-def by_model(results: list[dict[str, Any]]) -> dict[str, dict[str, dict[str, Any]]]:
-    return {model: {row["metric"]: row for row in results if row["model"] == model} for model in NAMES}
 
 
 def headings(k: int) -> dict[str, str]:

@@ -58,6 +58,13 @@ def _cells(scores: Scores, new_pairs: np.ndarray) -> Iterator[tuple[Cell, np.nda
             yield Cell("all", nodes, pairs, name), worth(ranks).mean(axis=0), len(ranks)
 
 
+def by_model(results: list[Row]) -> dict[str, dict[str, Row]]:
+    rows: dict[str, dict[str, Row]] = {}
+    for row in results:
+        rows.setdefault(row["model"], {})[row["metric"]] = row
+    return rows
+
+
 def best_edgebank(values: np.ndarray) -> int:
     """Return the column of the best EdgeBank memory. The published figures also choose it separately per cell."""
     return max((at for at, name in enumerate(COLUMNS) if name.startswith("edgebank")), key=lambda at: values[at])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from attrwalk_stream.errors import InputError
 from attrwalk_stream.evaluation import interactions, recommenders
-from attrwalk_stream.evaluation.measures import Row
+from attrwalk_stream.evaluation.measures import Row, by_model
 from attrwalk_stream.evaluation.split import Split
 from attrwalk_stream.evaluation.top_lists import BaselineLists, Served, gains, served
 from attrwalk_stream.prediction.model import Model
@@ -123,13 +123,6 @@ def findings(
         },
         "settings": stream.settings.model_dump(include=set(SHAPING)),
     }, models[0]
-
-
-def by_model(results: list[Row]) -> dict[str, dict[str, Row]]:
-    rows: dict[str, dict[str, Row]] = {}
-    for row in results:
-        rows.setdefault(row["model"], {})[row["metric"]] = row
-    return rows
 
 
 def verdict(results: list[Row], hits: dict[str, np.ndarray], sources: np.ndarray) -> dict[str, Any]:

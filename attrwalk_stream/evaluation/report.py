@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from attrwalk_stream.evaluation import charts, labels, recommendation, static, verdict
 from attrwalk_stream.evaluation.ablations import MODELS, SCRATCH_PASSES
-from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
+from attrwalk_stream.evaluation.measures import NEGATIVES, Cell, by_model
 from attrwalk_stream.evaluation.negatives import BATCH, MOST_CANDIDATES
 
 SHOWN_ROLES = 12
@@ -26,11 +26,11 @@ def html(data: dict[str, Any]) -> str:
         return _template("static").render(**data, figures=figures, names=static.NAMES, chart=chart)
     if data["protocol"] == "labels":
         words = {"names": labels.NAMES, "baselines": labels.BASELINES, "metrics": labels.headings(data["k"])}
-        return _template("labels").render(**data, **words, figures=labels.by_model(data["results"]))
+        return _template("labels").render(**data, **words, figures=by_model(data["results"]))
     if data["protocol"] == "recommendation":
         return _template("recommendation").render(
             **data,
-            figures=recommendation.by_model(data["results"]),
+            figures=by_model(data["results"]),
             names=recommendation.NAMES,
             metrics=recommendation.METRICS,
             refits=recommendation.REFITS,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from attrwalk_stream.evaluation import labels, recommendation
-from attrwalk_stream.evaluation.measures import NEGATIVES, Cell
+from attrwalk_stream.evaluation.measures import NEGATIVES, Cell, by_model
 from attrwalk_stream.evaluation.static import by_metric
 from attrwalk_stream.evaluation.verdict import by_cell, figure
 
@@ -36,12 +36,12 @@ def table(data: dict[str, Any]) -> list[dict[str, str]]:
     if data["protocol"] == "labels":
         return [
             {"model": model} | {name: _with_spread(found[m], "mrr") for m, name in labels.headings(data["k"]).items()}
-            for model, found in labels.by_model(data["results"]).items()
+            for model, found in by_model(data["results"]).items()
         ]
     if data["protocol"] == "recommendation":
         return [
             {"model": model} | {name: _with_spread(found[m], "mrr") for m, name in recommendation.METRICS.items()}
-            for model, found in recommendation.by_model(data["results"]).items()
+            for model, found in by_model(data["results"]).items()
         ]
     cells, rows = by_cell(data["results"]), dict[str, dict[str, str]]()
     for heading, cell in COLUMNS.items():

@@ -9,7 +9,7 @@ from attrwalk_stream.prediction.model import Model
 
 EVENTS_BETWEEN_CHECKS, EXAMPLES_CHECKED = 16_384, 1_500
 TOLERATED_RISE = 0.15
-"""In nats of the ranking loss. On a steady stream the loss of so many examples varies by about a fifth of this."""
+"""In nats of the ranking loss."""
 
 
 class DriftWatch(Stateful):

@@ -10,6 +10,7 @@ from attrwalk_stream.ingest.letter_ends import ends_of
 from attrwalk_stream.settings import MAPPING, Settings, settings_for_store
 from attrwalk_stream.store import dead_letters, erasing, outbox
 from attrwalk_stream.store.database import Store
+from attrwalk_stream.system.plurals import count_of
 
 ATTRIBUTES_SHOWN = 10
 
@@ -25,16 +26,16 @@ class Remaining:
     def described(self) -> str:
         """Return sentences for the user, or an empty text if nothing remains."""
         places = [
-            f"in the attribute {name!r} of {_counted(nodes, 'node')}"
+            f"in the attribute {name!r} of {count_of(nodes, 'node')}"
             for name, nodes in list(self.attributes.items())[:ATTRIBUTES_SHOWN]
         ]
         if (more := len(self.attributes) - ATTRIBUTES_SHOWN) > 0:
-            places.append(f"in {_counted(more, 'more attribute')}")
+            places.append(f"in {count_of(more, 'more attribute')}")
         if self.other_dead_letters:
-            places.append(f"in {_counted(self.other_dead_letters, 'dead letter')} of other nodes")
+            places.append(f"in {count_of(self.other_dead_letters, 'dead letter')} of other nodes")
         if self.unreadable_dead_letters:
             places.append(
-                f"in {_counted(self.unreadable_dead_letters, 'dead letter')} whose nodes cannot be read "
+                f"in {count_of(self.unreadable_dead_letters, 'dead letter')} whose nodes cannot be read "
                 "(see `attrwalk export dead-letters`; `forget` takes --fields and --columns)"
             )
         return f"The id remains {', and '.join(places)}." if places else ""
@@ -86,7 +87,3 @@ def _as_a_word(node: str) -> re.Pattern[bytes]:
     spellings = {node, node.replace('"', '""'), *in_json, *(text.replace("/", "\\/") for text in in_json)}
     any_spelling = b"|".join(re.escape(text.encode()) for text in spellings)
     return re.compile(rb"(?<![\w@-])(?<!\w\.)(%b)(?![\w@-]|\.\w)" % any_spelling)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
